@@ -1,0 +1,50 @@
+"""The failures that users see. Each says what is wrong, where, and what to do, and has an exit status."""
+
+
+class FedfitError(Exception):
+    """`str(error)` may be shown to anyone; `detail` may quote data and stays with the party that raised it."""
+
+    exit_status = 1
+
+    def __init__(self, message: str, detail: str = "") -> None:
+        super().__init__(message, detail)
+        self.message = message
+        self.detail = detail
+
+    def __str__(self) -> str:
+        return self.message
+
+
+class CheckFailed(FedfitError):
+    """A log, or a site's health, did not pass a check."""
+
+    exit_status = 1
+
+
+class BadInput(FedfitError):
+    """The request or a table is wrong."""
+
+    exit_status = 2
+
+
+class Refused(FedfitError):
+    """A site's policy does not allow the study."""
+
+    exit_status = 3
+
+
+class NoFit(FedfitError):
+    """No fit exists, or none was reached."""
+
+    exit_status = 4
+
+
+class Unreachable(FedfitError):
+    """Someone could not be reached, or was not let in."""
+
+    exit_status = 5
+
+
+def error_for(exit_status: int, message: str) -> FedfitError:
+    kinds = {kind.exit_status: kind for kind in (BadInput, Refused, NoFit, Unreachable)}
+    return kinds.get(exit_status, CheckFailed)(message)
