@@ -1,0 +1,66 @@
+"""The levels of a factor, in the order that every site must share."""
+
+from collections.abc import Iterable, Mapping
+from contextlib import suppress
+
+from fedfit_common.columns import Kind
+from fedfit_common.formula.arguments import bind, inputs, whole_number_between
+from fedfit_common.formula.factors import Intervals, Recoding
+from fedfit_common.formula.limits import MAX_COLUMNS
+from fedfit_common.formula.rendering import excerpt, label_of
+from fedfit_common.formula.spelling import suggest
+from fedfit_common.formula.syntax import Call, Expr, Flaw, Logical, Name, Number, Text, unwrap
+
+
+def declared_levels(expr: Expr) -> tuple[str, ...] | None:
+    """The levels in their final order, or None where the data decide them."""
+    match call := unwrap(expr):
+        case Call("cut"):
+            return tuple(dict.fromkeys(Intervals.read(call).labels))
+        case Call("factor" | "as.factor"):
+            recoding = Recoding.read(call)
+            return tuple(dict.fromkeys(recoding.labels)) if recoding else declared_levels(inputs(call)[0])
+        case Call("relevel"):
+            levels = declared_levels(inputs(call)[0])
+            return None if levels is None else _reference_first(call, levels)
+    return None
+
+
+def order_levels(expr: Expr, found: Iterable[str], kinds: Mapping[str, Kind]) -> tuple[str, ...]:
+    """The labels that sites found, once each, in R's order. Declared levels are returned whole, found or not."""
+    if (declared := declared_levels(expr)) is not None:
+        return declared
+    match inner := unwrap(expr):
+        case Call("relevel"):
+            return _reference_first(inner, order_levels(inputs(inner)[0], found, kinds))
+        case Call("factor" | "as.factor"):
+            return order_levels(inputs(inner)[0], found, kinds)
+    levels = sorted(set(found))
+    if not isinstance(inner, Name) or kinds.get(inner.name) == Kind.NUMBER:
+        with suppress(ValueError):  # FALSE and TRUE are in order already
+            return tuple(sorted(levels, key=float))
+    return tuple(levels)
+
+
+def reference(relevel: Call) -> str | int:
+    """A level's label or, as in R, its position counted from 1."""
+    ref = bind(relevel).get("ref", relevel)
+    if isinstance(ref, Text | Logical):
+        return label_of(ref.value)
+    if isinstance(ref, Number):
+        role = 'Quote the level, as in ref = "0". Unquoted, `ref` is a position, and'
+        return whole_number_between(ref, 1, MAX_COLUMNS, role)
+    raise Flaw('relevel() needs the reference level in quotes, as in ref = "placebo".', ref.position)
+
+
+def _reference_first(relevel: Call, levels: tuple[str, ...]) -> tuple[str, ...]:
+    ref = reference(relevel)
+    position = bind(relevel)["ref"].position
+    if isinstance(ref, int):
+        if ref > len(levels):
+            advice = f'Unquoted, `ref` is a position: write ref = "{ref}" for the level of that name.'
+            raise Flaw(f"{excerpt(relevel)} has fewer than {ref} levels. {advice}", position)
+        ref = levels[ref - 1]
+    if ref not in levels:
+        raise Flaw(f"The reference of {excerpt(relevel)} is not among its levels.{suggest(ref, levels)}", position)
+    return (ref, *(level for level in levels if level != ref))
