@@ -1,0 +1,100 @@
+"""Taking a snapshot of a source. Each format's reader is imported only when it is needed."""
+
+import hashlib
+import os
+import time
+from dataclasses import replace
+from functools import partial
+from pathlib import Path
+
+from fedfit_common.errors import BadInput
+
+from .snapshot import Snapshot
+from .source import Source, parquet_parts
+from .spool import new_folder
+from .stores import Store
+from .table import Table
+
+_ATTEMPTS = 3
+_EXTRAS = {"fastexcel": "excel", "pyreadstat": "stats-files", "sqlalchemy": "sql"}
+
+
+def open_table(source: Source, spool: Path) -> Table:
+    """The snapshot is kept under `spool` until nothing refers to the table or its parts."""
+    try:
+        return _open_query(source, spool) if source.path is None else _open_path(source, source.path, spool)
+    except ModuleNotFoundError as error:
+        if error.name not in _EXTRAS:
+            raise
+        raise BadInput(f"{source.format} tables need an extra: pip install 'fedfit[{_EXTRAS[error.name]}]'.") from None
+    except OSError as error:
+        cause = os.strerror(error.errno).lower() if error.errno else "the file is damaged"
+        message = f"The table could not be read: {cause}. Check `path`, and the site's disk."
+        raise BadInput(message, f"{source.path or spool}: {error}") from None
+
+
+def frame_table(frame: object) -> Table:
+    """A copy of a pandas, Polars or Arrow frame."""
+    from .frames import copy_frame
+
+    return Table(Snapshot(copy_frame(frame), Source(), None), os.urandom(16).hex(), lambda: False)
+
+
+def _open_query(source: Source, spool: Path) -> Table:
+    from .sql import read_query
+
+    folder = new_folder(spool)
+    store, digest = read_query(source, folder.path)
+    expiry = time.monotonic() + source.refresh_seconds
+    return Table(Snapshot(store, source, folder), _digest(source, digest), lambda: time.monotonic() >= expiry)
+
+
+def _open_path(source: Source, path: Path, spool: Path) -> Table:
+    for _ in range(_ATTEMPTS):
+        stamp, folder = _stamp(source, path), new_folder(spool)
+        try:
+            store, settled = _read(source, path, folder.path)
+        except (BadInput, OSError):
+            if not _changed(source, path, stamp):
+                raise
+        else:
+            if not _changed(source, path, stamp):
+                return Table(Snapshot(store, settled, folder), stamp, partial(_changed, source, path, stamp))
+    raise BadInput("The table kept changing while it was read. Write it under another name, then rename it.", str(path))
+
+
+def _read(source: Source, path: Path, folder: Path) -> tuple[Store, Source]:
+    """Also gives the source with what the file itself settles."""
+    if source.format == "CSV":
+        from .delimited import read_delimited
+
+        store, decimal = read_delimited(source, path, folder)
+        return store, replace(source, decimal=decimal)
+    if source.format == "Parquet":
+        from .parquet import copy_parquet
+
+        return copy_parquet(path, folder), source
+    if source.format == "Excel":
+        from .excel import read_excel
+
+        return read_excel(source, path, folder), source
+    from .stats_files import read_stats_file
+
+    return read_stats_file(source, path, folder), source
+
+
+def _changed(source: Source, path: Path, stamp: str) -> bool:
+    try:
+        return _stamp(source, path) != stamp
+    except OSError:
+        return True
+
+
+def _stamp(source: Source, path: Path) -> str:
+    files = [(file.relative_to(path), file.stat()) for file in (parquet_parts(path) if path.is_dir() else [path])]
+    # The change time catches a rewrite that restores the modification time.
+    return _digest(source, [(str(name), s.st_size, s.st_mtime_ns, s.st_ctime_ns, s.st_ino) for name, s in files])
+
+
+def _digest(source: Source, content: object) -> str:
+    return hashlib.sha256(repr((replace(source, path=None), content)).encode()).hexdigest()[:32]

@@ -1,0 +1,118 @@
+"""Parquet files and folders. The snapshot is a copy of their bytes, so opening decodes nothing."""
+
+import re
+import shutil
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import lru_cache
+from pathlib import Path
+from urllib.parse import unquote
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.parquet as pq
+
+from fedfit_common.errors import BadInput
+
+from .arrays import strings
+from .source import parquet_parts
+from .stores import PART_ROWS, Store
+
+_BUFFER_BYTES = 2**20
+_SMALL_CHUNK_BYTES = 2**22
+_CODE_BYTES = 3
+_PANDAS_INDEX = re.compile(r"__index_level_\d+__|__null_dask_index__")
+
+
+@dataclass(frozen=True, kw_only=True)
+class ParquetStore(Store):
+    """`keys` holds, for each file, the columns that its folders give, as in `year=2024/part-0.parquet`."""
+
+    folder: Path
+    keys: tuple[dict[str, str], ...]
+
+    def chunks(self, column: int, segment: int) -> Iterator[pa.Array]:
+        name = self.headers[column]
+        if name in self.keys[segment]:
+            codes = pa.Array.from_buffers(pa.int32(), PART_ROWS, [None, pa.py_buffer(np.zeros(PART_ROWS, np.int32))])
+            while True:
+                yield pa.DictionaryArray.from_arrays(codes, strings([self.keys[segment][name]]))
+        path = self.folder / f"{segment}.parquet"
+        metadata, leaves = _footer(path)
+        coded = [name] if name in leaves and _has_small_dictionaries(metadata, leaves[name]) else None
+        with pq.ParquetFile(
+            pa.OSFile(str(path)), metadata=metadata, read_dictionary=coded, buffer_size=_BUFFER_BYTES, pre_buffer=False
+        ) as file:
+            # The name `a` also selects a struct's field `a.b`, and every column that shares the name.
+            occurrence = self.headers[:column].count(name)
+            for batch in file.iter_batches(PART_ROWS, columns=[name], use_threads=False):
+                yield batch.column(batch.schema.get_all_field_indices(name)[occurrence])
+
+
+def copy_parquet(path: Path, folder: Path) -> ParquetStore:
+    files = _parts(path) if path.is_dir() else [path]
+    headers: list[str] = []
+    rows, keys, categorical = [], [], set()
+    for segment, file in enumerate(files):
+        copy = shutil.copyfile(file, folder / f"{segment}.parquet")
+        try:
+            metadata, _ = _footer(copy)
+            schema = metadata.schema.to_arrow_schema()
+        except (pa.ArrowException, OSError) as error:
+            message = "The table is not a whole Parquet file. Check `path`, or write it again."
+            raise BadInput(message, f"{file}: {error}") from None
+        names = [name for name in schema.names if not _PANDAS_INDEX.fullmatch(name)]
+        keys.append({key: value for key, value in _keys(file.relative_to(path)) if key not in names})
+        names += keys[-1]
+        headers = headers or names
+        if sorted(names) != sorted(headers):
+            message = "The Parquet files in the table's folder have different columns. Keep one table in a folder."
+            raise BadInput(message, f"{files[0]} has {headers}, but {file} has {names}")
+        rows.append(metadata.num_rows)
+        categorical |= {field.name for field in schema if pa.types.is_dictionary(field.type)}
+    return ParquetStore(
+        headers=tuple(headers),
+        segments=tuple(rows),
+        categorical=frozenset(place for place, name in enumerate(headers) if name in categorical),
+        folder=folder,
+        keys=tuple(keys),
+    )
+
+
+def _parts(path: Path) -> list[Path]:
+    if (path / "_delta_log").exists() or (path / ".hoodie").exists() or any(path.glob("metadata/*.metadata.json")):
+        message = "The folder is a Delta, Hudi or Iceberg table, whose files include deleted rows. Export it first."
+        raise BadInput(message, str(path))
+    if not (files := parquet_parts(path)):
+        raise BadInput("The table's folder has no .parquet files. Check `path`.", str(path))
+    return files
+
+
+def _keys(relative: Path) -> Iterator[tuple[str, str]]:
+    for step in relative.parent.parts:
+        key, equals, value = step.partition("=")
+        if equals:
+            yield unquote(key), "" if value == "__HIVE_DEFAULT_PARTITION__" else unquote(value)
+
+
+@lru_cache(maxsize=32)
+def _footer(path: Path) -> tuple[pq.FileMetaData, dict[str, int]]:
+    """The metadata, and the place of each text column. Safe to cache, because a snapshot's files never change."""
+    with pa.OSFile(str(path)) as file:
+        metadata = pq.read_metadata(file)
+    leaves = (metadata.schema.column(place) for place in range(metadata.num_columns))
+    return metadata, {
+        leaf.path: place
+        for place, leaf in enumerate(leaves)
+        if leaf.physical_type == "BYTE_ARRAY" and leaf.logical_type.type != "DECIMAL"
+    }
+
+
+def _has_small_dictionaries(metadata: pq.FileMetaData, leaf: int) -> bool:
+    """Read as codes, a column of distinct strings would build a dictionary as large as its row group."""
+    chunks = [metadata.row_group(group).column(leaf) for group in range(metadata.num_row_groups)]
+    return all(
+        chunk.has_dictionary_page
+        and chunk.total_uncompressed_size < max(_SMALL_CHUNK_BYTES, _CODE_BYTES * chunk.num_values)
+        for chunk in chunks
+    )

@@ -1,0 +1,64 @@
+"""A table as a study sees it."""
+
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass, field
+from itertools import accumulate
+
+import numpy as np
+from numpy.typing import NDArray
+
+from fedfit_common.columns import Column, Kind
+
+from .hashing import mix
+from .snapshot import Snapshot
+
+
+@dataclass(frozen=True)
+class Part:
+    """Consecutive rows. Threads may share a part; a pickled one works while its table is still referred to."""
+
+    start: int
+    rows: int
+    _index: int = field(repr=False)
+    _snapshot: Snapshot = field(repr=False)
+
+    def read(self, names: Iterable[str]) -> dict[str, Column]:
+        """The arrays may be shared, and are then read-only. Levels may differ from part to part."""
+        return {name: self._snapshot.read(name, self._index) for name in names}
+
+    def fingerprints(self, names: Iterable[str]) -> NDArray[np.uint64]:
+        """A lasting hash of each row's content in these columns, whether or not they are usable."""
+        totals = np.zeros(self.rows, np.uint64)
+        for header in {self._snapshot.header(name) for name in names}:
+            self._snapshot.add_hashes(totals, header, self._index)
+        return mix(totals)
+
+
+class Table:
+    """One snapshot of a source. `stamp` changes whenever the content may have."""
+
+    def __init__(self, snapshot: Snapshot, stamp: str, stale: Callable[[], bool]) -> None:
+        sizes = snapshot.store.part_sizes()
+        starts = list(accumulate(sizes, initial=0))
+        self.names: tuple[str, ...] = tuple(snapshot.places)
+        self.rows: int = starts[-1]
+        self.parts: Sequence[Part] = tuple(Part(starts[i], size, i, snapshot) for i, size in enumerate(sizes))
+        self.stamp = stamp
+        self._snapshot = snapshot
+        self._stale = stale
+
+    def stale(self) -> bool:
+        """Whether the source should be opened again before the next study."""
+        return self._stale()
+
+    def find(self, name: str) -> str | None:
+        """The header that is `name`, or else the only one that is but for case, padding and normal form."""
+        return self._snapshot.find(name)
+
+    def kind(self, name: str) -> Kind:
+        """Raises BadInput if the column cannot be used as it stands."""
+        return self._snapshot.usable(name).profile.kind
+
+    def identifier_like(self, name: str) -> bool:
+        """Text or dates with more than 20 distinct values, which are also more than half of the filled rows."""
+        return any(profile.identifier_like for profile in self._snapshot.profiles(name))

@@ -1,0 +1,13 @@
+"""When two spellings mean the same thing."""
+
+import unicodedata
+
+
+def level_key(label: str) -> str:
+    """Equal for levels that differ only in case, spacing or Unicode normal form."""
+    return "".join(name_key(label).split())
+
+
+def name_key(name: str) -> str:
+    """Equal for column names that differ only in case, surrounding space or Unicode normal form."""
+    return unicodedata.normalize("NFC", unicodedata.normalize("NFD", name).casefold()).strip()
