@@ -69,7 +69,7 @@ def copy_parquet(path: Path, folder: Path) -> ParquetStore:
             message = "The Parquet files in the table's folder have different columns. Keep one table in a folder."
             raise BadInput(message, f"{files[0]} has {headers}, but {file} has {names}")
         rows.append(metadata.num_rows)
-        categorical |= {field.name for field in schema if pa.types.is_dictionary(field.type)}
+        categorical |= _categorical(schema)
     return ParquetStore(
         headers=tuple(headers),
         segments=tuple(rows),
@@ -86,6 +86,14 @@ def _parts(path: Path) -> list[Path]:
     if not (files := parquet_parts(path)):
         raise BadInput("The table's folder has no .parquet files. Check `path`.", str(path))
     return files
+
+
+def _categorical(schema: pa.Schema) -> set[str]:
+    """Parquet restores only dictionaries of strings; pandas notes its other categoricals beside the schema."""
+    noted = (schema.pandas_metadata or {}).get("columns", [])
+    return {field.name for field in schema if pa.types.is_dictionary(field.type)} | {
+        column.get("field_name") for column in noted if column.get("pandas_type") == "categorical"
+    }
 
 
 def _keys(relative: Path) -> Iterator[tuple[str, str]]:

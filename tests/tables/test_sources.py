@@ -1,0 +1,173 @@
+import datetime
+import decimal
+import gc
+import pickle
+import subprocess
+import sys
+from concurrent.futures import ThreadPoolExecutor
+
+import numpy as np
+import openpyxl
+import pandas as pd
+import polars as pl
+import pyarrow as pa
+import pyarrow.parquet as pq
+import pyreadstat
+import pytest
+
+from fedfit_client.tables import frame_table
+from fedfit_common.errors import BadInput
+
+DATA = {"x": [1 / 3, None, 1.25e-12], "n": [1, 2, 3], "sex": ["M", "F", None], "day": [datetime.date(2024, 1, 31)] * 3}
+EXPECTED = {**DATA, "day": ["2024-01-31"] * 3}
+WRITERS = {
+    "parquet": lambda frame, path: frame.set_axis([7, 3, 5]).to_parquet(path),
+    "xlsx": lambda frame, path: frame.to_excel(path, index=False),
+    "dta": pyreadstat.write_dta,
+    "sav": pyreadstat.write_sav,
+    "xpt": pyreadstat.write_xport,
+}
+
+
+def python(code, *arguments, stdin=b""):
+    done = subprocess.run([sys.executable, "-c", code, *arguments], input=stdin, capture_output=True, timeout=120)
+    assert done.returncode == 0, done.stderr.decode()
+    return done.stdout.decode().strip()
+
+
+@pytest.mark.parametrize("suffix", WRITERS)
+def test_format_reads_as_csv_does(tmp_path, load, cells, suffix):
+    WRITERS[suffix](pd.DataFrame(DATA), str(tmp_path / f"site.{suffix}"))
+    table, csv = load(name=f"site.{suffix}"), load(pd.DataFrame(DATA).to_csv(index=False))
+    assert {name: cells(table, name) for name in table.names} == EXPECTED
+    assert (table.parts[0].fingerprints(DATA) == csv.parts[0].fingerprints(DATA)).all()
+
+
+@pytest.mark.parametrize("suffix", WRITERS)
+def test_damaged_or_absent_file(load, suffix):
+    for content in (None, "not a table"):
+        with pytest.raises(BadInput):
+            load(content, f"site.{suffix}")
+
+
+@pytest.mark.parametrize("make", [pd.DataFrame, pl.DataFrame, pa.table])
+def test_frame(make, cells):
+    table = frame_table(make(DATA))
+    assert {name: cells(table, name) for name in table.names} == EXPECTED
+
+
+@pytest.mark.parametrize("make", [lambda data: pd.DataFrame(data, copy=False), pl.DataFrame, pa.table])
+def test_frame_is_copied(make, cells):
+    values = np.ones(3)
+    table = frame_table(make({"x": values}))
+    values[:] = 2
+    assert cells(table, "x") == [1, 1, 1]
+
+
+def test_categoricals_are_text(tmp_path, load, cells):
+    frame = pd.DataFrame({"x": pd.Categorical([1, 2, None]), "y": pd.Categorical(["a"] * 3, ["A", "a"])})
+    frame.to_parquet(tmp_path / "site.parquet")
+    polars = pl.DataFrame({"x": ["1", "2", None], "y": ["a"] * 3}).cast(pl.Categorical)
+    for table in (frame_table(frame), frame_table(polars), load(name="site.parquet")):
+        assert (cells(table, "x"), cells(table, "y")) == (["1", "2", None], ["a"] * 3)
+
+
+def test_odd_columns_spoil_no_other(tmp_path, load, cells):
+    frame = pd.DataFrame({"x": [decimal.Decimal("0.1")] * 3, "lists": [[1]] * 3, "span": pd.to_timedelta([1, 2, 3])})
+    frame.to_parquet(tmp_path / "site.parquet")
+    for table in (frame_table(frame.assign(mixed=[1, 2, "x"])), load(name="site.parquet")):
+        assert cells(table, "x") == [0.1] * 3
+        table.parts[0].fingerprints(table.names)
+        for name in table.names[1:]:
+            with pytest.raises(BadInput):
+                table.kind(name)
+
+
+def test_value_labels(tmp_path, load, cells):
+    labels = {"race": {1: "White", 2: "Black"}, "age": {99: "Refused"}}
+    frame = pd.DataFrame({"race": [1, 2], "age": [40, 99]})
+    pyreadstat.write_sav(frame, str(tmp_path / "site.sav"), variable_value_labels=labels)
+    table = load(name="site.sav", missing=["99"])
+    assert (cells(table, "race"), cells(table, "age")) == (["White", "Black"], [40, None])
+    assert cells(load(name="site.sav", types={"race": "number"}), "race") == [1, 2]
+
+
+@pytest.mark.parametrize("above", [0, 1])
+def test_workbook_with_sheets_and_a_title(tmp_path, load, cells, above):
+    book = openpyxl.Workbook()
+    book.active.append(["Notes"])
+    sheet = book.create_sheet("Data")
+    for row in [[]] * above + [["Title"], [], ["x", "ok", "code"], [1.5, True, "007"], [2, False, "A"]]:
+        sheet.append(row)
+    book.save(tmp_path / "site.xlsx")
+    with pytest.raises(BadInput, match="`sheet`"):
+        load(name="site.xlsx")
+    with pytest.raises(BadInput, match="`skip_rows`"):
+        load(name="site.xlsx", sheet=2)
+    table = load(name="site.xlsx", sheet="Data", skip_rows=above + 2)
+    assert [cells(table, name) for name in table.names] == [[1.5, 2], [1, 0], ["007", "A"]]
+
+
+def test_folder_of_parts(tmp_path, load, cells):
+    parts = {"year=2023": {"x": [1], "g": [None]}, "year=2024": {"g": ["a"], "x": [2.5]}, "_temporary": {"z": [0]}}
+    for folder, data in parts.items():
+        (tmp_path / "site" / folder).mkdir(parents=True)
+        pq.write_table(pa.table(data), tmp_path / "site" / folder / "part.parquet")
+    table = load(name="site")
+    assert [cells(table, name) for name in table.names] == [[1, 2.5], [None, "a"], [2023, 2024]]
+    pq.write_table(pa.table({"z": [0]}), tmp_path / "site" / "other.parquet")
+    assert table.stale()
+    with pytest.raises(BadInput, match="different columns"):
+        load(name="site")
+
+
+@pytest.mark.parametrize("suffix", ["csv", "parquet"])
+def test_snapshot_outlives_its_source(tmp_path, load, cells, suffix):
+    path = tmp_path / f"site.{suffix}"
+    getattr(pl.DataFrame({"x": [1, 2]}), f"write_{suffix}")(path)
+    table = load(name=path.name)
+    assert not table.stale() and table.stamp == load(name=path.name).stamp
+    assert table.stamp != load(name=path.name, missing=["1"]).stamp
+    path.write_bytes(bytes(path.stat().st_size))
+    assert table.stale() and cells(table, "x") == [1, 2]
+
+
+def test_snapshots_are_removed_when_unused(tmp_path, load):
+    (tmp_path / "spool" / "snapshot-of-a-dead-process").mkdir(parents=True)
+    part = load("x\n1\n").parts[0]
+    load("x\n2\n")
+    gc.collect()
+    assert len(list((tmp_path / "spool").iterdir())) == 1
+    assert part.read(["x"])["x"].values == [1]
+    del part
+    assert not list((tmp_path / "spool").iterdir())
+
+
+def test_large_table_across_threads_and_processes(tmp_path, load):
+    rows = 300_000
+    data = {"x": np.arange(rows), "g": np.array(["a", "b", "c"])[np.arange(rows) // 100_000]}
+    padding = {f"pad{place}": pa.nulls(rows) for place in range(98)}
+    pq.write_table(pa.table(data | padding), tmp_path / "site.parquet", row_group_size=70_000)
+    table = load(name="site.parquet")
+    assert [part.rows for part in table.parts] == [2**24 // 100, rows - 2**24 // 100]
+    pickled = pickle.dumps(table.parts[1])
+    code = "import pickle, sys; print(pickle.load(sys.stdin.buffer).read(['x'])['x'].values[-1])"
+    assert len(pickled) < 4000 and python(code, stdin=pickled) == "299999.0"
+    with ThreadPoolExecutor(4) as pool:
+        reads = list(pool.map(lambda part: part.read(["x", "g"]), table.parts * 2))[:2]
+    assert (np.concatenate([read["x"].values for read in reads]) == data["x"]).all()
+    assert (np.concatenate([np.array(read["g"].levels)[read["g"].codes] for read in reads]) == data["g"]).all()
+
+
+def test_reading_imports_nothing_heavy(tmp_path):
+    pd.DataFrame(DATA).to_parquet(tmp_path / "site.parquet")
+    pd.DataFrame(DATA).to_csv(tmp_path / "site.csv")
+    code = """
+import sys, pathlib
+from fedfit_client.tables import Source, open_table
+for path in pathlib.Path(sys.argv[1]).glob("site.*"):
+    table = open_table(Source(path), path.parent / "spool")
+    table.parts[0].read(table.names), table.parts[0].fingerprints(table.names)
+print({"pandas", "polars", "pyarrow.dataset", "sqlalchemy"} & set(sys.modules))
+"""
+    assert python(code, tmp_path) == "set()"
