@@ -1,0 +1,91 @@
+"""Private files, locks on a party's home, and text that is safe to print."""
+
+import fcntl
+import os
+import re
+import tempfile
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import IO
+
+from fedfit_common.errors import BadInput
+
+_UNPRINTABLE = re.compile(r"[\x00-\x09\x0b-\x1f\x7f-\x9f\u061c\u200e\u200f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")
+
+
+def write_private(path: Path, data: bytes) -> None:
+    """After a crash, `path` holds either what it held before or all of `data`."""
+    make_private_folder(path.parent)
+    descriptor, temporary = tempfile.mkstemp(dir=path.parent, prefix=".", suffix=".partial")
+    try:
+        with open(descriptor, "wb") as file:
+            file.write(data)
+            file.flush()
+            os.fsync(descriptor)
+        os.replace(temporary, path)
+    except BaseException:
+        Path(temporary).unlink(missing_ok=True)
+        raise
+    _sync_folder(path.parent)
+
+
+def make_private_folder(folder: Path) -> None:
+    """Folders that already exist keep their modes."""
+    if not folder.is_dir():
+        make_private_folder(folder.parent)
+        folder.mkdir(mode=0o700, exist_ok=True)
+        _sync_folder(folder.parent)
+
+
+@contextmanager
+def folder_lock(folder: Path, *, shared: bool = False) -> Iterator[None]:
+    """Waits for its turn. It writes nothing, so it also works on a read-only copy."""
+    descriptor = os.open(folder, os.O_RDONLY)
+    try:
+        fcntl.flock(descriptor, fcntl.LOCK_SH if shared else fcntl.LOCK_EX)
+        yield
+    finally:
+        os.close(descriptor)
+
+
+def lock_home(home: Path, holder: str) -> IO[bytes]:
+    """Holds the home until the returned file is closed or the process ends."""
+    make_private_folder(home)
+    file = os.fdopen(os.open(home / "lock", os.O_RDWR | os.O_CREAT, 0o600), "r+b")
+    for _ in range(5):  # is_locked holds the lock for an instant
+        if _try_lock(file, fcntl.LOCK_EX):
+            return file
+        time.sleep(0.01)
+    file.close()
+    raise BadInput(f"{home} is in use by {holder} that is already running. Stop it, or use another home.")
+
+
+def is_locked(home: Path) -> bool:
+    try:
+        with (home / "lock").open("rb") as file:
+            return not _try_lock(file, fcntl.LOCK_SH)
+    except (FileNotFoundError, NotADirectoryError):
+        return False
+
+
+def printable(text: str) -> str:
+    """Escapes whatever could move a terminal's cursor or reorder a line. Newlines stay."""
+    return _UNPRINTABLE.sub(lambda found: found[0].encode("unicode_escape").decode(), text)
+
+
+def _try_lock(file: IO[bytes], kind: int) -> bool:
+    try:
+        fcntl.flock(file, kind | fcntl.LOCK_NB)
+    except BlockingIOError:
+        return False
+    return True
+
+
+def _sync_folder(folder: Path) -> None:
+    descriptor = os.open(folder, os.O_RDONLY)
+    try:
+        os.fsync(descriptor)
+    finally:
+        os.close(descriptor)

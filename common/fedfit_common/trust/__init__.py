@@ -1,0 +1,1 @@
+"""Certificates, masked sums and the audit log."""
