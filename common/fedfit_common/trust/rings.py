@@ -53,7 +53,7 @@ class Ring:
     def join(self, limbs: Limbs) -> Floats:
         digits = _carried(limbs)
         # From the top down, the leading ones of a small negative number cancel before anything is rounded.
-        values = digits[-1].view("<i4").astype(np.float64)
+        values: Floats = digits[-1].view("<i4").astype(np.float64)
         for digit in digits[-2::-1]:
             values *= 2.0**32
             values += digit

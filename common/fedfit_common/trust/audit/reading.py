@@ -57,7 +57,9 @@ def verify_log(folder: Path, authority_certificate: bytes | None = None, fingerp
             end, torn = split_torn(file.fileno())
         lines = lines_between(file, 0, end)
         certificate = keeper_certificate(folder, file)
-        keeper = check_issued(certificate, authority_certificate) if authority_certificate else holder_of(certificate)
+        keeper = holder_of(certificate)
+        if authority_certificate is not None:
+            check_issued(certificate, authority_certificate)
         if fingerprint is not None and keeper.fingerprint != fingerprint.lower():
             raise CheckFailed(f"{folder / LOG} is signed by the key {keeper.fingerprint}, not by {fingerprint}.")
         if not head.is_signed_by(certificate):
