@@ -1,0 +1,44 @@
+"""One regression model, fitted to the rows of sites that may not share them."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Mapping
+from typing import TYPE_CHECKING
+
+from fedfit.consortium import Consortium, connect, login
+from fedfit.results.fit import Coefficient, Fit
+from fedfit_common.errors import BadInput, CheckFailed, FedfitError, NoFit, Refused, Unreachable
+
+if TYPE_CHECKING:
+    from fedfit.rehearsal import Rehearsal
+
+__all__ = [
+    "BadInput",
+    "CheckFailed",
+    "Coefficient",
+    "Consortium",
+    "FedfitError",
+    "Fit",
+    "NoFit",
+    "Refused",
+    "Unreachable",
+    "connect",
+    "login",
+    "rehearse",
+]
+
+
+def rehearse(
+    data: str | os.PathLike[str] | Mapping[str, object],
+    *,
+    policy: str | os.PathLike[str] | Mapping[str, object] = "standard",
+    home: str | os.PathLike[str] | None = None,
+) -> Rehearsal:
+    """Starts a coordinator, and a site for each table in a folder or each pandas, Polars or Arrow frame in a dict.
+
+    `policy` is "standard", "strict", "open", a TOML file or its settings. State is temporary unless `home` keeps it.
+    """
+    from fedfit.rehearsal import Rehearsal  # an analyst who only connects need not load the sites' code
+
+    return Rehearsal(data, policy, home)

@@ -1,0 +1,1 @@
+"""The wire contract: generated stubs, arrays as bytes, and channels."""

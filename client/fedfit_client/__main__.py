@@ -1,0 +1,3 @@
+from fedfit_client.cli import main
+
+main()

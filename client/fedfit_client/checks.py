@@ -1,0 +1,106 @@
+"""`fedfit-site check`: each step either says "ok" or raises an error that names the cause."""
+
+import os
+import socket
+import ssl
+import tempfile
+import time
+from collections.abc import Iterator
+from pathlib import Path
+from urllib.parse import urlsplit
+
+import numpy as np
+
+from fedfit_client.settings import Settings
+from fedfit_client.site import serve_table
+from fedfit_common.errors import BadInput, Unreachable
+from fedfit_common.text import aligned
+from fedfit_common.trust.certificates import Credentials, Role
+from fedfit_common.wire.channels import CALL_SECONDS, HEADERS, dial, explained, split_address
+from fedfit_common.wire.v1.services_pb2 import CheckRequest
+from fedfit_common.wire.v1.services_pb2_grpc import IdentityServiceStub
+
+CONNECT_SECONDS = 10
+# OpenSSL's codes for why a certificate failed.
+NOT_YET_VALID, EXPIRED, WRONG_NAME, WRONG_ADDRESS = 9, 10, 62, 64
+
+
+def check_tables(settings: Settings) -> Iterator[str]:
+    faults = []
+    with tempfile.TemporaryDirectory(prefix="fedfit-") as scratch:
+        for name in settings.tables:
+            served = serve_table(name, "", settings, Path(scratch))
+            table, rows = served.table, []
+            for column in served.columns:
+                try:
+                    kind = table.kind(column)
+                except BadInput as error:
+                    faults.append(f"{error.message} {error.detail}")
+                    continue
+                missing = sum(int(np.count_nonzero(part.read([column])[column].missing())) for part in table.parts)
+                hidden = table.identifier_like(column) and not settings.policy.serve_identifiers
+                rows.append(["  ", column, kind, f"{missing:,} missing", "like an identifier: never served" * hidden])
+            yield f"{'ok' if len(rows) == len(served.columns) else '!!'}  table {name}: {table.rows:,} rows"
+            yield from aligned(rows)
+    if faults:
+        raise BadInput("\n".join(faults))
+
+
+def check_link(credentials: Credentials) -> Iterator[str]:
+    host, port = split_address(credentials.address)
+    with dial(credentials) as channel:
+        yield f"ok  certificate, valid until {time.strftime('%Y-%m-%d', time.gmtime(credentials.holder.expires))}"
+        proxy = _proxy(host)
+        first, first_port = proxy or (host, port)
+        whose = "the proxy" if proxy else "the coordinator"
+        try:
+            socket.getaddrinfo(first, first_port)
+        except (OSError, UnicodeError):
+            raise Unreachable(f"DNS: the name of {whose}, {first}, is not known here. Check it, and the VPN.") from None
+        yield f"ok  DNS: {first}"
+        try:
+            connection = socket.create_connection((first, first_port), CONNECT_SECONDS)
+        except OSError as error:
+            raise Unreachable(
+                f"TCP: no connection to {whose} at {first}:{first_port} ({error.strerror or error}). Check that it is "
+                "running, that the firewall lets this port out, and whether `https_proxy` should be set."
+            ) from None
+        with connection:
+            yield f"ok  TCP: {first}:{first_port}"
+            if not proxy:  # through a proxy, the call below makes the only handshake
+                _shake_hands(connection, host, credentials.authority)
+                yield f"ok  TLS: it is the coordinator, and its certificate names {host}"
+        if credentials.holder.role == Role.SITE:  # an invitation can do nothing but enrol
+            with explained(credentials.address):
+                IdentityServiceStub(channel).Check(CheckRequest(), metadata=HEADERS, timeout=CALL_SECONDS)
+            yield f"ok  the coordinator accepts {credentials.holder.name}"
+
+
+def _proxy(host: str) -> tuple[str, int] | None:
+    """The proxy that gRPC will use, by its own rules."""
+    url = next(filter(None, map(os.environ.get, ("grpc_proxy", "https_proxy", "http_proxy"))), None)
+    exempt = (os.environ.get("no_grpc_proxy") or os.environ.get("no_proxy") or "").split(",")
+    if not url or any(each.strip() and host.lower().endswith(each.strip().lower()) for each in exempt):
+        return None
+    parts = urlsplit(url)
+    if parts.scheme != "http" or not parts.hostname:
+        raise BadInput("The proxy setting would be ignored: gRPC needs it in the form http://HOST:PORT.")
+    return parts.hostname, parts.port or 443
+
+
+def _shake_hands(connection: socket.socket, host: str, authority: bytes) -> None:
+    context = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
+    context.load_verify_locations(cadata=authority.decode())
+    context.set_alpn_protocols(["h2"])
+    try:
+        context.wrap_socket(connection, server_hostname=host).close()
+    except ssl.SSLCertVerificationError as error:
+        if error.verify_code in (WRONG_NAME, WRONG_ADDRESS):
+            cause = f"wrong name: the coordinator's certificate is not for {host}. Ask its operator to check --address"
+        elif error.verify_code in (NOT_YET_VALID, EXPIRED):
+            cause = "the coordinator's certificate has expired or is not yet valid. Check both machines' clocks"
+        else:
+            cause = "what answers is not this consortium's coordinator. A firewall that inspects TLS must exempt it"
+        raise Unreachable(f"TLS: {cause}.") from None
+    except OSError as error:
+        raise Unreachable(f"TLS: the handshake failed ({error}). Check that the port is the coordinator's.") from None

@@ -1,0 +1,134 @@
+"""Keeps one outbound stream to the coordinator, and passes its requests to the gate."""
+
+import logging
+import queue
+import random
+import sqlite3
+import threading
+import time
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
+from typing import Any
+
+import grpc
+
+from fedfit_client.release.gate import Gate
+from fedfit_client.site import Site
+from fedfit_common.errors import FedfitError
+from fedfit_common.files import printable
+from fedfit_common.wire.channels import HEADERS, dial, explain
+from fedfit_common.wire.enrolment import renewed
+from fedfit_common.wire.v1.services_pb2 import AttendRequest, AttendResponse
+from fedfit_common.wire.v1.services_pb2_grpc import SiteServiceStub
+
+FIRST_RETRY_SECONDS, LONGEST_RETRY_SECONDS = 0.1, 10.0
+TICK_SECONDS = 0.25
+RENEWAL_RETRY_SECONDS = 60.0
+WORKERS = 16
+CONNECTED = "connected"
+
+log = logging.getLogger("fedfit.site")
+
+
+class Daemon:
+    def __init__(self, site: Site, *, use_proxy: bool = True) -> None:
+        self.site, self._gate, self._use_proxy = site, Gate(site), use_proxy
+        self._workers = ThreadPoolExecutor(WORKERS, "fedfit-site")
+        self._outgoing: queue.SimpleQueue[AttendRequest | None] = queue.SimpleQueue()
+        self._waiting: dict[str, AttendResponse] = {}
+        self._stopping = threading.Event()
+        self._call: Any = None
+        self._state = ""
+        self._log_failed = False
+
+    def run(self) -> None:
+        """Until `stop`, whatever happens to the link."""
+        chores = threading.Thread(target=self._do_chores, daemon=True)
+        chores.start()
+        delay = FIRST_RETRY_SECONDS
+        while not self._stopping.is_set():
+            began = time.monotonic()
+            try:
+                self._attend()
+                self._report("disconnected: the coordinator closed the stream")
+            except grpc.RpcError as error:
+                self._report(f"disconnected: {explain(error, self.site.credentials.address)}")
+            except (FedfitError, OSError) as error:
+                self._report(f"disconnected: {error}")
+            lasted = time.monotonic() - began
+            delay = FIRST_RETRY_SECONDS if lasted > 1 else min(1.5 * delay, LONGEST_RETRY_SECONDS)
+            self._stopping.wait(delay * random.uniform(0.5, 1))
+        chores.join()
+        self._workers.shutdown(cancel_futures=True)
+
+    def stop(self, *, hang_up: bool = True) -> None:
+        """Without `hang_up`, the daemon reads on until the coordinator ends the stream."""
+        self._stopping.set()
+        if hang_up and self._call:
+            self._call.cancel()
+
+    def _attend(self) -> None:
+        if self._log_failed:  # stay away until the log works, so that studies time out and name this site
+            self.site.audit.append("resumed", {})
+            self._log_failed = False
+        self._outgoing = outgoing = queue.SimpleQueue()
+        self._waiting.clear()
+        try:
+            with dial(self.site.credentials, use_proxy=self._use_proxy) as channel:
+                self._call = SiteServiceStub(channel).Attend(iter(outgoing.get, None), metadata=HEADERS)
+                if self._stopping.is_set():
+                    return
+                for envelope in self._call:
+                    self._dispatch(envelope)
+        finally:
+            outgoing.put(None)
+
+    def _dispatch(self, envelope: AttendResponse) -> None:
+        request = envelope.request
+        if not envelope.HasField("request"):
+            self._report(CONNECTED)
+        elif request.HasField("close") and not self._gate.is_busy(request.study):
+            self._handle(envelope)  # at once, so that the next study finds the ledger settled
+        else:
+            self._workers.submit(self._handle, envelope)
+
+    def _handle(self, envelope: AttendResponse) -> None:
+        study = envelope.request.study
+        try:
+            if envelope.request.HasField("close"):
+                self._waiting.pop(study, None)
+                self._gate.close(envelope)
+                return
+            answer = self._gate.answer(envelope)
+        except (OSError, sqlite3.Error, FedfitError) as error:
+            log.error("Nothing was released, because the site's records could not be written: %s", error)
+            self._log_failed = True
+            self._call.cancel()
+            return
+        known = self._waiting.pop(study, None) is envelope
+        if answer.reply.HasField("waiting"):
+            self._waiting[study] = envelope
+            if known:
+                return
+            log.info("%s", printable(f"Study {study} waits. See `fedfit-site pending`."))
+        self._outgoing.put(answer)
+
+    def _do_chores(self) -> None:
+        next_renewal = 0.0
+        while not self._stopping.wait(TICK_SECONDS):
+            for envelope in list(self._waiting.values()):
+                self._handle(envelope)
+            try:
+                self._gate.forget_idle()
+                if self._state == CONNECTED and time.monotonic() >= next_renewal:
+                    self.site.credentials = renewed(self.site.credentials, self.site.home, use_proxy=self._use_proxy)
+            except (FedfitError, OSError, sqlite3.Error) as error:
+                log.warning("Upkeep failed, and will be tried again: %s", error)
+                next_renewal = time.monotonic() + RENEWAL_RETRY_SECONDS
+
+    def _report(self, state: str) -> None:
+        if state != self._state and not self._stopping.is_set():
+            self._state = state
+            log.info("%s", printable(f"{self.site.name} is {state}"))
+            with suppress(sqlite3.Error):  # a full disk must not stop the daemon from reconnecting
+                self.site.desk.set_flag("link", state)

@@ -1,0 +1,100 @@
+"""A block of rows that fits the processor's cache, and its three products."""
+
+from dataclasses import dataclass, replace
+from itertools import accumulate, combinations
+
+import numpy as np
+from numpy.typing import NDArray
+
+from fedfit_common.columns import Floats
+
+
+@dataclass(frozen=True)
+class Dummies:
+    """`width` indicator columns as one code for each row. The code `width` sets none of them."""
+
+    codes: NDArray[np.uint16]
+    width: int
+
+
+@dataclass(frozen=True)
+class Block:
+    """The matrix U is the columns of `dense`, which is (columns, rows), followed by those of `dummies`."""
+
+    dense: Floats
+    dummies: tuple[Dummies, ...]
+    y: Floats
+    weight: Floats
+    offset: Floats | None
+    trials: Floats | None
+    # These rows' places among all that the site uses, for methods that keep a number for each row.
+    span: slice
+
+    @property
+    def nbytes(self) -> int:
+        return self.dense.nbytes + len(self.y) * (2 * len(self.dummies) + 32)
+
+    def take(self, rows: slice) -> "Block":
+        places = range(self.span.start, self.span.stop, self.span.step or 1)[rows]
+        return Block(
+            self.dense[:, rows],
+            tuple(replace(each, codes=each.codes[rows]) for each in self.dummies),
+            self.y[rows],
+            self.weight[rows],
+            None if self.offset is None else self.offset[rows],
+            None if self.trials is None else self.trials[rows],
+            slice(places.start, places.stop, places.step),
+        )
+
+    def full(self) -> Floats:
+        """U', with the dummies written out."""
+        written = [each.codes == np.arange(each.width)[:, None] for each in self.dummies]
+        return np.concatenate([self.dense, *written]) if written else self.dense
+
+    def times(self, coefficients: Floats) -> Floats:
+        """U c, for one vector or a stack."""
+        product = coefficients[..., : len(self.dense)] @ self.dense
+        for each, place in self._placed():
+            effects = np.concatenate([coefficients[..., place], np.zeros_like(coefficients[..., :1])], axis=-1)
+            product += effects.take(each.codes, axis=-1)
+        return product
+
+    def cross(self, values: Floats) -> Floats:
+        """U'v, for one vector or a stack."""
+        totals = [_by_code(each, values) for each in self.dummies]
+        return np.concatenate([values @ self.dense.T, *totals], axis=-1) if totals else values @ self.dense.T
+
+    def gram(self, weights: Floats) -> Floats:
+        """U' diag(w) U, for one vector or a stack."""
+        if weights.ndim > 1:
+            return np.stack([self.gram(each) for each in weights])
+        if weights.min() >= 0:
+            scaled = self.dense * np.sqrt(weights)
+            corner = scaled @ scaled.T  # numpy sends this form to syrk, at half the work
+        else:
+            corner = (self.dense * weights) @ self.dense.T
+        if not self.dummies:
+            return corner
+        placed, dense = self._placed(), len(self.dense)
+        gram = np.zeros((placed[-1][1].stop,) * 2)
+        weighted = self.dense * weights
+        for each, place in placed:
+            gram[:dense, place] = _by_code(each, weighted)
+        for (first, rows), (second, columns) in combinations(placed, 2):
+            pairs = first.codes.astype(np.intp) * (second.width + 1) + second.codes
+            table = np.bincount(pairs, weights, (first.width + 1) * (second.width + 1))
+            gram[rows, columns] = table.reshape(first.width + 1, -1)[:-1, :-1]
+        gram += gram.T
+        gram[:dense, :dense] = corner
+        np.fill_diagonal(gram[dense:, dense:], gram[0, dense:])  # the first dense column is all ones
+        return gram
+
+    def _placed(self) -> list[tuple[Dummies, slice]]:
+        starts = accumulate((each.width for each in self.dummies), initial=len(self.dense))
+        return [(each, slice(start, start + each.width)) for each, start in zip(self.dummies, starts, strict=False)]
+
+
+def _by_code(dummies: Dummies, values: Floats) -> Floats:
+    if values.ndim > 1:
+        return np.stack([_by_code(dummies, each) for each in values])
+    return np.asarray(np.bincount(dummies.codes, values, dummies.width + 1)[:-1], np.float64)

@@ -1,0 +1,133 @@
+"""The rows that a study uses at this site, and what they hold before any design is agreed."""
+
+import math
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+
+import numpy as np
+from numpy.typing import NDArray
+
+from fedfit_client.design.frame import Frame, read_frame
+from fedfit_client.tables import Table
+from fedfit_common.columns import Column, Flags, Labels, Numbers
+from fedfit_common.errors import BadInput
+from fedfit_common.formula import evaluate, render
+from fedfit_common.model import LOGICAL_LEVELS, Model
+from fedfit_common.wire.v1.analysis_pb2 import (
+    VARIABLE_KIND_FACTOR,
+    VARIABLE_KIND_MANY_VALUED,
+    VARIABLE_KIND_TWO_VALUED,
+    Variable,
+)
+
+MOST_CELLS = 1_000_000
+MOST_CUTS = 200
+# Stands for any value of a number that takes more than two.
+MANY = "*"
+
+Bits = NDArray[np.uint8]
+
+
+@dataclass
+class Cohort:
+    table: Table
+    model: Model
+    site: str
+    rows: int = 0
+    dropped: int = 0
+    # A bit for each row of the table: the rows used, then those on the true side of each of the model's cuts.
+    row_sets: list[Bits] = field(default_factory=list)
+    # The variables that are factors, and whether each is logical.
+    factors: dict[int, bool] = field(default_factory=dict)
+    # For each variable alone and for each interaction, the rows in each combination of labels.
+    cells: dict[tuple[int, ...], Counter[tuple[str, ...]]] = field(default_factory=dict)
+
+    def variables(self, fewest_rows: int = 1) -> list[Variable]:
+        """What this site knows of each variable, naming only levels with that many rows."""
+        found = []
+        for index in range(len(self.model.variables)):
+            counts = self.cells[index,]
+            named = sorted(label for (label,), count in counts.items() if count >= fewest_rows)
+            if index in self.factors:
+                found.append(Variable(kind=VARIABLE_KIND_FACTOR, levels=named, logical=self.factors[index]))
+            elif (MANY,) in counts or len(counts) > 2:
+                found.append(Variable(kind=VARIABLE_KIND_MANY_VALUED))
+            else:
+                found.append(Variable(kind=VARIABLE_KIND_TWO_VALUED, levels=named))
+        return found
+
+
+def survey(table: Table, model: Model, site: str) -> Cohort:
+    if len(model.cuts) > MOST_CUTS:
+        raise BadInput(f"The formula has more than {MOST_CUTS} cut points and knots. Use fewer.")
+    groups = [*((index,) for index in range(len(model.variables))), *model.terms.terms]
+    cohort = Cohort(table, model, site, cells={group: Counter() for group in groups})
+    cohort.row_sets = [np.zeros((table.rows + 7) // 8, np.uint8) for _ in range(1 + len(model.cuts))]
+    for part in table.parts:
+        frame = read_frame(part, model, site)
+        cohort.dropped += frame.dropped
+        if not frame.rows:
+            continue
+        cohort.rows += frame.rows
+        _set_bits(cohort.row_sets[0], part.start, frame.used)
+        for bits, cut in zip(cohort.row_sets[1:], model.cuts, strict=True):
+            side = evaluate(cut, frame.columns, frame.rows)
+            assert isinstance(side, Numbers)
+            chosen = frame.used.copy()
+            chosen[frame.used] = side.values == 1
+            _set_bits(bits, part.start, chosen)
+        _count_cells(cohort, frame)
+    return cohort
+
+
+def as_factor(value: Column) -> Labels | None:
+    if isinstance(value, Labels):
+        return value
+    return Labels(value.values.astype(np.int32), LOGICAL_LEVELS) if value.logical else None
+
+
+def _two_values(value: Column) -> Labels | None:
+    assert isinstance(value, Numbers)
+    x = value.values
+    if x.ndim > 1 or len(set(x[:16].tolist())) > 2:
+        return None
+    differs = x != x[0]
+    second = x[np.argmax(differs)]
+    if (differs & (x != second)).any():
+        return None
+    return Labels(differs.astype(np.int32), (repr(float(x[0]) + 0.0), repr(float(second) + 0.0)))
+
+
+def _count_cells(cohort: Cohort, frame: Frame) -> None:
+    labels: list[Labels | None] = []
+    for index, variable in enumerate(cohort.model.variables):
+        if factor := as_factor(frame.values[variable]):
+            cohort.factors[index] = isinstance(frame.values[variable], Numbers)
+        labels.append(factor or _two_values(frame.values[variable]))
+    for group, counts in cohort.cells.items():
+        sizes = [len(each.levels) if (each := labels[index]) else 1 for index in group]
+        if math.prod(sizes) > MOST_CELLS:
+            name = ":".join(render(cohort.model.variables[index]) for index in group)
+            raise BadInput(f"`{name}` has more than {MOST_CELLS:,} cells. Merge levels, or leave the term out.")
+        counts.update(_crossed([labels[index] for index in group], sizes, frame.rows))
+
+
+def _crossed(labels: Sequence[Labels | None], sizes: Sequence[int], rows: int) -> dict[tuple[str, ...], int]:
+    if not any(labels):
+        return {(MANY,) * len(labels): rows}
+    cell = np.zeros(rows, np.intp)
+    for each in filter(None, labels):
+        cell = cell * len(each.levels) + each.codes
+    counts = np.bincount(cell)
+    filled = np.flatnonzero(counts)
+    places = zip(*np.unravel_index(filled, sizes), strict=True)
+    return {
+        tuple(each.levels[code] if each else MANY for each, code in zip(labels, place, strict=True)): int(count)
+        for place, count in zip(places, counts[filled], strict=True)
+    }
+
+
+def _set_bits(bits: Bits, start: int, chosen: Flags) -> None:
+    packed = np.packbits(np.concatenate([np.zeros(start % 8, bool), chosen]))
+    bits[start // 8 : start // 8 + len(packed)] |= packed

@@ -1,0 +1,83 @@
+"""One part of a table, reduced to the rows that a model uses, with the model's expressions evaluated."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from fedfit_client.tables import Part
+from fedfit_common.columns import Column, Flags, Floats, Labels, Numbers
+from fedfit_common.errors import BadInput
+from fedfit_common.formula import Expr, Name, evaluate, render
+from fedfit_common.model import SITE, Model
+
+
+@dataclass(frozen=True)
+class Frame:
+    used: Flags
+    dropped: int
+    columns: dict[str, Column]
+    values: dict[Expr, Column]
+
+    @property
+    def rows(self) -> int:
+        return int(np.count_nonzero(self.used))
+
+    def numbers(self, expression: Expr) -> Floats:
+        value = self.values[expression]
+        if not isinstance(value, Numbers) or value.values.ndim != 1:
+            raise BadInput(f"`{render(expression)}` must be one number for each row, but it is text or a factor.")
+        return value.values
+
+
+def read_frame(part: Part, model: Model, site: str) -> Frame:
+    columns = part.read(model.reads) | {SITE: Labels(np.zeros(part.rows, np.int32), (site,))}
+    used = np.ones(part.rows, bool)
+    for name in model.required:
+        used &= ~columns[name].missing()
+    dropped = part.rows - int(np.count_nonzero(used))
+    if model.subset:
+        chosen = evaluate(model.subset, columns, part.rows)
+        if not (isinstance(chosen, Numbers) and chosen.logical):
+            raise BadInput(f"--subset `{render(model.subset)}` is not a condition. Write one such as `age >= 65`.")
+        used &= chosen.values == 1
+    if not used.any():  # an empty column has no type, so its expressions have no meaning
+        return Frame(used, dropped, {}, {})
+    if not used.all():
+        columns = {name: column.take(used) for name, column in columns.items()}
+    values = {each: evaluate(each, columns, int(np.count_nonzero(used))) for each in model.expressions}
+    frame = Frame(used, dropped, columns, values)
+
+    counted = _counted(frame, model)
+    if not counted.all():
+        used[used] = counted
+        columns = {name: column.take(counted) for name, column in columns.items()}
+        values = {each: value.take(counted) for each, value in values.items()}
+        # With a subset, this count would describe a row set that the ledger never sees.
+        frame = Frame(used, dropped + (0 if model.subset else int(np.count_nonzero(~counted))), columns, values)
+    for each, value in values.items():
+        if isinstance(value, Numbers) and not isinstance(each, Name) and not np.isfinite(value.values).all():
+            raise BadInput(
+                f"`{render(each)}` is infinite or undefined for some rows, as log(0) or a division by zero is. "
+                "Change the term, or leave those rows out with --subset."
+            )
+    return frame
+
+
+def _counted(frame: Frame, model: Model) -> Flags:
+    """Leaves out rows outside declared levels or breaks, and rows of no weight, which must not fill a cell."""
+    counted = np.ones(frame.rows, bool)
+    for value in frame.values.values():
+        if isinstance(value, Labels):
+            counted &= ~value.missing()
+    if model.weights:
+        weights = frame.numbers(model.weights)
+        if (weights < 0).any():
+            raise BadInput(f"The weights `{render(model.weights)}` are negative for some rows. Use --subset.")
+        counted &= weights > 0
+    if model.terms.response_form == "cbind":
+        successes, failures = (frame.numbers(each) for each in model.terms.response)
+        if (successes < 0).any() or (failures < 0).any():
+            names = ", ".join(map(render, model.terms.response))
+            raise BadInput(f"`cbind({names})` holds negative counts. Give the successes, then the failures.")
+        counted &= (successes != 0) | (failures != 0)
+    return counted

@@ -1,0 +1,131 @@
+"""The site's model matrix under the agreed design, as row blocks."""
+
+from collections.abc import Iterator, Sequence
+from functools import reduce
+from itertools import groupby
+
+import numpy as np
+
+from fedfit_client.design.block import Block, Dummies
+from fedfit_client.design.cohort import Cohort, as_factor
+from fedfit_client.design.frame import Frame, read_frame
+from fedfit_common.columns import Codes, Floats, Numbers
+from fedfit_common.errors import BadInput
+from fedfit_common.formula import ModelColumn, render
+from fedfit_common.wire.v1.analysis_pb2 import VARIABLE_KIND_FACTOR, Design
+
+# A term made of factors alone is kept as codes from this many columns on.
+FEWEST_CODED_COLUMNS = 8
+BLOCK_CELLS = 2**17
+KEPT_BYTES = 2**30
+
+
+class Matrix:
+    """Model column l is U[:, place[l]] + shift[l]. U starts with a column of ones.
+
+    The shift is a typical value of the column here, so that cross products lose no digits to a large mean.
+    """
+
+    def __init__(self, cohort: Cohort, design: Design) -> None:
+        self.cohort, self.design = cohort, design
+        self.columns = cohort.model.columns(design)
+        self._dense: list[ModelColumn] = []
+        self._coded: list[list[ModelColumn]] = []
+        for term, group in groupby(self.columns, lambda column: column.term):
+            columns = list(group)
+            factors = all(design.variables[index].kind == VARIABLE_KIND_FACTOR for index, _ in columns[0].parts)
+            if factors and len(columns) >= FEWEST_CODED_COLUMNS:
+                self._coded.append(columns)
+            elif term >= 0:
+                self._dense += columns
+        stored = [*self._dense, *(column for columns in self._coded for column in columns)]
+        places = {column: place for place, column in enumerate(stored, 1)}
+        self.place = np.array([places.get(column, 0) for column in self.columns], np.intp)
+        self.width = 1 + len(stored)
+        self._shifts = np.zeros(self.width)
+        self._kept: dict[int, list[Block]] = {}
+        self._room = KEPT_BYTES
+        self._shifted = False
+        next(self.parts())
+        self.shift = self._shifts[self.place]
+
+    def parts(self) -> Iterator[list[Block]]:
+        """Each part's blocks. Those that do not fit in memory are built again on every pass."""
+        start = 0
+        for index, part in enumerate(self.cohort.table.parts):
+            blocks = self._kept.get(index)
+            if blocks is None:
+                frame = read_frame(part, self.cohort.model, self.cohort.site)
+                blocks = self._build(frame, start) if frame.rows else []
+                if (size := sum(block.nbytes for block in blocks)) <= self._room:
+                    self._kept[index], self._room = blocks, self._room - size
+            if blocks:
+                start = blocks[-1].span.stop
+                yield blocks
+
+    def _build(self, frame: Frame, start: int) -> list[Block]:
+        model = self.cohort.model
+        factors = (i for i, variable in enumerate(self.design.variables) if variable.kind == VARIABLE_KIND_FACTOR)
+        codes = {index: self._agreed_codes(frame, index) for index in factors}
+        dense = np.empty((1 + len(self._dense), frame.rows))
+        dense[0] = 1
+        for place, column in enumerate(self._dense, 1):
+            values = reduce(np.multiply, (self._piece(frame, codes, *part) for part in column.parts))
+            if not self._shifted:
+                self._shifts[place] = np.sort(values[:101])[min(frame.rows, 101) // 2]
+            np.subtract(values, self._shifts[place], out=dense[place])
+        self._shifted = True
+
+        y, trials = self._outcome(frame, codes)
+        weight = frame.numbers(model.weights) if model.weights else np.ones(frame.rows)
+        offsets = [frame.numbers(each) for each in model.terms.offsets]
+        whole = Block(
+            dense,
+            tuple(self._dummies(columns, codes) for columns in self._coded),
+            y,
+            weight if trials is None else weight * trials,
+            reduce(np.add, offsets) if offsets else None,
+            trials,
+            slice(start, start + frame.rows),
+        )
+        size = min(max(BLOCK_CELLS // len(dense), 4096), 32768)
+        return [whole.take(slice(at, at + size)) for at in range(0, frame.rows, size)]
+
+    def _agreed_codes(self, frame: Frame, index: int) -> Codes:
+        """Levels are matched by name, never by position."""
+        factor = as_factor(frame.values[self.cohort.model.variables[index]])
+        assert factor is not None
+        agreed = {level: code for code, level in enumerate(self.design.variables[index].levels)}
+        codes = np.array([agreed.get(level, -1) for level in factor.levels], np.int32)[factor.codes]
+        if codes.min() < 0:
+            raise BadInput(f"The design lacks a level of `{render(self.cohort.model.variables[index])}`.")
+        return codes
+
+    def _piece(self, frame: Frame, codes: dict[int, Codes], index: int, level: int) -> Floats:
+        if index in codes:
+            return np.asarray(codes[index] == level, np.float64)
+        value = frame.values[self.cohort.model.variables[index]]
+        assert isinstance(value, Numbers)
+        return value.values if value.values.ndim == 1 else np.asarray(value.values[level])
+
+    def _dummies(self, columns: Sequence[ModelColumn], codes: dict[int, Codes]) -> Dummies:
+        variables = [index for index, _ in columns[0].parts]
+        table = np.full([len(self.design.variables[index].levels) for index in variables], len(columns), np.uint16)
+        for code, column in enumerate(columns):
+            table[tuple(level for _, level in column.parts)] = code
+        return Dummies(table[tuple(codes[index] for index in variables)], len(columns))
+
+    def _outcome(self, frame: Frame, codes: dict[int, Codes]) -> tuple[Floats, Floats | None]:
+        """The outcome, and for cbind() the trials."""
+        model = self.cohort.model
+        if model.terms.response_form == "cbind":
+            successes, failures = (frame.numbers(each) for each in model.terms.response)
+            return successes / (successes + failures), successes + failures
+        index, response = len(model.terms.variables), model.terms.response[0]
+        y = np.asarray(codes[index] > 0, np.float64) if index in codes else frame.numbers(response)
+        if not model.loss.allows(y).all():
+            raise BadInput(
+                f"The outcome `{render(response)}` is out of range for some rows: "
+                f"in the {model.loss.family} family it must be {model.loss.outcome_range}."
+            )
+        return y, None

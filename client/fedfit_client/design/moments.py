@@ -1,0 +1,95 @@
+"""Weighted moments and extremes of the model's columns, outcome and offset at this site."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from fedfit_client.design.block import Block
+from fedfit_client.design.matrix import Matrix
+from fedfit_client.design.rows import Rows
+from fedfit_common.columns import Floats
+from fedfit_common.maths.basis import Basis
+
+OUTCOME, OFFSET, ONES = -3, -2, -1
+
+
+@dataclass(frozen=True)
+class Moments:
+    """Each array has an entry for every model column, then for OUTCOME, OFFSET and ONES."""
+
+    weight: float
+    mean: Floats
+    # Row 0 is about the mean and row 1 about zero: the sum of w x^2, and its largest term.
+    squares: Floats
+    largest: Floats
+    # The rows in each of the outcome's classes.
+    classes: Floats
+    # The deviance about this site's own mean outcome.
+    null_deviance: float
+
+
+def measure(matrix: Matrix) -> Moments:
+    rows = Rows(matrix, Basis.raw(len(matrix.columns)))
+    order = np.concatenate([matrix.place, [matrix.width, matrix.width + 1, 0]])
+    shift = np.concatenate([matrix.shift, np.zeros(3)])
+
+    def extras(block: Block) -> Floats:
+        return np.stack([block.y, np.zeros_like(block.y) if block.offset is None else block.offset])
+
+    def sums(block: Block) -> Floats:
+        classes = [np.count_nonzero(each) for each in matrix.cohort.model.loss.classes(block.y)]
+        return np.concatenate([block.cross(block.weight), extras(block) @ block.weight, classes])
+
+    totals = rows.fold(sums, np.add)
+    weight = float(totals[0])
+    inner_mean = totals[: matrix.width + 2] / weight
+    inner_shift = np.zeros_like(inner_mean)
+    inner_shift[order] = shift
+
+    def spread(block: Block) -> Floats:
+        weighted = block.weight.min() < block.weight.max()
+        dense = len(block.dense)
+        pieces = [(block.dense, slice(dense)), (extras(block), slice(-2, None))]
+        found = np.zeros((3, matrix.width + 2))
+        if block.dummies:
+            place, mean = slice(dense, -2), inner_mean[dense:-2]
+            inside = block.cross(block.weight)[dense:]
+            heaviest = np.concatenate([_heaviest(block, index) for index in range(len(block.dummies))])
+            squares = inside * (1 - mean) ** 2 + (block.weight.sum() - inside) * mean**2
+            found[:, place] = squares, heaviest * (1 - mean) ** 2, heaviest
+        for values, place in pieces:
+            centred = values - inner_mean[place, None]
+            centred *= centred
+            found[0, place] = centred @ block.weight
+            if weighted:
+                raw = (values + inner_shift[place, None]) ** 2
+                found[1:, place] = (centred * block.weight).max(axis=1), (raw * block.weight).max(axis=1)
+            else:
+                ends = np.stack([values.min(axis=1), values.max(axis=1)])
+                about = np.stack([inner_mean[place], -inner_shift[place]])[:, None]
+                found[1:, place] = ((ends - about) ** 2).max(axis=1) * block.weight[0]
+        return found
+
+    found = rows.fold(spread, lambda a, b: np.concatenate([a[:1] + b[:1], np.maximum(a[1:], b[1:])]))[:, order]
+    mean = inner_mean[order] + shift
+    squares = np.stack([found[0], found[0] + weight * mean**2])
+    return Moments(weight, mean, squares, found[1:], totals[matrix.width + 2 :], _null_deviance(rows, mean[OUTCOME]))
+
+
+def _null_deviance(rows: Rows, mean: float) -> float:
+    loss = rows.matrix.cohort.model.loss
+    predictor = loss.null_predictor(mean)
+    if np.isnan(predictor):
+        return 0.0
+
+    def deviance(block: Block) -> float:
+        return 2 * float(block.weight @ loss.derivatives(block.y, np.full_like(block.y, predictor)).value)
+
+    return rows.fold(deviance, float.__add__)
+
+
+def _heaviest(block: Block, index: int) -> Floats:
+    dummies = block.dummies[index]
+    heaviest = np.zeros(dummies.width + 1)
+    np.maximum.at(heaviest, dummies.codes, block.weight)
+    return heaviest[:-1]

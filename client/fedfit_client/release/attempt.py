@@ -1,0 +1,220 @@
+"""One attempt at one study, from this site's side: a reply to each request in turn."""
+
+import math
+import time
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from fedfit_client import statistics
+from fedfit_client.design.cohort import Cohort
+from fedfit_client.design.moments import OUTCOME
+from fedfit_client.release.authorisation import authorise, check_allowed, forbidden
+from fedfit_client.release.evidence import Term
+from fedfit_client.release.judge import Judge
+from fedfit_client.release.peers import Peers
+from fedfit_client.release.rules import ASK_OPERATOR, Breach
+from fedfit_client.release.tripwire import deviance_limit
+from fedfit_client.site import Site
+from fedfit_client.statistics.workspace import TooFar, Workspace
+from fedfit_common.columns import Floats
+from fedfit_common.errors import BadInput
+from fedfit_common.formula import declared_levels
+from fedfit_common.maths.basis import Basis
+from fedfit_common.spelling import name_key
+from fedfit_common.trust.masks import WIDE
+from fedfit_common.wire import arrays
+from fedfit_common.wire.rounds import RINGS, kind_of
+from fedfit_common.wire.v1 import rounds_pb2 as wire
+from fedfit_common.wire.v1.analysis_pb2 import VARIABLE_KIND_FACTOR, Design
+
+
+@dataclass
+class Release:
+    """A reply, and for the site's own log the numbers in it before masking."""
+
+    reply: wire.Reply
+    numbers: Floats | None = None
+    notes: dict[str, wire.Note] = field(default_factory=dict)
+
+
+class Attempt:
+    def __init__(self, site: Site, opening: wire.Request) -> None:
+        self._site, self._policy, self._opening = site, site.policy, opening
+        self.analyst = opening.open.analyst
+        self.holder = f"{opening.study} {opening.attempt} {opening.round} {time.time_ns()}"
+        self.design_hash = b""
+        self.peers: Peers | None = None
+        # Whether anything about the rows could have shaped a failure.
+        self.saw_rows = False
+        self._workspace: Workspace | None = None
+        self._judged_in = 0
+        self._answered: list[int] = []
+        self._summary: tuple[int, bytes] | None = None
+        self._vectors = 0.0
+
+    def open(self) -> Release:
+        site, policy, request = self._site, self._policy, self._opening.open
+        check_allowed(policy, request)
+        self._served = served = site.table(request.analysis.model.table)
+        self._dot = dot = served.dot(request.analysis.model)
+        self._model = served.model(request.analysis.model, dot)
+        authorise(policy, site.desk, self._opening.study, request, self._model, site.attended)
+        types = served.types(self._model, policy)
+        self.saw_rows = True
+        self._cohort = cohort = served.cohort(self._model)
+        opened = wire.Opened(dot=dot, columns=types, has_rows=cohort.rows > 0, matrices_allowed=policy.matrices)
+        if not cohort.rows:
+            return Release(wire.Reply(opened=opened))
+
+        identities = served.identities(site.ledger.folder) if policy.ledger else None
+        self.peers = Peers(site.credentials, self._opening, identities.version if identities else "")
+        self._judge = Judge(policy, site.ledger, served.name, cohort, identities, self.peers)
+        opened.offer.CopyFrom(self.peers.offer)
+        variables = cohort.variables(policy.min_cell)
+        for expression, variable in zip(self._model.variables, variables, strict=True):
+            if variable.logical or declared_levels(expression) is not None:
+                del variable.levels[:]
+        opened.variables.extend(variables[index] for index in self._model.shared_order)
+        matrices = policy.matrices and not request.needs.vectors_only
+        if not self._judge.expects_to_pass(Design(variables=cohort.variables()), matrices):
+            opened.needs_counts.CopyFrom(wire.NeedsCounts(row_sets=self._judge.earlier_names()))
+        elif request.needs.lead and not self._judge.is_bound():
+            opened.lead_size = int(float(f"{cohort.rows:.1e}"))
+        return Release(wire.Reply(opened=opened))
+
+    def answer(self, request: wire.Request, inbox: Iterable[wire.Sealed]) -> Release:
+        if request.round - self._opening.round >= self._policy.max_rounds:
+            reason = f"it has taken the {self._policy.max_rounds} rounds that the site allows"
+            raise forbidden("rounds", "the study", reason, f"use --method newton, or {ASK_OPERATOR}")
+        if request.HasField("agreement") and self.peers and not self.peers.roster:
+            self._agree(self.peers, request.agreement)
+        if self._workspace is None or request.design_hash != self.design_hash:
+            raise BadInput("The request is not for the design that this site agreed to.")
+        self._receive(inbox)
+        if request.HasField("count"):
+            self._judged_in = 0
+            notes = self._judge.count(request)
+            return Release(wire.Reply(accepted=wire.Accepted()), self._judge.counts_sent, notes)
+        release = Release(wire.Reply(accepted=wire.Accepted()))
+        if not self._judged_in:
+            self._pass_judgement(request, release)
+        if request.HasField("compute"):
+            self._compute(self._workspace, request, release)
+        return release
+
+    def close(self, inbox: Iterable[wire.Sealed] = ()) -> None:
+        if self.peers and self.peers.roster:
+            self._receive(inbox)
+            withheld = [any(note.withheld for note in self.peers.notes(each).values()) for each in self._answered]
+            opened = bool(self._answered) and (self._judge.visible or not all(withheld))
+            self._site.ledger.settle(self.holder, opened)
+
+    def _agree(self, peers: Peers, agreement: wire.Agreement) -> None:
+        peers.agree(agreement, self._policy)
+        self.design_hash = arrays.digest(agreement.design)
+        needs = self._opening.open.needs
+        if agreement.matrices and (needs.vectors_only or not self._policy.matrices):
+            raise forbidden("matrices", "the study", "the site did not agree to send matrices")
+        if agreement.lead and not (needs.lead and agreement.lead in peers.roster):
+            raise BadInput("The agreement names a lead site that the study did not ask for.")
+        if list(agreement.design.dot) != self._dot:
+            self._adopt(list(agreement.design.dot))
+        _check_design(self._cohort, agreement.design, self._policy.min_cell)
+        matrix, moments = self._served.matrix(self._cohort, agreement.design)
+        limit = deviance_limit(self._policy, self._model.loss, moments, moments.mean[OUTCOME])
+        self._matrices = agreement.matrices
+        self._judge.agree(agreement, needs, self._cohort, moments)
+        self._workspace = Workspace(matrix, moments, Basis.raw(len(matrix.columns)), limit)
+
+    def _adopt(self, dot: list[str]) -> None:
+        """Takes the agreed order and spelling of the columns behind "."."""
+        if sorted(map(name_key, dot)) != sorted(map(name_key, self._dot)):
+            raise BadInput("The design gives `.` other columns than this site serves.")
+        self._model = self._served.model(self._opening.open.analysis.model, dot)
+        self._cohort = self._served.cohort(self._model)
+
+    def _receive(self, inbox: Iterable[wire.Sealed]) -> None:
+        assert self.peers
+        sealed = list(inbox)
+        self.peers.receive(sealed)
+        if any(each.round == self._judged_in for each in sealed):
+            self._judge.narrow(self.holder, self.peers.notes(self._judged_in))
+        # The pooled mean comes from the peers, since a coordinator could name one that disarms the tripwire.
+        if self._workspace and self._summary and (totals := self.peers.total(*self._summary)) is not None:
+            moments, self._summary = self._workspace.moments, None
+            self._workspace.deviance_limit = deviance_limit(
+                self._policy, self._model.loss, moments, totals[1] / totals[0]
+            )
+
+    def _pass_judgement(self, request: wire.Request, release: Release) -> None:
+        assert self.peers
+        site = self._site
+        with site.judging:  # or two studies could each pass without the other's row sets, or refusals
+            try:
+                authorise(self._policy, site.desk, request.study, self._opening.open, self._model, site.attended)
+                self._judge.judge()
+            except Breach as breach:
+                if breach.from_data:
+                    site.desk.count_refusal(self.analyst, self.holder)
+                raise
+            if request.HasField("compute"):
+                self._judged_in = request.round
+                if self._policy.ledger:
+                    self._judge.record(self.holder)
+        bindings = [each.to_wire() for each in self._judge.bindings]
+        release.reply.bindings.extend(bindings)
+        if self._judge.is_judged_together:
+            release.notes = {name: wire.Note(judged=True, bindings=bindings) for name in self.peers.others}
+
+    def _compute(self, workspace: Workspace, request: wire.Request, release: Release) -> None:
+        assert self.peers
+        compute, label = request.compute, arrays.digest(request)
+        if compute.HasField("basis"):
+            workspace.basis = Basis.from_wire(compute.basis, len(workspace.matrix.columns))
+        self._check_shapes(workspace, compute)
+        quantities = statistics.compute(workspace, compute.statistic, [each.name for each in compute.quantities])
+        numbers = arrays.flatten(quantities, compute.quantities)
+        try:
+            if compute.encoding != wire.ENCODING_PLAIN:
+                release.reply.values = self.peers.pairs.mask(numbers, RINGS[compute.encoding], label)
+            elif np.isfinite(numbers).all():
+                release.reply.values = numbers.astype("<f8").tobytes()
+            else:
+                raise OverflowError
+        except OverflowError:
+            raise TooFar(undefined=True) from None
+        release.numbers = numbers
+        self._answered.append(request.round)
+        if kind_of(request) == "summary" and not workspace.loss.quadratic:
+            outcome = workspace.moments.weight * np.array([1, workspace.moments.mean[OUTCOME]])
+            self._summary = request.round, self.peers.pairs.mask(outcome, WIDE, label + b"outcome")
+            for name in self.peers.others:
+                release.notes.setdefault(name, wire.Note()).masked = self._summary[1]
+
+    def _check_shapes(self, workspace: Workspace, compute: wire.Compute) -> None:
+        if self._opening.open.analysis.dry_run or (compute.encoding not in RINGS and not self._judge.visible):
+            raise forbidden("masks", "the request", "it asks for more than the study that the site accepted")
+        p = workspace.basis.size
+        if not self._matrices:
+            if any(each.symmetric or tuple(each.shape[-2:]) == (p, p) for each in compute.quantities):
+                raise forbidden("matrices", "the request", "the site did not agree to send matrices")
+            self._vectors += sum(math.prod(each.shape) // p for each in compute.quantities)
+            if self._vectors >= p and self._judge.rows < self._policy.rows_per_column * p:
+                reason = "its vectors would add up to a matrix, for which there are too few rows"
+                raise Breach("columns", Term("the model", frozenset()), reason, "use fewer --rounds or fewer terms")
+
+
+def _check_design(cohort: Cohort, design: Design, cell: int) -> None:
+    own = cohort.variables()
+    if len(design.variables) != len(own):
+        raise BadInput("The design does not match the formula.")
+    for index, (mine, agreed) in enumerate(zip(own, design.variables, strict=True)):
+        term = Term.of([cohort.model.variables[index]])
+        if (index in cohort.factors) != (agreed.kind == VARIABLE_KIND_FACTOR):
+            raise BadInput(f"The design gives `{term.label}` another type than it has here.")
+        if index in cohort.factors and not set(mine.levels) <= set(agreed.levels):
+            reason = f"it has a level that no site may name, since none has {cell} rows of it"
+            remedy = "declare the levels, as in factor(x, levels = c(1, 2, 3)), and merge rare ones with labels ="
+            raise Breach("level names", term, reason, remedy)

@@ -1,0 +1,117 @@
+"""What the rules look at: this site's own facts, and counts that add up over sites."""
+
+import math
+from collections.abc import Iterator, Sequence
+from dataclasses import astuple, dataclass
+from typing import NamedTuple
+
+import numpy as np
+
+from fedfit_client.design.cohort import Cohort
+from fedfit_client.design.moments import Moments
+from fedfit_client.release.row_sets import Overlaps
+from fedfit_common.columns import Floats
+from fedfit_common.formula import Expr, ModelColumn, names_in, render
+from fedfit_common.spelling import name_key
+from fedfit_common.wire.v1.analysis_pb2 import VARIABLE_KIND_MANY_VALUED, Design
+
+
+class Term(NamedTuple):
+    """What a refusal names, and the table's columns behind it."""
+
+    label: str
+    columns: frozenset[str]
+
+    @classmethod
+    def of(cls, expressions: Sequence[Expr], label: str = "") -> "Term":
+        columns = frozenset(name_key(name) for each in expressions for name in names_in(each))
+        return cls(label or ":".join(map(render, expressions)), columns)
+
+
+@dataclass(frozen=True)
+class Counts:
+    """One site's, or the total over several."""
+
+    rows: Floats
+    cells: Floats
+    # Each column's sums of squares, to four binary digits.
+    squares: Floats
+    # Rows in each pair of row sets.
+    overlaps: Floats
+
+    def flat(self) -> Floats:
+        return np.concatenate([each.ravel() for each in astuple(self)])
+
+    def like(self, flat: Floats) -> "Counts":
+        own = astuple(self)
+        pieces = np.split(flat, np.cumsum([each.size for each in own])[:-1])
+        return Counts(*(piece.reshape(each.shape) for piece, each in zip(pieces, own, strict=True)))
+
+
+@dataclass(frozen=True)
+class Facts:
+    """These never leave the site, except as `counts`."""
+
+    counts: Counts
+    whole: Term
+    # Each term, and where its cells end in counts.cells.
+    cell_terms: Sequence[tuple[Term, int]]
+    columns: int
+    # Whether a p x p matrix leaves, or could be rebuilt from what does.
+    matrices: bool
+    moments: Moments | None
+    moment_terms: Sequence[Term]
+    overlaps: Overlaps
+
+
+def gather(cohort: Cohort, design: Design, moments: Moments | None, overlaps: Overlaps, matrices: bool) -> Facts:
+    model = cohort.model
+    tables = list(_cell_tables(cohort, design))
+    columns = model.columns(design)
+    squares, moment_terms = np.zeros(0), []
+    if moments is not None:
+        tables.append((Term.of(model.terms.response), moments.classes))
+        fraction, exponent = np.frexp(moments.squares)
+        squares = np.ldexp(np.floor(16 * fraction) / 16, exponent)
+        moment_terms = _moment_terms(cohort, columns)
+    cells = np.concatenate([np.zeros(0), *(table for _, table in tables)])
+    ends = np.cumsum([len(table) for _, table in tables], dtype=int).tolist()
+    return Facts(
+        Counts(np.array([float(cohort.rows)]), cells, squares, overlaps.gram),
+        Term.of([*model.expressions, *([model.subset] if model.subset else [])], "the model"),
+        list(zip((term for term, _ in tables), ends, strict=True)),
+        len(columns),
+        matrices,
+        moments,
+        moment_terms,
+        overlaps,
+    )
+
+
+def _cell_tables(cohort: Cohort, design: Design) -> Iterator[tuple[Term, Floats]]:
+    """Rows by level, in the design's order. Each variable has one more class, for values that no site could name."""
+    codes = [{level: code for code, level in enumerate(each.levels)} for each in design.variables]
+    for group, counts in cohort.cells.items():
+        discrete = [
+            (at, codes[i]) for at, i in enumerate(group) if design.variables[i].kind != VARIABLE_KIND_MANY_VALUED
+        ]
+        if discrete:
+            table = np.zeros(math.prod(len(known) + 1 for _, known in discrete))
+            for labels, count in counts.items():
+                cell = 0
+                for at, known in discrete:
+                    cell = cell * (len(known) + 1) + known.get(labels[at], len(known))
+                table[cell] += count
+            yield Term.of([cohort.model.variables[index] for index in group]), table
+
+
+def _moment_terms(cohort: Cohort, columns: Sequence[ModelColumn]) -> list[Term]:
+    model = cohort.model
+    weights = [model.weights] if model.weights else []
+    named = [([model.variables[index] for index, _ in column.parts], column.name) for column in columns]
+    named += [
+        (list(model.terms.response), ""),
+        (list(model.terms.offsets), ""),
+        (weights or [*model.terms.response], ""),
+    ]
+    return [Term.of([*expressions, *weights], name or Term.of(expressions).label) for expressions, name in named]

@@ -1,0 +1,104 @@
+"""A site's disclosure policy. Only the site's own files set it."""
+
+import math
+import tomllib
+from collections.abc import Mapping
+from dataclasses import dataclass, field, fields, replace
+from pathlib import Path
+from typing import Any
+
+from fedfit_common.errors import BadInput
+from fedfit_common.formula import suggest
+
+
+@dataclass(frozen=True)
+class Policy:
+    min_rows: int = 10
+    min_cell: int = 3
+    rows_per_column: float = 3.0
+    max_share: float = 0.9
+    max_rounds: int = 2500
+    max_refusals: float = 3.0
+    tripwire: bool = True
+    ledger: bool = True
+    plain_forms_only: bool = True
+    serve_identifiers: bool = False
+    judge_together: bool = True
+    approve_every_study: bool = False
+    matrices: bool = True
+    # None allows all.
+    methods: tuple[str, ...] | None = None
+    analysts: tuple[str, ...] | None = None
+    # Other sites' names and fingerprints. If any are given, no other peer is accepted.
+    peers: Mapping[str, str] = field(default_factory=dict)
+
+
+NAMED = {
+    "standard": Policy(),
+    "strict": Policy(min_cell=5, judge_together=False, approve_every_study=True),
+    "open": Policy(
+        min_rows=1,
+        min_cell=1,
+        rows_per_column=0,
+        max_share=1,
+        max_rounds=1_000_000,
+        max_refusals=math.inf,
+        tripwire=False,
+        ledger=False,
+        plain_forms_only=False,
+        serve_identifiers=True,
+    ),
+}
+
+
+def read_toml(path: Path) -> dict[str, Any]:
+    try:
+        return tomllib.loads(path.read_text("utf-8-sig"))
+    except OSError as error:
+        raise BadInput(f"{path} cannot be read: {error.strerror}.") from None
+    except ValueError as error:
+        raise BadInput(f"{path} is not valid TOML: {error}.") from None
+
+
+def load_policy(setting: str | Mapping[str, Any], folder: Path) -> Policy:
+    """From a name, the path of a TOML file, or a table of settings."""
+    if isinstance(setting, Mapping):
+        return _from_settings(setting, "[policy]")
+    if not isinstance(setting, str):
+        raise BadInput("`policy` must be standard, strict, open, a file's path or a table.")
+    if setting in NAMED:
+        return NAMED[setting]
+    if not (path := folder / setting).is_file():
+        raise BadInput(f"The policy `{setting}` is not standard, strict, open or a file.{suggest(setting, NAMED)}")
+    return _from_settings(read_toml(path), str(path))
+
+
+def _from_settings(settings: Mapping[str, Any], where: str) -> Policy:
+    changes = dict(settings)
+    base = str(changes.pop("base", "standard"))
+    if base not in NAMED:
+        raise BadInput(f"In {where}, `base` must be standard, strict or open.")
+    known = [each.name for each in fields(Policy)]
+    for key, value in changes.items():
+        if key not in known:
+            raise BadInput(f"In {where}, `{key}` is not a setting.{suggest(key, known)} Use {', '.join(known)}.")
+        if expected := _fault(key, value):
+            raise BadInput(f"In {where}, `{key}` must be {expected}.")
+        changes[key] = tuple(value) if isinstance(value, list) else value
+    return replace(NAMED[base], **changes)
+
+
+def _fault(key: str, value: Any) -> str:
+    """What the value should be, if it is not."""
+    default = getattr(NAMED["standard"], key)
+    if isinstance(default, bool):
+        return "" if isinstance(value, bool) else "true or false"
+    if isinstance(default, int):
+        return "" if type(value) is int and value >= 1 else "a whole number, 1 or more"
+    if key == "max_share":
+        return "" if type(value) in (int, float) and 0 < value <= 1 else "a fraction above 0, at most 1"
+    if isinstance(default, float):
+        return "" if type(value) in (int, float) and value >= 0 else "a number, 0 or more"
+    if default is None:
+        return "" if isinstance(value, list) and all(isinstance(each, str) for each in value) else "a list of names"
+    return "" if isinstance(value, dict) and all(isinstance(each, str) for each in value.values()) else "a table"

@@ -1,0 +1,91 @@
+"""The disclosure rules that count rows.
+
+Each takes the policy, this site's own facts, and the counts being judged: the site's own, or the total over the
+sites whose sums are masked with its own. A site answers only for its own rows.
+"""
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+
+import numpy as np
+
+from fedfit_client.release.evidence import Counts, Facts, Term
+from fedfit_client.release.policy import Policy
+from fedfit_common.wire.v1.rounds_pb2 import Refusal
+
+ASK_OPERATOR = "ask the site's operator"
+
+
+@dataclass
+class Breach(Exception):
+    """The words hold the policy's limits, and never a number from the data."""
+
+    rule: str
+    term: Term
+    reason: str
+    remedy: str
+    # Whether the refusal itself tells the analyst something about the rows.
+    from_data: bool = True
+
+    def to_wire(self) -> Refusal:
+        return Refusal(rule=self.rule, term=self.term.label, reason=self.reason, remedy=self.remedy)
+
+
+def enough_rows(policy: Policy, own: Facts, counts: Counts) -> Iterator[Breach]:
+    """A model needs `min_rows` rows."""
+    if counts.rows[0] < policy.min_rows:
+        reason = f"it would use fewer than {policy.min_rows} rows"
+        yield Breach("rows", own.whole, reason, "widen --subset, drop a term with missing values, or change --sites")
+
+
+def no_small_cells(policy: Policy, own: Facts, counts: Counts) -> Iterator[Breach]:
+    """A level, an outcome class, a value of a two-valued column or a combination of them has none or `min_cell` rows."""
+    small = (own.counts.cells > 0) & (counts.cells < policy.min_cell)
+    start = 0
+    for term, end in own.cell_terms:
+        if small[start:end].any():
+            reason = f"one of its levels or cells has fewer than {policy.min_cell} rows"
+            remedy = "merge levels, as in factor(x, levels = c(1, 2, 3), labels = c(1, 2, 2)), or drop the term"
+            yield Breach("cells", term, reason, remedy)
+        start = end
+
+
+def few_columns(policy: Policy, own: Facts, counts: Counts) -> Iterator[Breach]:
+    """A matrix of cross products leaves only with `rows_per_column` rows for each of its columns."""
+    if own.matrices and counts.rows[0] < policy.rows_per_column * own.columns:
+        reason = f"it has fewer than {policy.rows_per_column:g} rows for each column"
+        yield Breach("columns", own.whole, reason, "drop terms, merge levels, or add sites")
+
+
+def no_dominant_row(policy: Policy, own: Facts, counts: Counts) -> Iterator[Breach]:
+    """No row gives more than `max_share` of a column's weighted sum of squares, about its mean or about zero."""
+    if own.moments is None or policy.max_share >= 1:
+        return
+    squares = own.moments.squares + (counts.squares - own.counts.squares)
+    for column in np.flatnonzero((own.moments.largest > policy.max_share * squares).any(axis=0)):
+        reason = f"one row gives more than {policy.max_share:.0%} of its sum of squares"
+        yield Breach("share", own.moment_terms[column], reason, f"use its log, drop the term, or {ASK_OPERATOR}")
+
+
+def no_isolated_rows(policy: Policy, own: Facts, counts: Counts) -> Iterator[Breach]:
+    """No sum or difference of this study's row sets and earlier ones singles out fewer than `min_cell` rows."""
+    if label := own.overlaps.isolating(counts.overlaps, policy.min_cell):
+        reason = f"with the row sets released before or beside it, it singles out fewer than {policy.min_cell} rows"
+        remedy = (
+            "use the same rows as the earlier models, by naming all their variables in --complete; "
+            f"move the cut point or subset; or {ASK_OPERATOR}"
+        )
+        yield Breach("ledger", own.whole._replace(label=label), reason, remedy)
+
+
+RULES: tuple[Callable[[Policy, Facts, Counts], Iterator[Breach]], ...] = (
+    enough_rows,
+    no_small_cells,
+    few_columns,
+    no_dominant_row,
+    no_isolated_rows,
+)
+
+
+def breaches(policy: Policy, own: Facts, counts: Counts) -> list[Breach]:
+    return [breach for rule in RULES for breach in rule(policy, own, counts)]

@@ -1,0 +1,20 @@
+"""Steep coefficients make one row dominate a gradient, and they also fit very badly. So cap the deviance."""
+
+import math
+
+import numpy as np
+
+from fedfit_client.design.moments import OUTCOME, Moments
+from fedfit_client.release.policy import Policy
+from fedfit_common.maths.loss import Loss
+
+
+def deviance_limit(policy: Policy, loss: Loss, moments: Moments, pooled_mean: float) -> float:
+    """20 plus 3 times this site's deviance about the pooled mean outcome."""
+    if not policy.tripwire or loss.quadratic:  # least squares gives the same sums, whatever the coefficients
+        return math.inf
+    predictor = loss.null_predictor(pooled_mean)
+    # A deviance about any mean is the deviance about the site's own, plus that of its own mean.
+    with np.errstate(all="ignore"):
+        between = loss.derivatives(moments.mean[[OUTCOME]], np.array([predictor])).value[0]
+    return 20 + 3 * (moments.null_deviance + 2 * moments.weight * float(np.nan_to_num(between)))

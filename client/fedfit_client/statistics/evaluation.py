@@ -1,0 +1,50 @@
+"""The loss and its derivatives at the coordinator's coefficients."""
+
+from collections.abc import Callable, Collection
+
+import numpy as np
+
+from fedfit_client.design.block import Block
+from fedfit_client.design.rows import Cross, Gram, Rows, Total
+from fedfit_client.statistics.workspace import Workspace
+from fedfit_common.columns import Floats
+from fedfit_common.maths.loss import Loss
+from fedfit_common.wire.arrays import Quantities, decode
+from fedfit_common.wire.v1.statistics_pb2 import Evaluation
+
+
+def compute(workspace: Workspace, request: Evaluation, wanted: Collection[str]) -> Quantities:
+    coefficients = decode(request.coefficients, (workspace.basis.size,))
+    totals = evaluate(workspace.rows, workspace.loss, coefficients, {"loss", *wanted}, request.null_intercept)
+    if set(wanted) != {"gram"}:  # the one quantity that does not depend on the coefficients
+        workspace.admit(totals["loss"])
+    if "null" in wanted:
+        workspace.admit(totals["null"][0], null_model=True)
+    return totals
+
+
+def evaluate(
+    rows: Rows, loss: Loss, coefficients: Floats, wanted: Collection[str], null_intercept: float = 0.0
+) -> Quantities:
+    def summands(block: Block, eta: Floats) -> dict[str, Total | Cross | Gram]:
+        y, w = block.y, block.weight
+        value, slope, curvature = loss.derivatives(y, eta)
+
+        def null() -> Total:
+            predictor = null_intercept + (np.zeros_like(y) if block.offset is None else block.offset)
+            return Total(w * np.stack(loss.derivatives(y, predictor)))
+
+        offered: dict[str, Callable[[], Total | Cross | Gram]] = {
+            "loss": lambda: Total(w * value),
+            "gradient": lambda: Cross(w * slope),
+            "hessian": lambda: Gram(w * curvature),
+            "information": lambda: Gram(w * loss.information(eta)),
+            "meat": lambda: Gram((w * slope) ** 2),
+            "gram": lambda: Gram(w),
+            "pearson": lambda: Total(w * slope**2 / loss.information(eta)),
+            "likelihood": lambda: Total(loss.likelihood_terms(y, eta, w, block.trials)),
+            "null": null,
+        }
+        return {name: summand() for name, summand in offered.items() if name in wanted}
+
+    return rows.sweep(coefficients, summands)

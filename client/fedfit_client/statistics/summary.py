@@ -1,0 +1,79 @@
+"""A study's first sums: counts, moments of the raw columns, and this site's part of the starting point."""
+
+import math
+from collections.abc import Collection
+
+import numpy as np
+
+from fedfit_client.design.moments import OFFSET, ONES, OUTCOME
+from fedfit_client.design.rows import Rows
+from fedfit_client.statistics.evaluation import evaluate
+from fedfit_client.statistics.local_solver import minimise
+from fedfit_client.statistics.workspace import Workspace
+from fedfit_common.columns import Floats
+from fedfit_common.errors import BadInput
+from fedfit_common.formula import declared_levels
+from fedfit_common.maths.basis import Basis
+from fedfit_common.maths.linear import is_definite
+from fedfit_common.wire.arrays import Quantities
+from fedfit_common.wire.v1.statistics_pb2 import Summary
+
+# Sums of squares outside this range would lose digits in the masks' fixed point, or overflow it.
+SMALLEST_SQUARES, LARGEST_SQUARES = 1e-24, 1e34
+SAMPLE_ROWS, SAMPLE_ROWS_PER_COLUMN = 20_000, 200
+
+
+def compute(workspace: Workspace, request: Summary, wanted: Collection[str]) -> Quantities:
+    cohort, moments, design = workspace.matrix.cohort, workspace.moments, workspace.matrix.design
+    names = [*(column.name for column in workspace.matrix.columns), "the outcome", "the offset", "the weights"]
+    for name, squares in zip(names, moments.squares[1], strict=True):
+        if squares and not SMALLEST_SQUARES < squares < LARGEST_SQUARES:
+            raise BadInput(f"The values of `{name}` are too large or small to sum exactly. Rescale, as in I(x / 1e9).")
+    level_rows = [
+        cohort.cells[index,][level,]
+        for index, variable in enumerate(cohort.model.variables)
+        if declared_levels(variable) is not None
+        for level in design.variables[index].levels
+    ]
+    totals = {
+        "rows": np.array(cohort.rows, np.float64),
+        "dropped": np.array(cohort.dropped, np.float64),
+        "weight": np.array(moments.weight),
+        "sums": moments.weight * moments.mean[:ONES],
+        "squares": moments.squares[1, :ONES],
+        "level_rows": np.array(level_rows, np.float64),
+    }
+    if "curvature" in wanted:
+        totals["curvature"], totals["target"] = _local_quadratic(workspace)
+    return totals
+
+
+def _local_quadratic(workspace: Workspace) -> tuple[Floats, Floats]:
+    """A and A b - G for the raw columns, at this site's ridge fit b. For least squares they are X'X and X'y."""
+    matrix, moments, loss = workspace.matrix, workspace.moments, workspace.loss
+    p, n, intercept = len(matrix.columns), matrix.cohort.rows, matrix.cohort.model.terms.intercept
+    wanted = ("loss", "gradient", "hessian")
+    if loss.quadratic:
+        at = evaluate(Rows(matrix, Basis.raw(p)), loss, np.zeros(p), wanted)
+        return at["hessian"], -at["gradient"]
+
+    mean, nothing = moments.mean[OUTCOME], (np.zeros((p, p)), np.zeros(p))
+    null = np.nan_to_num(loss.null_predictor(mean))
+    unit = loss.unit(mean, math.sqrt(moments.squares[0, OUTCOME] / moments.weight))
+    if not unit > 0:
+        return nothing
+    basis = Basis.standard(moments.mean[:p], moments.squares[1, :p] / moments.weight, intercept)
+    stride = max(n // max(SAMPLE_ROWS, SAMPLE_ROWS_PER_COLUMN * p), 1)
+    rows = Rows(matrix, basis).thinned(stride)
+    start = np.zeros(p)
+    start[0] = intercept * (null - moments.mean[OFFSET])
+    ridge = np.eye(p) * moments.weight / n / unit**2
+    b, at, converged = minimise(lambda b: evaluate(rows, loss, b, wanted), start, ridge, start, 0.02 * unit)
+    # A site whose fit is unsound or steep adds nothing, which only costs the start some accuracy.
+    if not converged or 2 * at["loss"] > workspace.deviance_limit or not is_definite(at["hessian"] + 1e-6 * ridge):
+        return nothing
+
+    def raw(products: Floats) -> Floats:
+        return products * basis.scale + products[..., :1] * basis.centre
+
+    return stride * raw(raw(at["hessian"]).T), stride * raw(at["hessian"] @ b - at["gradient"])

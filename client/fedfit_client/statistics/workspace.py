@@ -1,0 +1,44 @@
+"""What a statistic works with during one study."""
+
+import math
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+
+from fedfit_client.design.matrix import Matrix
+from fedfit_client.design.moments import Moments
+from fedfit_client.design.rows import Rows
+from fedfit_common.columns import Floats
+from fedfit_common.maths.basis import Basis
+from fedfit_common.maths.loss import Loss
+
+
+class TooFar(Exception):
+    """Nothing is released at these coefficients."""
+
+    def __init__(self, *, null_model: bool = False, undefined: bool = False) -> None:
+        self.null_model, self.undefined = null_model, undefined
+
+
+@dataclass
+class Workspace:
+    matrix: Matrix
+    moments: Moments
+    basis: Basis
+    # The tripwire. The gate sets it; a statistic that is given coefficients must pass them through `admit`.
+    deviance_limit: float = math.inf
+    # What a method keeps here from round to round.
+    state: dict[str, Any] = field(default_factory=dict)
+
+    @property
+    def rows(self) -> Rows:
+        return Rows(self.matrix, self.basis)
+
+    @property
+    def loss(self) -> Loss:
+        return self.matrix.cohort.model.loss
+
+    def admit(self, loss: Floats | float, null_model: bool = False) -> None:
+        if not np.all(np.isfinite(loss) & (2 * loss <= self.deviance_limit)):
+            raise TooFar(null_model=null_model, undefined=not np.isfinite(loss).all())

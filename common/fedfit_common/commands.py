@@ -1,0 +1,94 @@
+"""What the two commands share: how they fail, how their daemons run, and the `audit` subcommands."""
+
+import logging
+import os
+import signal
+import sys
+import threading
+from collections.abc import Callable
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from fedfit_common.errors import BadInput, FedfitError
+from fedfit_common.files import printable
+from fedfit_common.trust.audit import read_entries, verify_log
+from fedfit_common.trust.certificates import Credentials
+
+Against = Annotated[
+    Path | None, typer.Option(metavar="DIR", help="Also check it against a copy of the other end's audit folder.")
+]
+OnlyStudy = Annotated[str | None, typer.Argument(metavar="[STUDY]", help="Only this study's entries.")]
+Numbers = Annotated[bool, typer.Option("--numbers", help="Print the numbers themselves.")]
+
+
+def application(purpose: str) -> typer.Typer:
+    return typer.Typer(
+        help=purpose, no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False, rich_markup_mode=None
+    )
+
+
+def run(app: typer.Typer) -> None:
+    try:
+        app()
+    except FedfitError as error:
+        print(printable(f"Error: {error.message}\n{error.detail}".rstrip()), file=sys.stderr)
+        sys.exit(error.exit_status)
+    except OSError as error:
+        print(printable(f"Error: {error.strerror or error}: {error.filename or 'check the disk'}"), file=sys.stderr)
+        sys.exit(BadInput.exit_status)
+
+
+def say(*lines: str) -> None:
+    print(printable("\n".join(lines)), flush=True)
+
+
+def version_flag(wanted: bool) -> None:
+    if wanted:
+        from importlib.metadata import version
+
+        say(f"fedfit {version('fedfit')}")
+        raise typer.Exit
+
+
+def begin_daemon() -> threading.Event:
+    """Logs to standard error, and gives an event that SIGTERM or Ctrl-C sets."""
+    logging.basicConfig(level=logging.INFO, format="%(asctime)s %(message)s", datefmt="%Y-%m-%d %H:%M:%S")
+    os.umask(0o077)
+    stopping = threading.Event()
+    for number in (signal.SIGTERM, signal.SIGINT):
+        signal.signal(number, lambda *_: stopping.set())
+    return stopping
+
+
+def verified_log(home: Path, owner: Callable[[Path], Credentials]) -> tuple[Credentials, str]:
+    """Raises CheckFailed unless the home's log is whole and its keeper's own."""
+    credentials = owner(home)
+    log = verify_log(home / "audit", credentials.authority, credentials.holder.fingerprint)
+    torn = " Its last write was torn by a crash, and will be set aside at the next start." if log.torn else ""
+    return (
+        credentials,
+        f"The log of {log.keeper.name} is intact: {log.entries:,} entries, ending in {log.head.hash}.{torn}",
+    )
+
+
+def verify_command(home: Path, owner: Callable[[Path], Credentials], against: Path | None) -> None:
+    credentials, verdict = verified_log(home, owner)
+    say(verdict)
+    if against:
+        from fedfit_common.trust.witness import cross_check
+
+        folder = against / "audit" if (against / "audit").is_dir() else against
+        heads = cross_check(home / "audit", folder, credentials.authority)
+        say(f"It agrees with the log in {folder}: {heads:,} signed heads checked.")
+
+
+def show_command(home: Path, study: str | None, numbers: bool) -> None:
+    from fedfit_common.wire.narration import narrate
+
+    if not (home / "audit").is_dir():
+        raise BadInput(f"{home} holds no audit log. Check --home.")
+    for entry in read_entries(home / "audit"):
+        if study in (None, entry.fields.get("study")):
+            say(*narrate(entry, numbers))

@@ -1,0 +1,105 @@
+"""The binomial loss, -y log(m) - (1 - y) log(1 - m), written on the log scale so that it holds far into the tails."""
+
+import math
+from collections.abc import Callable
+from statistics import NormalDist
+
+import numpy as np
+
+from fedfit_common.columns import Flags, Floats
+from fedfit_common.maths.loss import Derivatives, Loss
+
+# The losses of a success and of a failure: -log(m) and -log(1 - m).
+Sides = tuple[Derivatives, Derivatives]
+
+
+def _logit(eta: Floats) -> Sides:
+    return _logistic(np.ones_like(eta), eta), _logistic(np.zeros_like(eta), eta)
+
+
+def _logistic(y: Floats, eta: Floats) -> Derivatives:
+    small = np.exp(-np.abs(eta))
+    large = 1 / (1 + small)
+    rarer = small * large
+    excess = (eta > 0) - y
+    return Derivatives(np.log1p(small) + excess * eta, excess - np.where(eta > 0, rarer, -rarer), rarer * large)
+
+
+def _probit(eta: Floats) -> Sides:
+    from scipy.special import log_ndtr
+
+    def side(sign: int) -> Derivatives:
+        log_tail = log_ndtr(sign * eta)
+        hazard = np.exp(-(eta**2) / 2 - math.log(2 * math.pi) / 2 - log_tail)
+        return Derivatives(-log_tail, -sign * hazard, hazard * (hazard + sign * eta))
+
+    return side(1), side(-1)
+
+
+def _cloglog(eta: Floats) -> Sides:
+    rate = np.exp(np.clip(eta, -700, 700))
+    mean = -np.expm1(-rate)
+    pull = rate * np.exp(-rate) / mean
+    return Derivatives(-np.log(mean), -pull, np.maximum(pull * (pull + rate - 1), 0)), Derivatives(rate, rate, rate)
+
+
+def _log(eta: Floats) -> Sides:
+    odds = 1 / np.expm1(-eta)
+    success = Derivatives(-eta, -np.ones_like(eta), np.zeros_like(eta))
+    return success, Derivatives(-np.log(-np.expm1(eta)), odds, odds * (1 + odds))
+
+
+LINKS: dict[str, tuple[Callable[[Floats], Sides], Callable[[float], float]]] = {
+    "logit": (_logit, lambda mean: math.log(mean / (1 - mean))),
+    "probit": (_probit, NormalDist().inv_cdf),
+    "cloglog": (_cloglog, lambda mean: math.log(-math.log1p(-mean))),
+    "log": (_log, math.log),
+}
+
+
+class Binomial(Loss):
+    family = "binomial"
+    responses = ("single", "cbind")
+    outcome_range = "between 0 and 1 (compare it, as in I(y > 0), or use cbind(successes, failures))"
+    can_separate = True
+    links = tuple(LINKS)
+
+    def __init__(self, link: str) -> None:
+        self.link = link
+        self.canonical = link == "logit"
+        self.ratio = {"logit": "odds ratio", "log": "risk ratio"}.get(link, "")
+
+    def derivatives(self, y: Floats, eta: Floats) -> Derivatives:
+        if self.canonical:
+            value, slope, curvature = _logistic(y, eta)
+        else:
+            value, slope, curvature = (y * a + (1 - y) * b for a, b in zip(*LINKS[self.link][0](eta), strict=True))
+        if (y * (1 - y)).any():
+            value = value + sum(share * np.log(np.where(share > 0, share, 1)) for share in (y, 1 - y))
+        return Derivatives(value, slope, curvature)
+
+    def predictor(self, mean: float) -> float:
+        return LINKS[self.link][1](mean)
+
+    def information(self, eta: Floats) -> Floats:
+        success, failure = LINKS[self.link][0](eta)
+        return -success.slope * failure.slope
+
+    def likelihood_terms(self, y: Floats, eta: Floats, weight: Floats, trials: Floats | None) -> Floats:
+        if (weight == 1).all() and not (y * (1 - y)).any():
+            return np.zeros_like(y)
+        from scipy.special import gammaln
+
+        # As R does, read weights as numbers of trials unless cbind() gave those, and round the counts.
+        size = weight if trials is None else trials
+        n, k = np.round(size), np.round(size * y)
+        success, failure = LINKS[self.link][0](eta)
+        ways = gammaln(n + 1) - gammaln(k + 1) - gammaln(n - k + 1)
+        likelihood = weight / size * (ways - k * success.value - (n - k) * failure.value)
+        return np.asarray(likelihood + weight * self.derivatives(y, eta).value)
+
+    def allows(self, y: Floats) -> Flags:
+        return (y >= 0) & (y <= 1)
+
+    def classes(self, y: Floats) -> tuple[Flags, ...]:
+        return y > 0, y < 1

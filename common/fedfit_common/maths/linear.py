@@ -1,0 +1,37 @@
+"""Symmetric positive definite systems."""
+
+import numpy as np
+
+from fedfit_common.columns import Floats
+
+
+def is_definite(matrix: Floats) -> bool:
+    return bool(np.all(pivots(matrix) > 0))
+
+
+def pivots(matrix: Floats) -> Floats:
+    """Each column's sum of squares left over after the columns before it. All zero if there is no Cholesky factor."""
+    try:
+        return np.nan_to_num(np.diag(np.linalg.cholesky(matrix)) ** 2)
+    except np.linalg.LinAlgError:
+        return np.zeros(len(matrix))
+
+
+def independent_columns(gram: Floats, floors: Floats) -> list[int]:
+    """Left to right, as R does: keep each column whose pivot, after the columns kept so far, is above its floor."""
+    factor = np.zeros_like(gram)
+    kept = []
+    for column in range(len(gram)):
+        rest = gram[column:, column] - factor[column:, :column] @ factor[column, :column]
+        if rest[0] > floors[column]:
+            factor[column:, column] = rest / np.sqrt(rest[0])
+            kept.append(column)
+    return kept
+
+
+def solve(matrix: Floats, right: Floats) -> Floats:
+    return np.asarray(np.linalg.solve(matrix, right), np.float64)
+
+
+def inverse(matrix: Floats) -> Floats:
+    return np.asarray(np.linalg.inv(matrix), np.float64)

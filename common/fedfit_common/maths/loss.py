@@ -1,0 +1,70 @@
+"""What a family must provide: each row's loss as a function of its linear predictor."""
+
+import math
+from abc import ABC, abstractmethod
+from typing import NamedTuple
+
+import numpy as np
+
+from fedfit_common.columns import Flags, Floats
+
+
+class Derivatives(NamedTuple):
+    """For each row, at unit weight. For a GLM the value is half the deviance."""
+
+    value: Floats
+    slope: Floats
+    curvature: Floats
+
+
+class Loss(ABC):
+    family: str
+    link: str
+    responses: tuple[str, ...] = ("single",)
+    outcome_range = "any number"
+    # The expected curvature is the observed one.
+    canonical = False
+    # One Newton step is exact.
+    quadratic = False
+    has_dispersion = False
+    # The loss can flatten while coefficients grow without bound.
+    can_separate = False
+    # What exp(coefficient) is called, where it means something.
+    ratio = ""
+
+    @abstractmethod
+    def derivatives(self, y: Floats, eta: Floats) -> Derivatives:
+        """The value is not finite where eta is outside the link's range."""
+
+    @abstractmethod
+    def predictor(self, mean: float) -> float:
+        """The link function."""
+
+    @abstractmethod
+    def information(self, eta: Floats) -> Floats:
+        """The expected curvature."""
+
+    @abstractmethod
+    def likelihood_terms(self, y: Floats, eta: Floats, weight: Floats, trials: Floats | None) -> Floats:
+        """For each row, what `log_likelihood` needs beyond the deviance."""
+
+    def log_likelihood(self, terms: float, deviance: float, rows: int, weight: float) -> float:
+        return terms - deviance / 2
+
+    def allows(self, y: Floats) -> Flags:
+        return np.ones(y.shape, bool)
+
+    def classes(self, y: Floats) -> tuple[Flags, ...]:
+        """The outcome's classes, which count as cells."""
+        return ()
+
+    def unit(self, mean: float, deviation: float) -> float:
+        """A change in the linear predictor that would matter, given the outcome's moments."""
+        return 1.0
+
+    def null_predictor(self, mean: float) -> float:
+        """The predictor of the model with an intercept alone, or NaN if the mean is at the edge of its range."""
+        try:
+            return self.predictor(mean)
+        except (ValueError, ZeroDivisionError):
+            return math.nan

@@ -1,0 +1,120 @@
+"""The gaussian, Poisson and gamma losses, whose variances are the mean to the power 0, 1 and 2."""
+
+import math
+from abc import abstractmethod
+from collections.abc import Callable
+
+import numpy as np
+
+from fedfit_common.columns import Flags, Floats
+from fedfit_common.maths.loss import Derivatives, Loss
+
+# The mean, and its first two derivatives in the linear predictor.
+MEANS: dict[str, Callable[[Floats], tuple[Floats, Floats, Floats]]] = {
+    "identity": lambda eta: (eta, np.ones_like(eta), np.zeros_like(eta)),
+    "log": lambda eta: ((mean := np.exp(eta)), mean, mean),
+    "inverse": lambda eta: (1 / eta, -1 / eta**2, 2 / eta**3),
+    "sqrt": lambda eta: (np.where(eta > 0, eta**2, np.nan), 2 * eta, np.full_like(eta, 2)),
+}
+PREDICTORS: dict[str, Callable[[float], float]] = {
+    "identity": float,
+    "log": math.log,
+    "inverse": lambda mean: 1 / mean,
+    "sqrt": math.sqrt,
+}
+
+
+class PowerVariance(Loss):
+    power: int
+    # The first is the canonical one, and the default.
+    links: tuple[str, ...]
+    log_ratio = "mean ratio"
+
+    def __init__(self, link: str) -> None:
+        self.link = link
+        self.canonical = link == self.links[0]
+        self.quadratic = self.canonical and self.power == 0
+        self.ratio = self.log_ratio if link == "log" else ""
+
+    @abstractmethod
+    def half_deviance(self, y: Floats, mean: Floats) -> Floats: ...
+
+    def derivatives(self, y: Floats, eta: Floats) -> Derivatives:
+        mean, rate, bend = MEANS[self.link](eta)
+        gain = rate / mean**self.power
+        curvature = gain * rate
+        if not self.canonical:
+            curvature = curvature + (mean - y) * (bend / mean**self.power - self.power * curvature / mean)
+        return Derivatives(self.half_deviance(y, mean), (mean - y) * gain, curvature)
+
+    def predictor(self, mean: float) -> float:
+        return PREDICTORS[self.link](mean)
+
+    def information(self, eta: Floats) -> Floats:
+        mean, rate, _ = MEANS[self.link](eta)
+        return rate / mean**self.power * rate
+
+    def unit(self, mean: float, deviation: float) -> float:
+        if self.link == "identity":
+            return max(deviation, 1e-6 * abs(mean)) or 1.0
+        return 1.0 if self.link == "log" else abs(self.null_predictor(mean))
+
+
+class Gaussian(PowerVariance):
+    family = "gaussian"
+    power = 0
+    links = ("identity", "log", "inverse")
+    has_dispersion = True
+
+    def half_deviance(self, y: Floats, mean: Floats) -> Floats:
+        return (y - mean) ** 2 / 2
+
+    def likelihood_terms(self, y: Floats, eta: Floats, weight: Floats, trials: Floats | None) -> Floats:
+        return np.log(weight) / 2
+
+    def log_likelihood(self, terms: float, deviance: float, rows: int, weight: float) -> float:
+        return terms - rows / 2 * (math.log(2 * math.pi * deviance / rows) + 1) if deviance > 0 else math.inf
+
+
+class Poisson(PowerVariance):
+    family = "poisson"
+    power = 1
+    links = ("log", "identity", "sqrt")
+    outcome_range = "zero or more"
+    can_separate = True
+    log_ratio = "rate ratio"
+
+    def half_deviance(self, y: Floats, mean: Floats) -> Floats:
+        return np.asarray(y * np.log(np.where(y > 0, y, 1) / mean) + (mean - y))
+
+    def likelihood_terms(self, y: Floats, eta: Floats, weight: Floats, trials: Floats | None) -> Floats:
+        from scipy.special import gammaln, xlogy
+
+        # The log-gamma function carries the likelihood over to counts that are not whole, where R gives -Inf.
+        return np.asarray(weight * (xlogy(y, y) - y - gammaln(y + 1)))
+
+    def allows(self, y: Floats) -> Flags:
+        return y >= 0
+
+
+class Gamma(PowerVariance):
+    family = "gamma"
+    power = 2
+    links = ("inverse", "log", "identity")
+    outcome_range = "above zero"
+    has_dispersion = True
+
+    def half_deviance(self, y: Floats, mean: Floats) -> Floats:
+        return (y - mean) / mean - np.log(y / mean)
+
+    def likelihood_terms(self, y: Floats, eta: Floats, weight: Floats, trials: Floats | None) -> Floats:
+        return -weight * np.log(y)
+
+    def log_likelihood(self, terms: float, deviance: float, rows: int, weight: float) -> float:
+        if deviance <= 0:
+            return math.inf
+        shape = weight / deviance  # R's choice for the likelihood, not Pearson's
+        return terms + weight * (shape * math.log(shape) - math.lgamma(shape) - shape - 0.5)
+
+    def allows(self, y: Floats) -> Flags:
+        return y > 0

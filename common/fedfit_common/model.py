@@ -1,0 +1,108 @@
+"""A study's model as both ends understand it: its terms, its loss, and the columns that it reads."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
+
+from fedfit_common.errors import BadInput
+from fedfit_common.formula import (
+    Expr,
+    ModelColumn,
+    Name,
+    Terms,
+    cut_points,
+    expand,
+    formula_from_wire,
+    from_wire,
+    model_columns,
+    names_in,
+    render,
+)
+from fedfit_common.maths.families import loss_for
+from fedfit_common.maths.loss import Loss
+from fedfit_common.spelling import name_key
+from fedfit_common.wire.v1 import analysis_pb2
+from fedfit_common.wire.v1.analysis_pb2 import VARIABLE_KIND_FACTOR, Design
+
+SITE = "site"
+LOGICAL_LEVELS = ("FALSE", "TRUE")
+
+
+@dataclass(frozen=True)
+class Model:
+    terms: Terms
+    loss: Loss = field(compare=False)
+    weights: Expr | None
+    subset: Expr | None
+    complete: tuple[str, ...]
+    message: analysis_pb2.Model
+
+    @classmethod
+    def from_wire(cls, message: analysis_pb2.Model, dot: Sequence[str] = ()) -> "Model":
+        terms = expand(formula_from_wire(message.formula), dot)
+        loss = loss_for(message)
+        if terms.response_form not in loss.responses:
+            raise BadInput(f"The {loss.family} family takes no {terms.response_form}() response. Check --family.")
+        if terms.strata:
+            raise BadInput(f"The {loss.family} family has no strata. Use the variable as a factor instead.")
+        weights = Name(message.weights) if message.weights else None
+        subset = from_wire(message.subset) if message.HasField("subset") else None
+        return cls(terms, loss, weights, subset, tuple(message.complete), message)
+
+    @cached_property
+    def variables(self) -> tuple[Expr, ...]:
+        """In the order of Design.variables."""
+        return (*self.terms.variables, *self.terms.response)
+
+    @cached_property
+    def shared_order(self) -> list[int]:
+        """The variables in an order that does not depend on how a site's own header expands "."."""
+        texts = [render(each) for each in self.variables]
+        return sorted(range(len(texts)), key=lambda index: (name_key(texts[index]), texts[index]))
+
+    @cached_property
+    def expressions(self) -> tuple[Expr, ...]:
+        """Everything that is evaluated for each row used."""
+        return (*self.variables, *self.terms.offsets, *([self.weights] if self.weights else []))
+
+    @cached_property
+    def required(self) -> tuple[str, ...]:
+        """A row that misses any of these columns is dropped."""
+        return tuple(dict.fromkeys([*(name for each in self.expressions for name in names_in(each)), *self.complete]))
+
+    @cached_property
+    def reads(self) -> tuple[str, ...]:
+        """The columns read from a site's table."""
+        names = dict.fromkeys([*self.required, *(names_in(self.subset) if self.subset else ())])
+        return tuple(name for name in names if name != SITE)
+
+    @cached_property
+    def cuts(self) -> tuple[Expr, ...]:
+        return tuple(dict.fromkeys(cut for each in self.expressions for cut in cut_points(each)))
+
+    def columns(self, design: Design) -> tuple[ModelColumn, ...]:
+        predictors = design.variables[: len(self.terms.variables)]
+        levels = {i: list(each.levels) for i, each in enumerate(predictors) if each.kind == VARIABLE_KIND_FACTOR}
+        return model_columns(self.terms, levels)
+
+
+def has_dot(message: analysis_pb2.Model) -> bool:
+    return any(node.name == "." for node in message.formula.right.nodes)
+
+
+def describe(message: analysis_pb2.Model) -> str:
+    """The model on one line, for people."""
+    family = f"{message.family} family" + (f", {message.link} link" if message.link else "")
+    return "; ".join([render(formula_from_wire(message.formula)), family, *row_options(message)])
+
+
+def row_options(message: analysis_pb2.Model) -> list[str]:
+    """The options that choose or weight rows, in words."""
+    words = [f"weights {message.weights}"] if message.weights else []
+    if message.HasField("subset"):
+        words.append(f"subset {render(from_wire(message.subset))}")
+    if message.complete:
+        words.append(f"complete in {', '.join(message.complete)}")
+    if message.table != "default":
+        words.append(f"table {message.table}")
+    return words

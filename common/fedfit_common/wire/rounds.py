@@ -1,0 +1,23 @@
+"""What both ends must read in the same way from a round's messages."""
+
+from fedfit_common.trust.audit import Head
+from fedfit_common.trust.masks import NARROW, WIDE
+from fedfit_common.wire.v1.rounds_pb2 import ENCODING_MASKED_128, ENCODING_MASKED_256, Request
+from fedfit_common.wire.v1.services_pb2 import LogHead
+
+# With two sites, each could subtract its own part from the total, so masks would promise too much.
+FEWEST_MASKED_SITES = 3
+RINGS = {ENCODING_MASKED_128: NARROW, ENCODING_MASKED_256: WIDE}
+
+
+def kind_of(request: Request) -> str:
+    """ "open", "count" and so on, or the name of the statistic."""
+    return str(request.compute.statistic.WhichOneof("kind") or request.WhichOneof("kind"))
+
+
+def head_to_wire(head: Head) -> LogHead:
+    return LogHead(seq=head.seq, hash=head.hash, signature=head.signature)
+
+
+def head_from_wire(head: LogHead) -> Head:
+    return Head(head.seq, head.hash, head.signature)

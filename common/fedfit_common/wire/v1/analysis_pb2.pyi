@@ -1,0 +1,77 @@
+from fedfit_common.wire.v1 import formula_pb2 as _formula_pb2
+from google.protobuf.internal import containers as _containers
+from google.protobuf.internal import enum_type_wrapper as _enum_type_wrapper
+from google.protobuf import descriptor as _descriptor
+from google.protobuf import message as _message
+from typing import ClassVar as _ClassVar, Iterable as _Iterable, Mapping as _Mapping, Optional as _Optional, Union as _Union
+
+DESCRIPTOR: _descriptor.FileDescriptor
+
+class VariableKind(int, metaclass=_enum_type_wrapper.EnumTypeWrapper):
+    __slots__ = ()
+    VARIABLE_KIND_UNSPECIFIED: _ClassVar[VariableKind]
+    VARIABLE_KIND_FACTOR: _ClassVar[VariableKind]
+    VARIABLE_KIND_TWO_VALUED: _ClassVar[VariableKind]
+    VARIABLE_KIND_MANY_VALUED: _ClassVar[VariableKind]
+VARIABLE_KIND_UNSPECIFIED: VariableKind
+VARIABLE_KIND_FACTOR: VariableKind
+VARIABLE_KIND_TWO_VALUED: VariableKind
+VARIABLE_KIND_MANY_VALUED: VariableKind
+
+class Analysis(_message.Message):
+    __slots__ = ("model", "method", "se", "level", "sites", "timeout_seconds", "dry_run", "seed", "lead")
+    MODEL_FIELD_NUMBER: _ClassVar[int]
+    METHOD_FIELD_NUMBER: _ClassVar[int]
+    SE_FIELD_NUMBER: _ClassVar[int]
+    LEVEL_FIELD_NUMBER: _ClassVar[int]
+    SITES_FIELD_NUMBER: _ClassVar[int]
+    TIMEOUT_SECONDS_FIELD_NUMBER: _ClassVar[int]
+    DRY_RUN_FIELD_NUMBER: _ClassVar[int]
+    SEED_FIELD_NUMBER: _ClassVar[int]
+    LEAD_FIELD_NUMBER: _ClassVar[int]
+    model: Model
+    method: str
+    se: str
+    level: float
+    sites: _containers.RepeatedScalarFieldContainer[str]
+    timeout_seconds: float
+    dry_run: bool
+    seed: int
+    lead: str
+    def __init__(self, model: _Optional[_Union[Model, _Mapping]] = ..., method: _Optional[str] = ..., se: _Optional[str] = ..., level: _Optional[float] = ..., sites: _Optional[_Iterable[str]] = ..., timeout_seconds: _Optional[float] = ..., dry_run: bool = ..., seed: _Optional[int] = ..., lead: _Optional[str] = ...) -> None: ...
+
+class Model(_message.Message):
+    __slots__ = ("formula", "family", "link", "weights", "subset", "complete", "table")
+    FORMULA_FIELD_NUMBER: _ClassVar[int]
+    FAMILY_FIELD_NUMBER: _ClassVar[int]
+    LINK_FIELD_NUMBER: _ClassVar[int]
+    WEIGHTS_FIELD_NUMBER: _ClassVar[int]
+    SUBSET_FIELD_NUMBER: _ClassVar[int]
+    COMPLETE_FIELD_NUMBER: _ClassVar[int]
+    TABLE_FIELD_NUMBER: _ClassVar[int]
+    formula: _formula_pb2.Formula
+    family: str
+    link: str
+    weights: str
+    subset: _formula_pb2.Expression
+    complete: _containers.RepeatedScalarFieldContainer[str]
+    table: str
+    def __init__(self, formula: _Optional[_Union[_formula_pb2.Formula, _Mapping]] = ..., family: _Optional[str] = ..., link: _Optional[str] = ..., weights: _Optional[str] = ..., subset: _Optional[_Union[_formula_pb2.Expression, _Mapping]] = ..., complete: _Optional[_Iterable[str]] = ..., table: _Optional[str] = ...) -> None: ...
+
+class Design(_message.Message):
+    __slots__ = ("dot", "variables")
+    DOT_FIELD_NUMBER: _ClassVar[int]
+    VARIABLES_FIELD_NUMBER: _ClassVar[int]
+    dot: _containers.RepeatedScalarFieldContainer[str]
+    variables: _containers.RepeatedCompositeFieldContainer[Variable]
+    def __init__(self, dot: _Optional[_Iterable[str]] = ..., variables: _Optional[_Iterable[_Union[Variable, _Mapping]]] = ...) -> None: ...
+
+class Variable(_message.Message):
+    __slots__ = ("kind", "levels", "logical")
+    KIND_FIELD_NUMBER: _ClassVar[int]
+    LEVELS_FIELD_NUMBER: _ClassVar[int]
+    LOGICAL_FIELD_NUMBER: _ClassVar[int]
+    kind: VariableKind
+    levels: _containers.RepeatedScalarFieldContainer[str]
+    logical: bool
+    def __init__(self, kind: _Optional[_Union[VariableKind, str]] = ..., levels: _Optional[_Iterable[str]] = ..., logical: bool = ...) -> None: ...

@@ -1,0 +1,60 @@
+from fedfit_common.wire.v1 import analysis_pb2 as _analysis_pb2
+from fedfit_common.wire.v1 import array_pb2 as _array_pb2
+from fedfit_common.wire.v1 import rounds_pb2 as _rounds_pb2
+from google.protobuf.internal import containers as _containers
+from google.protobuf import descriptor as _descriptor
+from google.protobuf import message as _message
+from typing import ClassVar as _ClassVar, Iterable as _Iterable, Mapping as _Mapping, Optional as _Optional, Union as _Union
+
+DESCRIPTOR: _descriptor.FileDescriptor
+
+class Result(_message.Message):
+    __slots__ = ("study", "analysis", "terms", "estimates", "covariance", "se", "test_df", "figures", "notes", "rows", "rows_dropped", "sites", "sites_without_rows", "masked", "bindings", "rounds", "bytes", "seconds", "audit_hash", "converged")
+    class FiguresEntry(_message.Message):
+        __slots__ = ("key", "value")
+        KEY_FIELD_NUMBER: _ClassVar[int]
+        VALUE_FIELD_NUMBER: _ClassVar[int]
+        key: str
+        value: float
+        def __init__(self, key: _Optional[str] = ..., value: _Optional[float] = ...) -> None: ...
+    STUDY_FIELD_NUMBER: _ClassVar[int]
+    ANALYSIS_FIELD_NUMBER: _ClassVar[int]
+    TERMS_FIELD_NUMBER: _ClassVar[int]
+    ESTIMATES_FIELD_NUMBER: _ClassVar[int]
+    COVARIANCE_FIELD_NUMBER: _ClassVar[int]
+    SE_FIELD_NUMBER: _ClassVar[int]
+    TEST_DF_FIELD_NUMBER: _ClassVar[int]
+    FIGURES_FIELD_NUMBER: _ClassVar[int]
+    NOTES_FIELD_NUMBER: _ClassVar[int]
+    ROWS_FIELD_NUMBER: _ClassVar[int]
+    ROWS_DROPPED_FIELD_NUMBER: _ClassVar[int]
+    SITES_FIELD_NUMBER: _ClassVar[int]
+    SITES_WITHOUT_ROWS_FIELD_NUMBER: _ClassVar[int]
+    MASKED_FIELD_NUMBER: _ClassVar[int]
+    BINDINGS_FIELD_NUMBER: _ClassVar[int]
+    ROUNDS_FIELD_NUMBER: _ClassVar[int]
+    BYTES_FIELD_NUMBER: _ClassVar[int]
+    SECONDS_FIELD_NUMBER: _ClassVar[int]
+    AUDIT_HASH_FIELD_NUMBER: _ClassVar[int]
+    CONVERGED_FIELD_NUMBER: _ClassVar[int]
+    study: str
+    analysis: _analysis_pb2.Analysis
+    terms: _containers.RepeatedScalarFieldContainer[str]
+    estimates: _array_pb2.Array
+    covariance: _array_pb2.Array
+    se: str
+    test_df: float
+    figures: _containers.ScalarMap[str, float]
+    notes: _containers.RepeatedScalarFieldContainer[str]
+    rows: int
+    rows_dropped: int
+    sites: _containers.RepeatedScalarFieldContainer[str]
+    sites_without_rows: _containers.RepeatedScalarFieldContainer[str]
+    masked: bool
+    bindings: _containers.RepeatedCompositeFieldContainer[_rounds_pb2.Binding]
+    rounds: int
+    bytes: int
+    seconds: float
+    audit_hash: str
+    converged: bool
+    def __init__(self, study: _Optional[str] = ..., analysis: _Optional[_Union[_analysis_pb2.Analysis, _Mapping]] = ..., terms: _Optional[_Iterable[str]] = ..., estimates: _Optional[_Union[_array_pb2.Array, _Mapping]] = ..., covariance: _Optional[_Union[_array_pb2.Array, _Mapping]] = ..., se: _Optional[str] = ..., test_df: _Optional[float] = ..., figures: _Optional[_Mapping[str, float]] = ..., notes: _Optional[_Iterable[str]] = ..., rows: _Optional[int] = ..., rows_dropped: _Optional[int] = ..., sites: _Optional[_Iterable[str]] = ..., sites_without_rows: _Optional[_Iterable[str]] = ..., masked: bool = ..., bindings: _Optional[_Iterable[_Union[_rounds_pb2.Binding, _Mapping]]] = ..., rounds: _Optional[int] = ..., bytes: _Optional[int] = ..., seconds: _Optional[float] = ..., audit_hash: _Optional[str] = ..., converged: bool = ...) -> None: ...

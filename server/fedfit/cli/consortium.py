@@ -1,0 +1,79 @@
+"""Running a coordinator, and deciding who belongs."""
+
+import logging
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+import fedfit
+from fedfit.cli.shared import Home
+from fedfit.consortium import default_home
+from fedfit_common.commands import begin_daemon, say
+from fedfit_common.text import aligned
+from fedfit_common.trust.certificates import check_name
+
+app = typer.Typer()
+
+
+@app.command()
+def serve(
+    address: Annotated[
+        str | None, typer.Option(metavar="HOST:PORT", help="Where sites reach it. Needed at the first start.")
+    ] = None,
+    listen: Annotated[
+        str | None, typer.Option(metavar="HOST:PORT", help="Default: every interface, unless the address is loopback.")
+    ] = None,
+    home: Home = None,
+) -> None:
+    """Run the coordinator. The first start creates the consortium's authority."""
+    from fedfit.coordinator.server import Coordinator
+
+    stopping = begin_daemon()
+    coordinator = Coordinator(home or default_home(), address, listen)
+    logging.info("Serving at %s, from %s. Next: `fedfit invite NAME...`", coordinator.address, coordinator.home)
+    stopping.wait()
+    coordinator.stop()
+    logging.info("Stopped.")
+
+
+@app.command()
+def invite(
+    names: Annotated[list[str], typer.Argument(metavar="NAME...")],
+    analyst: Annotated[bool, typer.Option("--analyst", help="Invite analysts, not sites.")] = False,
+    out: Annotated[Path, typer.Option(metavar="DIR", help="Where to write NAME.invite.")] = Path(),
+    days: Annotated[float, typer.Option(help="How long it stays valid.")] = 7,
+    home: Home = None,
+) -> None:
+    """Write a single-use invitation for each name. Hand it over as you would a password."""
+    for name in names:
+        check_name(name)
+    with fedfit.connect(home) as consortium:
+        for name in names:
+            consortium.invite(name, analyst=analyst, days=days).save(path := out / f"{name}.invite")
+            say(f"Wrote {path}")
+    use = "fedfit login NAME.invite" if analyst else "fedfit-site run --join NAME.invite --data TABLE --columns A,B"
+    say(f"Each is valid once, for {days:g} days: {use}")
+
+
+@app.command()
+def login(invitation: Path, home: Home = None) -> None:
+    """Join as an analyst, with an invitation."""
+    credentials = fedfit.login(invitation, home)
+    say(f"Logged in to {credentials.address} as {credentials.holder.name}.")
+
+
+@app.command()
+def sites(home: Home = None) -> None:
+    """List the sites, and for the operator the analysts."""
+    with fedfit.connect(home) as consortium:
+        rows = [[each.name, each.role, each.state, each.fingerprint] for each in consortium.sites()]
+    say(*aligned([["name", "role", "state", "fingerprint"], *rows]) if rows else ["Nobody has been invited yet."])
+
+
+@app.command()
+def revoke(name: str, home: Home = None) -> None:
+    """Shut out a site or an analyst at once, and void their invitations."""
+    with fedfit.connect(home) as consortium:
+        consortium.revoke(name)
+    say(f"Revoked {name}.")

@@ -1,0 +1,1 @@
+"""The coordinator: its services, its records, and the rounds behind Federation."""

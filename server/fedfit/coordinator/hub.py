@@ -1,0 +1,129 @@
+"""The sites' open streams, and the rounds that wait on them."""
+
+import queue
+import threading
+import time
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
+
+from fedfit_common.errors import Unreachable
+from fedfit_common.wire.v1.services_pb2 import AttendRequest, AttendResponse
+
+TICK_SECONDS = 0.1
+
+# Envelopes to send, then the reason for ending the stream.
+Stream = queue.SimpleQueue[AttendResponse | str]
+
+
+class Interrupted(Exception):
+    """The study was cancelled, or the coordinator is stopping."""
+
+
+@dataclass
+class _Round:
+    envelopes: Mapping[str, AttendResponse]
+    answers: dict[str, AttendRequest] = field(default_factory=dict)
+    waiting: dict[str, str] = field(default_factory=dict)
+    complete: threading.Event = field(default_factory=threading.Event)
+
+
+class Hub:
+    def __init__(self) -> None:
+        self._lock = threading.Lock()
+        self._streams: dict[str, Stream] = {}
+        self._rounds: dict[str, _Round] = {}
+        # Ends of studies that a site was away for, so that it can free them and drop them from its pending list.
+        self._missed: dict[str, list[AttendResponse]] = {}
+
+    def connected(self) -> set[str]:
+        with self._lock:
+            return set(self._streams)
+
+    def attach(self, site: str) -> Stream:
+        """A site's new stream replaces its old one, and is sent every request that the site has not answered."""
+        stream: Stream = queue.SimpleQueue()
+        stream.put(AttendResponse())
+        with self._lock:
+            if site in self._streams:
+                self._streams[site].put(f"Another daemon has connected as {site}.")
+            self._streams[site] = stream
+            for envelope in self._missed.pop(site, []):
+                stream.put(envelope)
+            for each in self._rounds.values():
+                if site in each.envelopes and site not in each.answers:
+                    stream.put(each.envelopes[site])
+        return stream
+
+    def detach(self, site: str, stream: Stream | None = None, reason: str = "") -> None:
+        with self._lock:
+            if site in self._streams and stream in (None, self._streams[site]):
+                self._streams.pop(site).put(reason)
+
+    def deliver(self, site: str, answer: AttendRequest, stream: Stream) -> None:
+        """`site` comes from the stream's certificate. A reply on an ended stream, or for no open round, is dropped."""
+        reply = answer.reply
+        with self._lock:
+            current = self._rounds.get(reply.study)
+            if self._streams.get(site) is not stream or not current:
+                return
+            if site not in current.envelopes or site in current.answers:
+                return
+            request = current.envelopes[site].request
+            if (reply.attempt, reply.round) != (request.attempt, request.round):
+                return
+            if reply.HasField("waiting"):
+                current.waiting[site] = reply.waiting.reason
+                return
+            current.answers[site] = answer
+            if len(current.answers) == len(current.envelopes):
+                current.complete.set()
+
+    def announce(self, envelopes: Mapping[str, AttendResponse]) -> None:
+        with self._lock:
+            for site, envelope in envelopes.items():
+                if site in self._streams:
+                    self._streams[site].put(envelope)
+                else:
+                    self._missed[site] = [*self._missed.get(site, [])[-99:], envelope]
+
+    def exchange(
+        self,
+        study: str,
+        envelopes: Mapping[str, AttendResponse],
+        timeout: float,
+        interrupt: threading.Event,
+        report: Callable[[str], None],
+    ) -> dict[str, AttendRequest]:
+        """Waits as long as every site is connected, and `timeout` seconds for one that is not."""
+        current = _Round(envelopes)
+        with self._lock:
+            self._rounds[study] = current
+            for site in envelopes.keys() & self._streams.keys():
+                self._streams[site].put(envelopes[site])
+        try:
+            away = dict.fromkeys(envelopes, 0.0)
+            checked = time.monotonic()
+            while not interrupt.is_set():
+                if current.complete.wait(TICK_SECONDS):
+                    return current.answers
+                with self._lock:
+                    answers = dict(current.answers)
+                    absent = sorted(envelopes.keys() - answers.keys() - self._streams.keys())
+                    stalled = {site: why for site, why in current.waiting.items() if site not in answers}
+                doomed = any(each.reply.WhichOneof("kind") in ("refusal", "failure") for each in answers.values())
+                if doomed and envelopes.keys() == {*answers, *absent, *stalled}:
+                    return answers
+                elapsed, checked = time.monotonic() - checked, time.monotonic()
+                away = {site: away[site] + elapsed if site in absent else 0.0 for site in away}
+                if late := [site for site in absent if away[site] >= timeout]:
+                    raise Unreachable(
+                        f"Site {', '.join(late)} stayed away for {timeout:g} s. Its operator can run `fedfit-site check`. "
+                        "Raise --timeout, or leave it out with --sites."
+                    )
+                stalled |= dict.fromkeys(absent, "a connection")
+                if stalled:
+                    report("; ".join(f"{site} is waiting for {why}" for site, why in sorted(stalled.items())))
+            raise Interrupted
+        finally:
+            with self._lock:
+                del self._rounds[study]

@@ -1,0 +1,51 @@
+"""All that a method can do with the sites."""
+
+from collections.abc import Mapping, Sequence
+from typing import Protocol
+
+from fedfit_common.errors import FedfitError, NoFit, Refused
+from fedfit_common.maths.basis import Basis
+from fedfit_common.wire.arrays import Quantities, Shape
+from fedfit_common.wire.v1.statistics_pb2 import Statistic
+
+
+class Federation(Protocol):
+    """Each verb is one round. `shapes` names the quantities wanted from the statistic."""
+
+    # The sites that have rows, in order.
+    sites: Sequence[str]
+    lead: str
+    # Whether p x p matrices may be asked for.
+    matrices: bool
+
+    def sum(self, statistic: Statistic, shapes: Mapping[str, Shape]) -> Quantities:
+        """The total over the sites."""
+
+    def each(self, statistic: Statistic, shapes: Mapping[str, Shape]) -> dict[str, Quantities]:
+        """Every site's own reply. The method must declare Needs.each."""
+
+    def ask(self, site: str, statistic: Statistic, shapes: Mapping[str, Shape]) -> Quantities:
+        """One site's reply. The method must declare Needs.lead, and ask the lead."""
+
+    def rebase(self, basis: Basis, moderate: bool) -> None:
+        """Sets the coordinates of later rounds. `moderate` promises sums neither huge nor tiny, which travel smaller."""
+
+
+class TooFar(Exception):
+    """A site would not answer at these coefficients. The method may try nearer ones."""
+
+    def __init__(self, site: str, *, null_model: bool, undefined: bool) -> None:
+        self.site, self.null_model, self.undefined = site, null_model, undefined
+
+    def as_error(self) -> FedfitError:
+        """For when no nearer point is left."""
+        if self.undefined:
+            return NoFit(
+                f"No fit was reached: at site {self.site} the fitted means overflow or leave the range that the "
+                "family allows. Try the family's default --link, check the offset, or rescale the outcome."
+            )
+        return Refused(
+            f"Site {self.site} refused under its `tripwire` rule, for the model: it fits the site's rows far worse "
+            "than their pooled mean does.\n"
+            "What to do: add `site` as a term, check the offset, or leave the site out with --sites."
+        )

@@ -1,0 +1,94 @@
+"""Pooled Newton: each round sums the loss L, gradient g and Hessian H at b, then moves to b - H^-1 g."""
+
+import math
+
+import numpy as np
+
+from fedfit.methods.federation import Federation, TooFar
+from fedfit.methods.inference import conclude, final_quantities
+from fedfit.methods.null_model import NullModel
+from fedfit.methods.problem import Estimate, Method, Problem
+from fedfit_common.columns import Floats
+from fedfit_common.errors import NoFit
+from fedfit_common.maths.linear import is_definite, solve
+from fedfit_common.wire.arrays import Quantities
+from fedfit_common.wire.v1.rounds_pb2 import Needs
+
+MOST_ROUNDS = 100
+MOST_REFUSED_STEPS = 20
+TOLERANCE = 1e-7
+# After a step this short the next round may be the last, so it carries what the errors need.
+NEARLY_THERE = 3e-3
+
+
+def fit(federation: Federation, problem: Problem) -> Estimate:
+    loss, null = problem.loss, NullModel(problem)
+    b, step = problem.origin, problem.start - problem.origin
+    best, refused, last_size = math.inf, 0, math.inf
+    for round_ in range(MOST_ROUNDS):
+        finishing = loss.quadratic or last_size < NEARLY_THERE
+        wanted = ["loss", "gradient", "hessian", *(final_quantities(problem) if finishing else [])]
+        try:
+            at = null.evaluate(federation, b + step, wanted)
+        except TooFar as far:
+            if not step.any() or (refused := refused + 1) > MOST_REFUSED_STEPS:
+                raise far.as_error() from None
+            step = step / 2 if round_ else 0 * step
+            continue
+        if not loss.quadratic and step.any() and _rose(problem, float(at["loss"]), best, null.deviance):
+            step = step / 2 if round_ else 0 * step
+            continue
+
+        b, best = b + step, float(at["loss"])
+        step = -solve(_curvature(federation, problem, null, b, at), at["gradient"])
+        size, gain = np.abs(step).max() / problem.unit, float(-at["gradient"] @ step)
+        if finishing and null.settled and _converged(problem, size, gain, best, round_):
+            return conclude(problem, b, step, at, null.deviance)
+        if loss.can_separate and size > max(last_size / 2, 1e-4) and gain < 1e-8 * problem.weight / problem.rows:
+            raise separation(problem, step)
+        last_size = size
+    raise NoFit(
+        f"Newton's method did not converge in {MOST_ROUNDS} rounds. The optimum may lie at the edge of the link's "
+        "range: try the family's default --link, or fewer terms."
+    )
+
+
+def _rose(problem: Problem, loss: float, best: float, null_deviance: float) -> bool:
+    if best == math.inf:  # the start, which should at least beat the null model
+        best = null_deviance / 2 if problem.model.terms.intercept else math.nan
+        return loss > 1.5 * best
+    return loss > best + 1e-11 * abs(best) + 1e-14 * problem.weight
+
+
+def _curvature(federation: Federation, problem: Problem, null: NullModel, b: Floats, at: Quantities) -> Floats:
+    """The observed Hessian where it is positive definite, since scoring converges only linearly."""
+    if is_definite(at["hessian"]):
+        return at["hessian"]
+    if not problem.loss.canonical:
+        information = (at if "information" in at else null.evaluate(federation, b, ["information"]))["information"]
+        if is_definite(information):
+            return information
+    if problem.loss.can_separate:
+        raise separation(problem, b)
+    raise NoFit("No fit was reached: the information matrix became singular. Try another --link, or fewer terms.")
+
+
+def _converged(problem: Problem, size: float, gain: float, loss: float, round_: int) -> bool:
+    if not problem.loss.quadratic:
+        return size < TOLERANCE
+    # The step is exact. Another round only refines it, if the residuals were far from the final ones.
+    return round_ >= 2 or gain <= (1e-16 if problem.analysis.se == "robust" else 1e-6) * loss
+
+
+def separation(problem: Problem, direction: Floats) -> NoFit:
+    growth = np.abs(problem.basis.original(direction)) * problem.basis.scale
+    if problem.model.terms.intercept and len(growth) > 1:
+        growth[0] = 0
+    names = [f"`{problem.names[i]}`" for i in np.argsort(-growth)[:5] if growth[i] >= growth.max() / 10]
+    return NoFit(
+        f"No fit exists, because of separation: {', '.join(names)} can predict some outcomes perfectly, so the "
+        "estimates grow without bound. Merge levels, or drop a term."
+    )
+
+
+METHOD = Method(fit, lambda analysis, loss: Needs(matrices=True))

@@ -1,0 +1,136 @@
+"""From the first sums to a standardised problem with independent columns."""
+
+import math
+from dataclasses import replace
+
+import numpy as np
+
+from fedfit.methods.federation import Federation
+from fedfit.methods.problem import Problem, evaluate
+from fedfit_common.columns import Floats
+from fedfit_common.errors import BadInput, NoFit
+from fedfit_common.formula import declared_levels, render
+from fedfit_common.maths.basis import Basis
+from fedfit_common.maths.linear import independent_columns, inverse, pivots, solve
+from fedfit_common.model import Model
+from fedfit_common.wire.arrays import Quantities, Shape, Symmetric
+from fedfit_common.wire.v1.analysis_pb2 import Analysis, Design
+from fedfit_common.wire.v1.statistics_pb2 import Statistic, Summary
+
+MOST_MATRIX_COLUMNS = 4000
+# A column is aliased if less than this share of its length is left after those before it, as in R's glm().
+ALIASED = 1e-11
+# Past this variance inflation, cross products keep too few digits, and the rows are whitened first.
+MOST_INFLATION = 1e6
+JITTER = 1e-13
+
+
+class EmptyLevels(Exception):
+    """Declared levels that no site has, by variable. R drops them, so the design must be agreed again."""
+
+    def __init__(self, levels: set[tuple[int, str]]) -> None:
+        self.levels = levels
+
+
+def set_up(federation: Federation, analysis: Analysis, model: Model, design: Design) -> Problem:
+    names = [column.name for column in model.columns(design)]
+    p, loss, intercept = len(names), model.loss, model.terms.intercept
+    totals = _summarise(federation, model, design, p)
+    rows, weight = round(float(totals["rows"])), float(totals["weight"])
+    means, mean_squares = totals["sums"] / weight, totals["squares"] / weight
+    outcome, offset = means[p:]
+    null = loss.null_predictor(outcome)
+    if math.isnan(null):
+        response = ", ".join(map(render, model.terms.response))
+        raise NoFit(
+            f"No fit exists: the mean of `{response}` is at or past the edge of what the link allows. Check it."
+        )
+    deviation = math.sqrt(max(mean_squares[p] - outcome**2, 0))
+    moderate = _moderate(rows, weight / rows, math.sqrt(mean_squares[p]), deviation)
+
+    basis = Basis.standard(means[:p], mean_squares[:p], intercept)
+    federation.rebase(basis, moderate)
+    origin = np.zeros(p)
+    origin[0] = null_intercept = intercept * (null - offset)
+    start = origin
+    if federation.matrices:
+        lengths = mean_squares[:p] / basis.scale**2
+        curvature = basis.products(basis.products(totals["curvature"]).T)
+        # The raw sums lose digits to a column's mean, so a large mean needs more margin.
+        if _well_conditioned(curvature, np.maximum(1, lengths / 1e5)):
+            start = solve(curvature, basis.products(totals["target"]))
+        else:
+            basis, gram = _independent(federation, basis, lengths, weight, moderate)
+            with np.errstate(all="ignore"):
+                zero_allowed = np.isfinite(loss.derivatives(np.array([outcome]), np.zeros(1)).value[0])
+            constant = null - offset if intercept or not zero_allowed else 0.0
+            start = origin = solve(gram, basis.products(means[:p]) * constant)
+    unit = loss.unit(outcome, deviation)
+    dropped = round(float(totals["dropped"]))
+    return Problem(analysis, model, names, rows, dropped, weight, basis, unit, null_intercept, origin, start)
+
+
+def _summarise(federation: Federation, model: Model, design: Design, p: int) -> Quantities:
+    if not p:
+        raise BadInput("The model has no columns. Add a term, or the intercept.")
+    declared = [
+        (index, level)
+        for index, variable in enumerate(model.variables)
+        if declared_levels(variable) is not None
+        for level in design.variables[index].levels
+    ]
+    shapes: dict[str, Shape] = {"rows": (), "dropped": (), "weight": (), "sums": (p + 2,), "squares": (p + 2,)}
+    shapes["level_rows"] = (len(declared),)
+    if federation.matrices:
+        if p > MOST_MATRIX_COLUMNS:
+            raise BadInput(
+                f"The model has {p:,} columns, and a method that sends matrices takes {MOST_MATRIX_COLUMNS:,}."
+            )
+        shapes |= {"curvature": Symmetric(p), "target": (p,)}
+    totals = federation.sum(Statistic(summary=Summary()), shapes)
+    if empty := {level for level, rows in zip(declared, totals["level_rows"], strict=True) if not rows}:
+        raise EmptyLevels(empty)
+    return totals
+
+
+def _moderate(rows: int, weight: float, size: float, deviation: float) -> bool:
+    """Whether sums of squares of weighted outcomes, or of their inverses, stay between 1e-4 and 1e12."""
+    spread = max(weight, 1 / weight) * max(size, 1 / max(deviation, 1e-300))
+    return spread < 100 and rows * spread**2 < 1e12
+
+
+def _well_conditioned(gram: Floats, margin: Floats | float = 1.0) -> bool:
+    if not np.all(pivots(gram) * MOST_INFLATION > np.diag(gram) * margin):
+        return False
+    return bool(np.all(np.diag(inverse(gram)) * np.diag(gram) * margin < MOST_INFLATION))
+
+
+def _independent(
+    federation: Federation, basis: Basis, lengths: Floats, weight: float, moderate: bool
+) -> tuple[Basis, Floats]:
+    """A basis without aliased columns, whitened if it must be, and its mean cross products."""
+
+    def cross_products(basis: Basis) -> Floats:
+        federation.rebase(basis, moderate)
+        return evaluate(federation, np.zeros(basis.size), ["gram"])["gram"] / weight
+
+    def whitened(basis: Basis, gram: Floats) -> tuple[Basis, Floats]:
+        factor = np.linalg.cholesky(gram + JITTER * np.trace(gram) * np.eye(len(gram)))
+        return replace(basis, rotation=np.triu(inverse(factor).T)), np.diag(factor)
+
+    gram = cross_products(basis)
+    if not np.trace(gram) > 0:
+        raise NoFit("No fit exists: every column of the model is zero. Check the terms.")
+    if _well_conditioned(gram):
+        return basis, gram
+    white, shrunk = whitened(basis, gram)
+    white_gram = cross_products(white)
+    kept = independent_columns(white_gram, ALIASED**2 * np.maximum(lengths, 1) / shrunk**2)
+    if len(kept) == basis.size:
+        return white, white_gram
+    basis, gram = replace(basis, kept=np.array(kept)), gram[np.ix_(kept, kept)]
+    if _well_conditioned(gram):
+        federation.rebase(basis, moderate)
+        return basis, gram
+    white = whitened(basis, gram)[0]
+    return white, cross_products(white)

@@ -1,0 +1,104 @@
+"""A whole consortium in one process: the deployment's own coordinator and sites, over mutual TLS on loopback."""
+
+import os
+import tempfile
+import threading
+from collections.abc import Mapping
+from contextlib import ExitStack
+from dataclasses import replace
+from pathlib import Path
+from typing import Unpack
+
+from threadpoolctl import ThreadpoolController
+
+from fedfit.analysis import Options, names
+from fedfit.consortium import Consortium, Progress
+from fedfit.coordinator.server import REHEARSAL_ADDRESS, Coordinator
+from fedfit.results.fit import Fit
+from fedfit_client.daemon import Daemon
+from fedfit_client.release.policy import load_policy, read_toml
+from fedfit_client.settings import Settings, TableSettings
+from fedfit_client.site import Site
+from fedfit_client.tables import frame_table, is_table, stem
+from fedfit_common.errors import BadInput
+from fedfit_common.files import lock_home
+from fedfit_common.formula import suggest
+from fedfit_common.trust.certificates import Role, check_name
+from fedfit_common.wire.enrolment import enrol
+
+Folder = str | os.PathLike[str]
+
+
+class Rehearsal(Consortium):
+    def __init__(
+        self, data: Folder | Mapping[str, object], policy: Folder | Mapping[str, object], home: Folder | None
+    ) -> None:
+        tables = site_tables(data)
+        rules = load_policy(policy if isinstance(policy, Mapping) else os.fspath(policy), Path())
+        self._names = sorted(tables)
+        self._daemons: list[tuple[Daemon, threading.Thread]] = []
+        self._blas = ThreadpoolController()
+        with ExitStack() as stack:
+            self.home = Path(home or stack.enter_context(tempfile.TemporaryDirectory(prefix="fedfit-")))
+            self._coordinator = Coordinator(self.home, REHEARSAL_ADDRESS)
+            homes = stack.enter_context(ExitStack())
+            stack.callback(self._stop)
+            super().__init__(self._coordinator.operator, self.home)
+            stack.callback(super().close)
+            for name, table in tables.items():
+                folder = self.home / "sites" / name
+                homes.enter_context(lock_home(folder, "a site daemon"))
+                credentials = enrol(self.invite(name), Role.SITE_INVITATION, folder, use_proxy=False)
+                credentials = replace(credentials, address=self._coordinator.address)
+                site = Site(folder, credentials, Settings({"default": table}, rules), attended=False)
+                homes.callback(site.close)
+                daemon = Daemon(site, use_proxy=False)
+                self._daemons.append((daemon, thread := threading.Thread(target=daemon.run, daemon=True)))
+                thread.start()
+            self._resources = stack.pop_all()
+
+    def submit(self, formula: str, **options: Unpack[Options]) -> str:
+        # A kept home may remember sites that this rehearsal's data does not have.
+        options["sites"] = sites = names(options.get("sites")) or self._names
+        for site in set(sites) - set(self._names):
+            raise BadInput(
+                f"There is no site `{site}`.{suggest(site, self._names)} The sites are {', '.join(self._names)}."
+            )
+        return super().submit(formula, **options)
+
+    def result(self, study: str, progress: Progress | None = None) -> Fit:
+        with self._blas.limit(limits=1):  # the sites' own threads already fill the cores
+            return super().result(study, progress)
+
+    def close(self) -> None:
+        self._resources.close()
+
+    def _stop(self) -> None:
+        """The coordinator hangs up first, so that each site hears the end of the last study."""
+        for daemon, _ in self._daemons:
+            daemon.stop(hang_up=False)
+        self._coordinator.stop()
+        for _, thread in self._daemons:
+            thread.join()
+
+
+def site_tables(data: Folder | Mapping[str, object]) -> dict[str, TableSettings]:
+    tables: dict[str, TableSettings] = {}
+    if isinstance(data, Mapping):
+        tables = {name: TableSettings(frame_table(frame), None) for name, frame in data.items()}
+    elif not isinstance(data, str | os.PathLike) or not Path(data).is_dir():
+        shown = data if isinstance(data, str | os.PathLike) else "The data"
+        raise BadInput(f"{shown} is not a folder. Give a folder with one table for each site, or a dict of frames.")
+    else:
+        for path in sorted(Path(data).iterdir()):
+            if is_table(path) and not path.name.startswith((".", "~$")):
+                if (name := stem(path)) in tables:
+                    raise BadInput(f"Two tables in {data} would both be the site `{name}`. Remove or rename one.")
+                beside = path.with_name(f"{name}.toml")
+                settings = {"columns": "all", **(read_toml(beside) if beside.exists() else {}), "path": path.name}
+                tables[name] = TableSettings.read(settings, Path(data).absolute())
+    if not tables:
+        raise BadInput("There is no table to make a site of. Give a CSV or Parquet file, or a frame, for each site.")
+    for name in tables:
+        check_name(name)
+    return tables

@@ -1,0 +1,1 @@
+"""A fit as its reader sees it."""

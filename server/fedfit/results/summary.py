@@ -1,0 +1,103 @@
+"""A fit as text."""
+
+import math
+
+from fedfit.results.fit import Coefficient, Fit
+from fedfit_common.files import printable
+from fedfit_common.model import row_options
+from fedfit_common.text import aligned, size_in_words
+from fedfit_common.wire.rounds import FEWEST_MASKED_SITES
+
+FIGURE_NAMES = {
+    "deviance": "Deviance",
+    "null_deviance": "null deviance",
+    "log_likelihood": "log-likelihood",
+    "aic": "AIC",
+    "dispersion": "dispersion",
+}
+ERROR_NAMES = {"model": "model-based", "robust": "robust (HC0)", "cluster": "clustered by site"}
+
+
+def summarise(fit: Fit) -> str:
+    result, model = fit.result, fit.result.analysis.model
+    sites = f"{len(result.sites)} site{'s' * (len(result.sites) > 1)}"
+    lines = [fit.formula, describe_options(fit)]
+    if result.analysis.dry_run:
+        lines += ["", f"Dry run: {sites} would accept this model of {len(fit.terms)} columns. No sum was released."]
+    else:
+        dropped = f"; {result.rows_dropped:,} dropped as incomplete" if result.rows_dropped else ""
+        dropped += " before the subset" * bool(dropped and model.HasField("subset"))
+        lines += [f"{fit.n:,} rows at {sites}{dropped}", "", *_table(fit), "", _figures(fit)]
+    lines += _remarks(fit)
+    lines.append(f"Study {fit.study}: {fit.rounds} rounds, {size_in_words(fit.bytes)}, {result.seconds:.2f} s")
+    return printable("\n".join(lines))
+
+
+def describe_options(fit: Fit) -> str:
+    model, loss = fit.result.analysis.model, fit.loss
+    words = [f"{loss.family} family", f"{loss.link} link", f"method {fit.result.analysis.method}"]
+    if fit.result.se:
+        words.append(f"{ERROR_NAMES[fit.result.se]} errors")
+    return ", ".join([*words, *row_options(model)])
+
+
+def _table(fit: Fit) -> list[str]:
+    ratio, tested = fit.loss.ratio, fit.covariance is not None
+    header = ["", "estimate"]
+    if tested:
+        header += ["std. error", "t" if fit.result.test_df else "z", "p"]
+    header += [ratio] * bool(ratio) + [f"{100 * fit.result.analysis.level:g}% interval"] * tested
+
+    def row(each: Coefficient) -> list[str]:
+        if math.isnan(each.estimate):
+            return [each.term, *["NA"] * (len(header) - 1)]
+        cells = [each.term, _number(each.estimate)]
+        if tested:
+            cells += [_number(each.std_error), f"{each.statistic:.2f}", _p_value(each.p_value)]
+        estimate, low, high = (_exp(x) if ratio else x for x in (each.estimate, each.ci_low, each.ci_high))
+        return cells + [_number(estimate)] * bool(ratio) + [f"{_number(low)} to {_number(high)}"] * tested
+
+    return aligned([header, *map(row, fit.coefficients)], left=1)
+
+
+def _figures(fit: Fit) -> str:
+    figures = {name: value for name, value in fit.figures.items() if math.isfinite(value)}
+    df = figures.pop("df_residual", None)
+    if not fit.loss.has_dispersion:
+        figures.pop("dispersion", None)
+    words = []
+    for name in [*(each for each in FIGURE_NAMES if each in figures), *sorted(figures.keys() - FIGURE_NAMES.keys())]:
+        suffix = f" on {df:,.0f} df" if name == "deviance" and df is not None else ""
+        words.append(f"{FIGURE_NAMES.get(name, name.replace('_', ' '))} {figures[name]:.6g}{suffix}")
+    return ", ".join(words)
+
+
+def _remarks(fit: Fit) -> list[str]:
+    result = fit.result
+    remarks = list(result.notes)
+    if fit.aliased:
+        remarks.append(f"Not defined because of singularities: {', '.join(fit.aliased)}.")
+    if result.sites_without_rows:
+        remarks.append(f"No usable rows at: {', '.join(result.sites_without_rows)}.")
+    if not fit.masked:
+        few = len(result.sites) < FEWEST_MASKED_SITES
+        why = f"fewer than {FEWEST_MASKED_SITES} sites have rows" if few else "the analysis needs each site's own sums"
+        remarks.append(f"Not masked: {why}, so each site was judged alone.")
+    verb = "would" if result.analysis.dry_run else "will"
+    for each in result.bindings:
+        remarks.append(f"Binding: {', '.join(each.sites)} {verb} release {', '.join(each.columns)} only all together.")
+    return remarks
+
+
+def _number(value: float) -> str:
+    if math.isnan(value):
+        return "NA"
+    return f"{value:.0f}" if 1e3 <= abs(value) < 1e7 else f"{value:#.4g}" if value else "0"
+
+
+def _p_value(p: float) -> str:
+    return "NA" if math.isnan(p) else "<2e-16" if p < 2e-16 else f"{p:.1e}" if p < 1e-4 else f"{p:.4f}"
+
+
+def _exp(value: float) -> float:
+    return math.inf if value > 709 else math.exp(value)
