@@ -79,7 +79,7 @@ def check_link(credentials: Credentials) -> Iterator[str]:
 def _proxy(host: str) -> tuple[str, int] | None:
     """The proxy that gRPC will use, by its own rules."""
     url = next(filter(None, map(os.environ.get, ("grpc_proxy", "https_proxy", "http_proxy"))), None)
-    exempt = (os.environ.get("no_grpc_proxy") or os.environ.get("no_proxy") or "").split(",")
+    exempt = next(filter(None, map(os.environ.get, ("no_grpc_proxy", "no_proxy"))), "").split(",")
     if not url or any(each.strip() and host.lower().endswith(each.strip().lower()) for each in exempt):
         return None
     parts = urlsplit(url)

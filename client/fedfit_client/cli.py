@@ -79,6 +79,11 @@ def run(
     from fedfit_client.site import Site, serve_table
 
     stopping = commands.begin_daemon()
+
+    def stop_when_asked(daemon: Daemon) -> None:
+        stopping.wait()
+        daemon.stop()
+
     with lock_home(home, "a site daemon"), threadpool_limits(1):  # the daemon's own threads fill the cores
         settings = update_settings(home, data, columns, policy)
         if not (home / CREDENTIALS).exists():  # before the invitation is spent
@@ -90,7 +95,7 @@ def run(
             site.desk.set_flag("link", "connecting")
             site.audit.append("started", {"policy": repr(settings.policy)})
             daemon = Daemon(site)
-            threading.Thread(target=lambda: stopping.wait() and daemon.stop(), daemon=True).start()
+            threading.Thread(target=stop_when_asked, args=[daemon], daemon=True).start()
             daemon.run()
 
 
@@ -132,7 +137,7 @@ def status(home: Home = DEFAULT_HOME) -> None:
     say(
         f"{credentials.holder.name} is connected to {credentials.address}{', and paused' if paused else ''}.",
         f"Studies waiting for approval: {waiting}",
-        f"Certificate valid until {time.strftime('%Y-%m-%d', time.gmtime(credentials.holder.expires))}; it renews itself.",
+        f"Certificate valid until {time.strftime('%Y-%m-%d', time.gmtime(credentials.holder.expires))}.",
         f"Fingerprint: {credentials.holder.fingerprint}",
     )
 

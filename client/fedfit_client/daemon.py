@@ -71,7 +71,8 @@ class Daemon:
         if self._log_failed:  # stay away until the log works, so that studies time out and name this site
             self.site.audit.append("resumed", {})
             self._log_failed = False
-        self._outgoing = outgoing = queue.SimpleQueue()
+        self._outgoing = queue.SimpleQueue()
+        outgoing = self._outgoing
         self._waiting.clear()
         try:
             with dial(self.site.credentials, use_proxy=self._use_proxy) as channel:

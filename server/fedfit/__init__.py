@@ -6,6 +6,7 @@ import os
 from collections.abc import Mapping
 from typing import TYPE_CHECKING
 
+import fedfit_common  # noqa: F401  (quiets gRPC, so it must come first)
 from fedfit.consortium import Consortium, connect, login
 from fedfit.results.fit import Coefficient, Fit
 from fedfit_common.errors import BadInput, CheckFailed, FedfitError, NoFit, Refused, Unreachable

@@ -7,11 +7,13 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any, Self, Unpack
 
+import grpc
+
 from fedfit.analysis import Options, build_analysis
 from fedfit.results.fit import Fit
 from fedfit_common.errors import BadInput, Unreachable, error_for
 from fedfit_common.trust.certificates import Credentials, Role, new_key, signing_request
-from fedfit_common.wire.channels import CALL_SECONDS, HEADERS, dial, explain, explained, grpc
+from fedfit_common.wire.channels import CALL_SECONDS, HEADERS, dial, explain, explained
 from fedfit_common.wire.enrolment import CREDENTIALS, enrol, renewal_time, renewed
 from fedfit_common.wire.v1 import services_pb2 as wire
 from fedfit_common.wire.v1.services_pb2_grpc import MembershipServiceStub, StudyServiceStub

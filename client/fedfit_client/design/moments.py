@@ -1,5 +1,6 @@
 """Weighted moments and extremes of the model's columns, outcome and offset at this site."""
 
+import operator
 from dataclasses import dataclass
 
 import numpy as np
@@ -40,7 +41,7 @@ def measure(matrix: Matrix) -> Moments:
         classes = [np.count_nonzero(each) for each in matrix.cohort.model.loss.classes(block.y)]
         return np.concatenate([block.cross(block.weight), extras(block) @ block.weight, classes])
 
-    totals = rows.fold(sums, np.add)
+    totals: Floats = rows.fold(sums, operator.add)
     weight = float(totals[0])
     inner_mean = totals[: matrix.width + 2] / weight
     inner_shift = np.zeros_like(inner_mean)
@@ -85,7 +86,7 @@ def _null_deviance(rows: Rows, mean: float) -> float:
     def deviance(block: Block) -> float:
         return 2 * float(block.weight @ loss.derivatives(block.y, np.full_like(block.y, predictor)).value)
 
-    return rows.fold(deviance, float.__add__)
+    return rows.fold(deviance, operator.add)
 
 
 def _heaviest(block: Block, index: int) -> Floats:

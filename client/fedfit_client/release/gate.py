@@ -44,7 +44,7 @@ class Gate:
         self._lock = threading.Lock()
 
     def answer(self, envelope: AttendResponse) -> AttendRequest:
-        """A repeated request gets the same bytes. Raises OSError, and releases nothing, if the log cannot be written."""
+        """A repeated request gets the same bytes. If the log cannot be written, it raises OSError."""
         request = envelope.request
         with self._lock:
             study = self._studies.setdefault(request.study, _Study())

@@ -39,7 +39,7 @@ def enough_rows(policy: Policy, own: Facts, counts: Counts) -> Iterator[Breach]:
 
 
 def no_small_cells(policy: Policy, own: Facts, counts: Counts) -> Iterator[Breach]:
-    """A level, an outcome class, a value of a two-valued column or a combination of them has none or `min_cell` rows."""
+    """Each level, outcome class, value of a two-valued column and interaction cell has 0 or `min_cell` rows."""
     small = (own.counts.cells > 0) & (counts.cells < policy.min_cell)
     start = 0
     for term, end in own.cell_terms:
@@ -62,7 +62,7 @@ def no_dominant_row(policy: Policy, own: Facts, counts: Counts) -> Iterator[Brea
     if own.moments is None or policy.max_share >= 1:
         return
     squares = own.moments.squares + (counts.squares - own.counts.squares)
-    for column in np.flatnonzero((own.moments.largest > policy.max_share * squares).any(axis=0)):
+    for column in np.flatnonzero((own.moments.largest > policy.max_share * squares).any(axis=0)).tolist():
         reason = f"one row gives more than {policy.max_share:.0%} of its sum of squares"
         yield Breach("share", own.moment_terms[column], reason, f"use its log, drop the term, or {ASK_OPERATOR}")
 

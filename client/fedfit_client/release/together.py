@@ -46,7 +46,7 @@ def find_binding(
         return Group(pool, columns)
     raise replace(
         alone[0],
-        reason=f"{alone[0].reason} at this site, and the sites that would hide it have released these columns without it",
+        reason=f"{alone[0].reason} here, and the sites that would hide it have released these columns without it",
         remedy=f"{alone[0].remedy}; or ask those sites' operators to run `fedfit-site lift`",
     )
 

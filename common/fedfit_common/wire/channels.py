@@ -1,12 +1,8 @@
 """Mutual-TLS channels to the coordinator, and gRPC's failures in plain words."""
 
-import os
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager
-
-# gRPC reads this once, on import. Its own log lines would repeat our messages in jargon.
-os.environ.setdefault("GRPC_VERBOSITY", "NONE")
 
 import grpc
 

@@ -85,7 +85,8 @@ def _agree_types(model: Model, opened: Mapping[str, Opened]) -> dict[str, Kind]:
                 f"The column `{name}` is {where}. Have the sites code it alike; "
                 "`types` and `missing` in a table's settings can help."
             )
-        kinds |= {name: Kind(kind) for kind in types}
+        if types:
+            kinds[name] = Kind(next(iter(types)))
     return kinds
 
 

@@ -117,8 +117,8 @@ class Hub:
                 away = {site: away[site] + elapsed if site in absent else 0.0 for site in away}
                 if late := [site for site in absent if away[site] >= timeout]:
                     raise Unreachable(
-                        f"Site {', '.join(late)} stayed away for {timeout:g} s. Its operator can run `fedfit-site check`. "
-                        "Raise --timeout, or leave it out with --sites."
+                        f"Site {', '.join(late)} stayed away for {timeout:g} s. Its operator can run "
+                        "`fedfit-site check`. Raise --timeout, or leave it out with --sites."
                     )
                 stalled |= dict.fromkeys(absent, "a connection")
                 if stalled:

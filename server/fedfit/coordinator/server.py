@@ -9,6 +9,8 @@ from contextlib import ExitStack, closing
 from pathlib import Path
 from typing import Any
 
+import grpc
+
 from fedfit.coordinator.hub import Hub
 from fedfit.coordinator.members import CERTIFICATE_SECONDS, MOST_SITES, OPERATOR, Members
 from fedfit.coordinator.services import Services
@@ -18,7 +20,7 @@ from fedfit_common.files import lock_home
 from fedfit_common.trust.audit import AuditLog
 from fedfit_common.trust.certificates import Authority, Credentials, Role, new_key, signing_request
 from fedfit_common.trust.witness import COORDINATOR
-from fedfit_common.wire.channels import OPTIONS, grpc, split_address
+from fedfit_common.wire.channels import OPTIONS, split_address
 from fedfit_common.wire.enrolment import CREDENTIALS, renewal_time
 from fedfit_common.wire.v1 import services_pb2_grpc as stubs
 

@@ -28,7 +28,7 @@ class Federation(Protocol):
         """One site's reply. The method must declare Needs.lead, and ask the lead."""
 
     def rebase(self, basis: Basis, moderate: bool) -> None:
-        """Sets the coordinates of later rounds. `moderate` promises sums neither huge nor tiny, which travel smaller."""
+        """Sets later rounds' coordinates. `moderate` promises sums neither huge nor tiny, which travel smaller."""
 
 
 class TooFar(Exception):
