@@ -86,7 +86,7 @@ def _null_deviance(rows: Rows, mean: float) -> float:
     def deviance(block: Block) -> float:
         return 2 * float(block.weight @ loss.derivatives(block.y, np.full_like(block.y, predictor)).value)
 
-    return rows.fold(deviance, operator.add)
+    return float(rows.fold(deviance, operator.add))
 
 
 def _heaviest(block: Block, index: int) -> Floats:
