@@ -1,6 +1,5 @@
 """One attempt at one study, from this site's side: a reply to each request in turn."""
 
-import math
 import time
 from collections.abc import Iterable
 from dataclasses import dataclass, field
@@ -8,10 +7,9 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from fedfit_client import statistics
-from fedfit_client.design.cohort import Cohort
 from fedfit_client.design.moments import OUTCOME
 from fedfit_client.release.authorisation import authorise, check_allowed, forbidden
-from fedfit_client.release.evidence import Term
+from fedfit_client.release.conformance import VectorBudget, check_agreement, check_design
 from fedfit_client.release.judge import Judge
 from fedfit_client.release.peers import Peers
 from fedfit_client.release.rules import ASK_OPERATOR, Breach
@@ -27,7 +25,6 @@ from fedfit_common.trust.masks import WIDE
 from fedfit_common.wire import arrays
 from fedfit_common.wire.rounds import RINGS, kind_of
 from fedfit_common.wire.v1 import rounds_pb2 as wire
-from fedfit_common.wire.v1.analysis_pb2 import VARIABLE_KIND_FACTOR, Design
 
 
 @dataclass
@@ -52,7 +49,8 @@ class Attempt:
         self._judged_in = 0
         self._answered: list[int] = []
         self._summary: tuple[int, bytes] | None = None
-        self._vectors = 0.0
+        self._budget: VectorBudget | None = None
+        self._probed = False
 
     def open(self) -> Release:
         site, policy, request = self._site, self._policy, self._opening.open
@@ -71,6 +69,7 @@ class Attempt:
         identities = served.identities(site.ledger.folder) if policy.ledger else None
         self.peers = Peers(site.credentials, self._opening, identities.version if identities else "")
         self._judge = Judge(policy, site.ledger, served.name, cohort, identities, self.peers)
+        self._probed = self._model.subset is not None and cohort.rows < policy.min_cell
         opened.offer.CopyFrom(self.peers.offer)
         variables = cohort.variables(policy.min_cell)
         for expression, variable in zip(self._model.variables, variables, strict=True):
@@ -78,7 +77,7 @@ class Attempt:
                 del variable.levels[:]
         opened.variables.extend(variables[index] for index in self._model.shared_order)
         matrices = policy.matrices and not request.needs.vectors_only
-        if not self._judge.expects_to_pass(Design(variables=cohort.variables()), matrices):
+        if not self._judge.expects_to_pass(matrices):
             opened.needs_counts.CopyFrom(wire.NeedsCounts(row_sets=self._judge.earlier_names()))
         elif request.needs.lead and not self._judge.is_bound():
             opened.lead_size = int(float(f"{cohort.rows:.1e}"))
@@ -96,7 +95,8 @@ class Attempt:
         if request.HasField("count"):
             self._judged_in = 0
             notes = self._judge.count(request)
-            return Release(wire.Reply(accepted=wire.Accepted()), self._judge.counts_sent, notes)
+            assert self._judge.tally
+            return Release(wire.Reply(accepted=wire.Accepted()), self._judge.tally.sent, notes)
         release = Release(wire.Reply(accepted=wire.Accepted()))
         if not self._judged_in:
             self._pass_judgement(request, release)
@@ -104,27 +104,29 @@ class Attempt:
             self._compute(self._workspace, request, release)
         return release
 
-    def close(self, inbox: Iterable[wire.Sealed] = ()) -> None:
+    def close(self, inbox: Iterable[wire.Sealed]) -> None:
+        opened = False
         if self.peers and self.peers.roster:
             self._receive(inbox)
             withheld = [any(note.withheld for note in self.peers.notes(each).values()) for each in self._answered]
             opened = bool(self._answered) and (self._judge.visible or not all(withheld))
             self._site.ledger.settle(self.holder, opened)
+        # Saying that a subset has rows here answered a question about one or two people, and the ledger has no trace.
+        if self._probed and not opened:
+            self._site.desk.count_refusal(self.analyst, self.holder)
 
     def _agree(self, peers: Peers, agreement: wire.Agreement) -> None:
-        peers.agree(agreement, self._policy)
+        peers.agree(agreement)
         self.design_hash = arrays.digest(agreement.design)
         needs = self._opening.open.needs
-        if agreement.matrices and (needs.vectors_only or not self._policy.matrices):
-            raise forbidden("matrices", "the study", "the site did not agree to send matrices")
-        if agreement.lead and not (needs.lead and agreement.lead in peers.roster):
-            raise BadInput("The agreement names a lead site that the study did not ask for.")
+        peers.check_pinned(self._policy)
+        check_agreement(self._policy, needs, agreement, set(peers.roster))
         if list(agreement.design.dot) != self._dot:
             self._adopt(list(agreement.design.dot))
-        _check_design(self._cohort, agreement.design, self._policy.min_cell)
+        check_design(self._policy, self._cohort, agreement)
         matrix, moments = self._served.matrix(self._cohort, agreement.design)
         limit = deviance_limit(self._policy, self._model.loss, moments, moments.mean[OUTCOME])
-        self._matrices = agreement.matrices
+        self._budget = None if agreement.matrices else VectorBudget(self._policy)
         self._judge.agree(agreement, needs, self._cohort, moments)
         self._workspace = Workspace(matrix, moments, Basis.raw(len(matrix.columns)), limit)
 
@@ -161,8 +163,7 @@ class Attempt:
                 raise
             if request.HasField("compute"):
                 self._judged_in = request.round
-                if self._policy.ledger:
-                    self._judge.record(self.holder)
+                self._judge.record(self.holder)
         bindings = [each.to_wire() for each in self._judge.bindings]
         release.reply.bindings.extend(bindings)
         if self._judge.is_judged_together:
@@ -188,33 +189,18 @@ class Attempt:
         release.numbers = numbers
         self._answered.append(request.round)
         if kind_of(request) == "summary" and not workspace.loss.quadratic:
-            outcome = workspace.moments.weight * np.array([1, workspace.moments.mean[OUTCOME]])
-            self._summary = request.round, self.peers.pairs.mask(outcome, WIDE, label + b"outcome")
-            for name in self.peers.others:
-                release.notes.setdefault(name, wire.Note()).masked = self._summary[1]
+            self._share_outcome(self.peers, workspace, request, release)
+
+    def _share_outcome(self, peers: Peers, workspace: Workspace, request: wire.Request, release: Release) -> None:
+        """The masked weight and outcome total, from which each site finds the pooled mean for its tripwire."""
+        outcome = workspace.moments.weight * np.array([1, workspace.moments.mean[OUTCOME]])
+        masked = peers.pairs.mask(outcome, WIDE, arrays.digest(request) + b"outcome")
+        self._summary = request.round, masked
+        for name in peers.others:
+            release.notes.setdefault(name, wire.Note()).masked = masked
 
     def _check_shapes(self, workspace: Workspace, compute: wire.Compute) -> None:
         if self._opening.open.analysis.dry_run or (compute.encoding not in RINGS and not self._judge.visible):
             raise forbidden("masks", "the request", "it asks for more than the study that the site accepted")
-        p = workspace.basis.size
-        if not self._matrices:
-            if any(each.symmetric or tuple(each.shape[-2:]) == (p, p) for each in compute.quantities):
-                raise forbidden("matrices", "the request", "the site did not agree to send matrices")
-            self._vectors += sum(math.prod(each.shape) // p for each in compute.quantities)
-            if self._vectors >= p and self._judge.rows < self._policy.rows_per_column * p:
-                reason = "its vectors would add up to a matrix, for which there are too few rows"
-                raise Breach("columns", Term("the model", frozenset()), reason, "use fewer --rounds or fewer terms")
-
-
-def _check_design(cohort: Cohort, design: Design, cell: int) -> None:
-    own = cohort.variables()
-    if len(design.variables) != len(own):
-        raise BadInput("The design does not match the formula.")
-    for index, (mine, agreed) in enumerate(zip(own, design.variables, strict=True)):
-        term = Term.of([cohort.model.variables[index]])
-        if (index in cohort.factors) != (agreed.kind == VARIABLE_KIND_FACTOR):
-            raise BadInput(f"The design gives `{term.label}` another type than it has here.")
-        if index in cohort.factors and not set(mine.levels) <= set(agreed.levels):
-            reason = f"it has a level that no site may name, since none has {cell} rows of it"
-            remedy = "declare the levels, as in factor(x, levels = c(1, 2, 3)), and merge rare ones with labels ="
-            raise Breach("level names", term, reason, remedy)
+        if self._budget:
+            self._budget.spend(compute, workspace.basis.size, self._judge.rows)

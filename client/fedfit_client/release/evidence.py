@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Iterator, Sequence
-from dataclasses import astuple, dataclass
+from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
@@ -12,8 +12,12 @@ from fedfit_client.design.moments import Moments
 from fedfit_client.release.row_sets import Overlaps
 from fedfit_common.columns import Floats
 from fedfit_common.formula import Expr, ModelColumn, names_in, render
+from fedfit_common.model import Model
 from fedfit_common.spelling import name_key
 from fedfit_common.wire.v1.analysis_pb2 import VARIABLE_KIND_MANY_VALUED, Design
+
+# With no more columns than this, a method's vectors are taken to add up to a matrix.
+REBUILDABLE_COLUMNS = 200
 
 
 class Term(NamedTuple):
@@ -40,12 +44,15 @@ class Counts:
     overlaps: Floats
 
     def flat(self) -> Floats:
-        return np.concatenate([each.ravel() for each in astuple(self)])
+        return np.concatenate([each.ravel() for each in self._parts()])
 
     def like(self, flat: Floats) -> "Counts":
-        own = astuple(self)
+        own = self._parts()
         pieces = np.split(flat, np.cumsum([each.size for each in own])[:-1])
         return Counts(*(piece.reshape(each.shape) for piece, each in zip(pieces, own, strict=True)))
+
+    def _parts(self) -> tuple[Floats, ...]:
+        return self.rows, self.cells, self.squares, self.overlaps
 
 
 @dataclass(frozen=True)
@@ -64,9 +71,21 @@ class Facts:
     overlaps: Overlaps
 
 
-def gather(cohort: Cohort, design: Design, moments: Moments | None, overlaps: Overlaps, matrices: bool) -> Facts:
+def whole_model(model: Model) -> Term:
+    return Term.of([*model.expressions, *([model.subset] if model.subset else [])], "the model")
+
+
+def gather(
+    cohort: Cohort,
+    design: Design,
+    moments: Moments | None,
+    overlaps: Overlaps,
+    matrices: bool,
+    by: Design | None = None,
+) -> Facts:
+    """Cells are counted by the levels in `by`, or else by the design's."""
     model = cohort.model
-    tables = list(_cell_tables(cohort, design))
+    tables = list(_cell_tables(cohort, design if by is None else by))
     columns = model.columns(design)
     squares, moment_terms = np.zeros(0), []
     if moments is not None:
@@ -78,10 +97,10 @@ def gather(cohort: Cohort, design: Design, moments: Moments | None, overlaps: Ov
     ends = np.cumsum([len(table) for _, table in tables], dtype=int).tolist()
     return Facts(
         Counts(np.array([float(cohort.rows)]), cells, squares, overlaps.gram),
-        Term.of([*model.expressions, *([model.subset] if model.subset else [])], "the model"),
+        whole_model(model),
         list(zip((term for term, _ in tables), ends, strict=True)),
         len(columns),
-        matrices,
+        matrices or len(columns) <= REBUILDABLE_COLUMNS,
         moments,
         moment_terms,
         overlaps,

@@ -100,7 +100,7 @@ class Gate:
                 if len(self._studies) > MOST_STUDIES:
                     raise Unreachable(f"The site already has {MOST_STUDIES} studies open. Try again later.")
                 if study.attempt:
-                    study.attempt.close()
+                    study.attempt.close(envelope.inbox)
                 study.attempt = Attempt(self._site, request)
                 return study.attempt.open(), ""
             if not (fresh and study.attempt and request.attempt == study.position[0]):

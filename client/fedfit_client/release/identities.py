@@ -50,8 +50,10 @@ def identify(table: Table, served: Sequence[str], name: str, folder: Path) -> Id
         raise Breach("ledger", Term(lost[0], frozenset()), reason, remedy, from_data=False)
 
     known = np.frombuffer(stored, "<u8")
-    hashes = np.concatenate([np.zeros(0, np.uint64), *(part.fingerprints(header["columns"]) for part in table.parts)])
-    content = f"{len(hashes)} {hashes.sum()}".encode()
+    hashes = _hash_rows(table, header["columns"])
+    # A column served later can change which rows a study uses, and one version must always mean the same rows.
+    whole = hashes if set(served) <= set(header["columns"]) else _hash_rows(table, [*header["columns"], *served])
+    content = f"{len(whole)} {whole.sum()}".encode()
     version = hmac.new(bytes.fromhex(header["secret"]), content, "sha256").hexdigest()[:16]
     places, fresh = None, hashes[len(known) :]
     if not np.array_equal(known[: len(hashes)], hashes[: len(known)]):
@@ -61,6 +63,10 @@ def identify(table: Table, served: Sequence[str], name: str, folder: Path) -> Id
     if len(fresh):
         write_private(path, b"".join([json.dumps(header).encode(), b"\n", stored, fresh.astype("<u8").tobytes()]))
     return Identities(version, places)
+
+
+def _hash_rows(table: Table, columns: Sequence[str]) -> Hashes:
+    return np.concatenate([np.zeros(0, np.uint64), *(part.fingerprints(columns) for part in table.parts)])
 
 
 def _match(known: Hashes, hashes: Hashes) -> NDArray[np.intp]:

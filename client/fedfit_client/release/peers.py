@@ -23,24 +23,30 @@ class Peers:
         self.offer.signature = credentials.sign(PURPOSE, self._signed(self.offer))
         # The table version of each site with rows, this one included.
         self.roster: dict[str, str] = {}
+        self._fingerprints: dict[str, str] = {}
         self._notes: dict[int, dict[str, Note]] = {}
 
-    def agree(self, agreement: Agreement, policy: Policy) -> None:
+    def agree(self, agreement: Agreement) -> None:
         """Masks cancel only among sites that were sent the same study and the same agreement."""
-        keys = {}
+        keys, versions = {}, {}
         for peer in agreement.peers:
             holder = check_issued(peer.certificate, self._credentials.authority)
             if peer != self.offer:
                 verify_signature(peer.certificate, PURPOSE, self._signed(peer), peer.signature)
-                if policy.peers and policy.peers.get(holder.name) != holder.fingerprint:
-                    remedy = "leave that site out with --sites, or ask the operator to pin its fingerprint"
-                    raise forbidden("peers", holder.name, "the site has not pinned this peer's key", remedy)
+                self._fingerprints[holder.name] = holder.fingerprint
             if holder.role != Role.SITE or holder.name in keys or holder.name not in self._invited:
                 raise BadInput(f"The roster holds {holder.name}, which is not one of the study's sites.")
-            keys[holder.name], self.roster[holder.name] = peer.key, peer.table_version
+            keys[holder.name], versions[holder.name] = peer.key, peer.table_version
         if keys.get(self.own) != self._keys.public:
             raise BadInput("The roster lacks this site's key.")
         self.pairs = self._keys.agree(self.own, keys, self._opening + digest(agreement))
+        self.roster = versions
+
+    def check_pinned(self, policy: Policy) -> None:
+        for name in self.others:
+            if policy.peers and policy.peers.get(name) != self._fingerprints[name]:
+                remedy = "leave that site out with --sites, or ask the operator to pin its fingerprint"
+                raise forbidden("peers", name, "the site has not pinned this peer's key", remedy)
 
     @property
     def others(self) -> list[str]:

@@ -35,7 +35,7 @@ def enough_rows(policy: Policy, own: Facts, counts: Counts) -> Iterator[Breach]:
     """A model needs `min_rows` rows."""
     if counts.rows[0] < policy.min_rows:
         reason = f"it would use fewer than {policy.min_rows} rows"
-        yield Breach("rows", own.whole, reason, "widen --subset, drop a term with missing values, or change --sites")
+        yield Breach("rows", own.whole, reason, "widen --subset, drop a term with missing values, or add --sites")
 
 
 def no_small_cells(policy: Policy, own: Facts, counts: Counts) -> Iterator[Breach]:
@@ -70,12 +70,17 @@ def no_dominant_row(policy: Policy, own: Facts, counts: Counts) -> Iterator[Brea
 def no_isolated_rows(policy: Policy, own: Facts, counts: Counts) -> Iterator[Breach]:
     """No sum or difference of this study's row sets and earlier ones singles out fewer than `min_cell` rows."""
     if label := own.overlaps.isolating(counts.overlaps, policy.min_cell):
-        reason = f"with the row sets released before or beside it, it singles out fewer than {policy.min_cell} rows"
-        remedy = (
-            "use the same rows as the earlier models, by naming all their variables in --complete; "
-            f"move the cut point or subset; or {ASK_OPERATOR}"
-        )
-        yield Breach("ledger", own.whole._replace(label=label), reason, remedy)
+        yield isolated_rows(policy, own.whole._replace(label=label))
+
+
+def isolated_rows(policy: Policy, term: Term) -> Breach:
+    cell = policy.min_cell
+    reason = f"with the row sets released before or beside it, it singles out fewer than {cell} rows"
+    remedy = (
+        "use the earlier models' rows, by naming all their variables in --complete; or differ from them by at least "
+        f"{cell} rows, with --subset or another cut point. A refreshed table must differ by as many"
+    )
+    return Breach("ledger", term, reason, remedy)
 
 
 RULES: tuple[Callable[[Policy, Facts, Counts], Iterator[Breach]], ...] = (

@@ -1,12 +1,13 @@
 """Judging a site that does not pass alone, and choosing the partners to which it is then bound."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import replace
 
-from fedfit_client.release.evidence import Counts, Facts
+from fedfit_client.release.evidence import Facts
 from fedfit_client.release.ledger import Group
 from fedfit_client.release.policy import Policy
 from fedfit_client.release.rules import Breach, breaches
+from fedfit_client.release.tally import Tally
 
 
 def check_rows_outside(policy: Policy, own: Facts, pooled_rows: float) -> None:
@@ -18,27 +19,26 @@ def check_rows_outside(policy: Policy, own: Facts, pooled_rows: float) -> None:
 
 
 def find_binding(
-    policy: Policy,
-    name: str,
-    own: Facts,
-    pool: frozenset[str],
-    pooled: Counts,
-    offers: Mapping[str, Counts],
-    earlier: Sequence[Group],
+    policy: Policy, name: str, alone: Sequence[Breach], tally: Tally, pool: frozenset[str], old: Collection[str]
 ) -> Group:
-    """The smallest group with which this site passes, and which no earlier release has split.
+    """A small group with which this site passes, and which no earlier release has split; failing that, the pool.
 
-    `offers` are the counts of sites that pass alone, the preferred first. Without them, the group is the whole pool.
+    `alone` is why the site needs partners, and `old` are the partners that it has already.
     """
-    if found := breaches(policy, own, pooled):
+    own, offers, earlier = tally.facts, tally.offers(), tally.all_earlier()
+    if found := breaches(policy, own, tally.pooled()):
         raise found[0]
-    alone = breaches(policy, own, own.counts)
     columns = frozenset().union(*(each.term.columns for each in alone))
+    counted = frozenset().union(*(each.term.columns for each in breaches(policy, own, own.counts)))
+    if not columns <= counted:  # a rare value of a number that has many elsewhere: no count says who hides it
+        offers = {}
 
     def intact(sites: frozenset[str]) -> bool:
         return not any(each.splits(Group(sites, columns)) for each in earlier)
 
-    for partners in _candidates([each for each in offers if intact(frozenset([name, each]))]):
+    # Old partners first, then the smallest sites, so that as many as possible stay free.
+    preferred = sorted(offers, key=lambda each: (each not in old, offers[each].rows[0], each))
+    for partners in _candidates([each for each in preferred if intact(frozenset([name, each]))]):
         counts = own.counts.like(own.counts.flat() + sum(offers[each].flat() for each in partners))
         if intact(sites := frozenset([name, *partners])) and not breaches(policy, own, counts):
             return Group(sites, columns)
@@ -47,7 +47,7 @@ def find_binding(
     raise replace(
         alone[0],
         reason=f"{alone[0].reason} here, and the sites that would hide it have released these columns without it",
-        remedy=f"{alone[0].remedy}; or ask those sites' operators to run `fedfit-site lift`",
+        remedy=f"ask those sites' operators to run `fedfit-site lift`; or {alone[0].remedy}",
     )
 
 

@@ -13,8 +13,10 @@ def deviance_limit(policy: Policy, loss: Loss, moments: Moments, pooled_mean: fl
     """20 plus 3 times this site's deviance about the pooled mean outcome."""
     if not policy.tripwire or loss.quadratic:  # least squares gives the same sums, whatever the coefficients
         return math.inf
-    predictor = loss.null_predictor(pooled_mean)
+    predictor = loss.null_predictor(float(pooled_mean))
     # A deviance about any mean is the deviance about the site's own, plus that of its own mean.
     with np.errstate(all="ignore"):
         between = loss.derivatives(moments.mean[[OUTCOME]], np.array([predictor])).value[0]
-    return 20 + 3 * (moments.null_deviance + 2 * moments.weight * float(np.nan_to_num(between)))
+    # Where every outcome is the same, a mean is at the edge of its range and fits exactly.
+    own, between = np.nan_to_num([moments.null_deviance, between])
+    return float(20 + 3 * (own + 2 * moments.weight * between))
