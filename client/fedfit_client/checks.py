@@ -1,13 +1,14 @@
 """`fedfit-site check`: each step either says "ok" or raises an error that names the cause."""
 
-import os
+import base64
 import socket
 import ssl
 import tempfile
 import time
 from collections.abc import Iterator
+from http.client import HTTPConnection, HTTPException
 from pathlib import Path
-from urllib.parse import urlsplit
+from urllib.parse import SplitResult, unquote
 
 import numpy as np
 
@@ -16,7 +17,7 @@ from fedfit_client.site import serve_table
 from fedfit_common.errors import BadInput, Unreachable
 from fedfit_common.text import aligned
 from fedfit_common.trust.certificates import Credentials, Role
-from fedfit_common.wire.channels import CALL_SECONDS, HEADERS, dial, explained, split_address
+from fedfit_common.wire.channels import CALL_SECONDS, HEADERS, dial, explained, proxy_for, split_address
 from fedfit_common.wire.v1.services_pb2 import CheckRequest
 from fedfit_common.wire.v1.services_pb2_grpc import IdentityServiceStub
 
@@ -50,8 +51,8 @@ def check_link(credentials: Credentials) -> Iterator[str]:
     host, port = split_address(credentials.address)
     with dial(credentials) as channel:
         yield f"ok  certificate, valid until {time.strftime('%Y-%m-%d', time.gmtime(credentials.holder.expires))}"
-        proxy = _proxy(host)
-        first, first_port = proxy or (host, port)
+        proxy = proxy_for(host)
+        first, first_port = (str(proxy.hostname), proxy.port or 443) if proxy else (host, port)
         whose = "the proxy" if proxy else "the coordinator"
         try:
             socket.getaddrinfo(first, first_port)
@@ -67,25 +68,33 @@ def check_link(credentials: Credentials) -> Iterator[str]:
             ) from None
         with connection:
             yield f"ok  TCP: {first}:{first_port}"
-            if not proxy:  # through a proxy, the call below makes the only handshake
+            if not proxy:
                 _shake_hands(connection, host, credentials.authority)
-                yield f"ok  TLS: it is the coordinator, and its certificate names {host}"
+        if proxy:
+            with _tunnel(proxy, host, port) as connection:
+                yield f"ok  proxy: it connects to {credentials.address}"
+                _shake_hands(connection, host, credentials.authority)
+        yield f"ok  TLS: it is the coordinator, and its certificate names {host}"
         if credentials.holder.role == Role.SITE:  # an invitation can do nothing but enrol
             with explained(credentials.address):
                 IdentityServiceStub(channel).Check(CheckRequest(), metadata=HEADERS, timeout=CALL_SECONDS)
             yield f"ok  the coordinator accepts {credentials.holder.name}"
 
 
-def _proxy(host: str) -> tuple[str, int] | None:
-    """The proxy that gRPC will use, by its own rules."""
-    url = next(filter(None, map(os.environ.get, ("grpc_proxy", "https_proxy", "http_proxy"))), None)
-    exempt = next(filter(None, map(os.environ.get, ("no_grpc_proxy", "no_proxy"))), "").split(",")
-    if not url or any(each.strip() and host.lower().endswith(each.strip().lower()) for each in exempt):
-        return None
-    parts = urlsplit(url)
-    if parts.scheme != "http" or not parts.hostname:
-        raise BadInput("The proxy setting would be ignored: gRPC needs it in the form http://HOST:PORT.")
-    return parts.hostname, parts.port or 443
+def _tunnel(proxy: SplitResult, host: str, port: int) -> socket.socket:
+    login = base64.b64encode(unquote(f"{proxy.username}:{proxy.password or ''}").encode()).decode()
+    connection = HTTPConnection(str(proxy.hostname), proxy.port or 443, CONNECT_SECONDS)
+    connection.set_tunnel(host, port, {"Proxy-Authorization": f"Basic {login}"} if proxy.username else None)
+    try:
+        connection.connect()
+    except (OSError, HTTPException) as error:
+        connection.close()
+        raise Unreachable(
+            f"Proxy: it would not connect to {host}:{port} ({error}). "
+            "Check that the coordinator is running, and ask for CONNECT to that port to be allowed."
+        ) from None
+    tunnel: socket.socket = connection.sock
+    return tunnel
 
 
 def _shake_hands(connection: socket.socket, host: str, authority: bytes) -> None:

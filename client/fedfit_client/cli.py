@@ -1,5 +1,6 @@
 """The `fedfit-site` command."""
 
+import logging
 import threading
 import time
 from contextlib import closing
@@ -12,12 +13,12 @@ from fedfit_client.release.desk import Desk
 from fedfit_client.release.ledger import Ledger
 from fedfit_common import commands
 from fedfit_common.commands import Against, Numbers, OnlyStudy, say
-from fedfit_common.errors import BadInput, CheckFailed
-from fedfit_common.files import is_locked, lock_home
+from fedfit_common.errors import BadInput, CheckFailed, Unreachable
+from fedfit_common.files import is_locked, lock_home, printable
 from fedfit_common.trust.audit import JSON, AuditLog
 from fedfit_common.trust.certificates import Credentials, Role
 from fedfit_common.wire.channels import CALL_SECONDS, HEADERS, dial, explained
-from fedfit_common.wire.enrolment import CREDENTIALS, enrol
+from fedfit_common.wire.enrolment import CREDENTIALS, check_invitation, enrol
 
 app = commands.application("Serve sums of a table to a fedfit coordinator. No row leaves, and no port is opened.")
 audit = commands.application("Read and check this site's audit log.")
@@ -75,7 +76,7 @@ def run(
     from threadpoolctl import threadpool_limits
 
     from fedfit_client.daemon import Daemon
-    from fedfit_client.settings import update_settings
+    from fedfit_client.settings import changes_settings, update_settings
     from fedfit_client.site import Site, serve_table
 
     stopping = commands.begin_daemon()
@@ -85,10 +86,17 @@ def run(
         daemon.stop()
 
     with lock_home(home, "a site daemon"), threadpool_limits(1):  # the daemon's own threads fill the cores
-        settings = update_settings(home, data, columns, policy)
-        if not (home / CREDENTIALS).exists():  # before the invitation is spent
-            for name in settings.tables:
+        if not join:
+            _identity(home)
+        settings = update_settings(home, data, columns, policy, save=False)
+        for name in settings.tables:  # before a mistake is saved, or the invitation is spent
+            try:
                 serve_table(name, "", settings, home)
+            except BadInput as error:
+                if not (home / CREDENTIALS).exists() or changes_settings(home, data, columns):
+                    raise
+                logging.warning("%s", printable(f"Table {name} cannot be served for now: {error} {error.detail}"))
+        update_settings(home, data, columns, policy)
         if join and (join.exists() or not (home / CREDENTIALS).exists()):
             enrol(Credentials.load(join), Role.SITE_INVITATION, home)
         with closing(Site(home, _identity(home), settings)) as site:
@@ -111,13 +119,15 @@ def check(
     say("ok  policy")
     for line in check_tables(settings):
         say(line)
-    if (home / CREDENTIALS).exists() or join:
-        for line in check_link(
-            _identity(home) if (home / CREDENTIALS).exists() or not join else Credentials.load(join)
-        ):
-            say(line)
+    if (home / CREDENTIALS).exists():
+        credentials = _identity(home)
+    elif join:
+        check_invitation(credentials := Credentials.load(join), Role.SITE_INVITATION)
     else:
         say("--  the link was not tested: the site has not joined, and no --join was given")
+        return
+    for line in check_link(credentials):
+        say(line)
 
 
 @app.command()
@@ -130,10 +140,9 @@ def status(home: Home = DEFAULT_HOME) -> None:
     credentials = _identity(home)
     with _desk(home) as desk:
         link, paused, waiting = desk.flag("link"), desk.flag("paused"), len(desk.pending())
-    if link != CONNECTED:
-        raise CheckFailed(
-            f"{credentials.holder.name} is {link or 'starting'}\n`fedfit-site check` looks for the cause."
-        )
+    if not is_locked(home, CONNECTED):
+        state = link if link not in ("", CONNECTED) else "not connected"
+        raise CheckFailed(f"{credentials.holder.name} is {state}\n`fedfit-site check` looks for the cause.")
     say(
         f"{credentials.holder.name} is connected to {credentials.address}{', and paused' if paused else ''}.",
         f"Studies waiting for approval: {waiting}",
@@ -214,6 +223,7 @@ def bindings(home: Home = DEFAULT_HOME) -> None:
 @app.command()
 def lift(home: Home = DEFAULT_HOME) -> None:
     """Lift this site's bindings. Once all in a group have, a small site's own sums can be found by subtraction."""
+    _identity(home)
     with closing(Ledger(home)) as ledger:
         _record(
             home,
@@ -231,8 +241,11 @@ def leave(home: Home = DEFAULT_HOME) -> None:
     from fedfit_common.wire.v1.services_pb2_grpc import IdentityServiceStub
 
     credentials = _identity(home)
-    with explained(credentials.address), dial(credentials) as channel:
-        IdentityServiceStub(channel).Leave(LeaveRequest(), metadata=HEADERS, timeout=CALL_SECONDS)
+    try:
+        with explained(credentials.address), dial(credentials) as channel:
+            IdentityServiceStub(channel).Leave(LeaveRequest(), metadata=HEADERS, timeout=CALL_SECONDS)
+    except Unreachable as error:
+        raise Unreachable(f"{error}\nWith its daemon stopped, the site releases nothing in any case.") from None
     _record(home, "left")
     say(f"{credentials.holder.name} has left. Stop the daemon; coming back needs a new invitation.")
 

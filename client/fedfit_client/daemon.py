@@ -6,16 +6,17 @@ import random
 import sqlite3
 import threading
 import time
+from collections import deque
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import suppress
+from contextlib import ExitStack, suppress
 from typing import Any
 
 import grpc
 
 from fedfit_client.release.gate import Gate
 from fedfit_client.site import Site
-from fedfit_common.errors import FedfitError
-from fedfit_common.files import printable
+from fedfit_common.errors import CheckFailed, FedfitError
+from fedfit_common.files import lock_home, printable
 from fedfit_common.wire.channels import HEADERS, dial, explain
 from fedfit_common.wire.enrolment import renewed
 from fedfit_common.wire.v1.services_pb2 import AttendRequest, AttendResponse
@@ -25,6 +26,7 @@ FIRST_RETRY_SECONDS, LONGEST_RETRY_SECONDS = 0.1, 10.0
 TICK_SECONDS = 0.25
 RENEWAL_RETRY_SECONDS = 60.0
 WORKERS = 16
+# Also the name of a lock that is held while connected. Unlike a record, a crash or a full disk cannot leave it stale.
 CONNECTED = "connected"
 
 log = logging.getLogger("fedfit.site")
@@ -36,28 +38,29 @@ class Daemon:
         self._workers = ThreadPoolExecutor(WORKERS, "fedfit-site")
         self._outgoing: queue.SimpleQueue[AttendRequest | None] = queue.SimpleQueue()
         self._waiting: dict[str, AttendResponse] = {}
+        self._ended: deque[str] = deque(maxlen=256)
         self._stopping = threading.Event()
         self._call: Any = None
-        self._state = ""
-        self._log_failed = False
+        self._state, self._delay = "", FIRST_RETRY_SECONDS
+        self._log_failure = ""
 
     def run(self) -> None:
         """Until `stop`, whatever happens to the link."""
         chores = threading.Thread(target=self._do_chores, daemon=True)
         chores.start()
-        delay = FIRST_RETRY_SECONDS
         while not self._stopping.is_set():
             began = time.monotonic()
             try:
                 self._attend()
-                self._report("disconnected: the coordinator closed the stream")
+                cause = "The coordinator closed the stream."
             except grpc.RpcError as error:
-                self._report(f"disconnected: {explain(error, self.site.credentials.address)}")
+                cause = explain(error, self.site.credentials.address).message
             except (FedfitError, OSError) as error:
-                self._report(f"disconnected: {error}")
+                cause = str(error)
+            self._report(f"disconnected: {self._log_failure or cause}")
             lasted = time.monotonic() - began
-            delay = FIRST_RETRY_SECONDS if lasted > 1 else min(1.5 * delay, LONGEST_RETRY_SECONDS)
-            self._stopping.wait(delay * random.uniform(0.5, 1))
+            self._delay = FIRST_RETRY_SECONDS if lasted > 1 else min(1.5 * self._delay, LONGEST_RETRY_SECONDS)
+            self._stopping.wait(self._delay * random.uniform(0.5, 1))
         chores.join()
         self._workers.shutdown(cancel_futures=True)
 
@@ -68,50 +71,65 @@ class Daemon:
             self._call.cancel()
 
     def _attend(self) -> None:
-        if self._log_failed:  # stay away until the log works, so that studies time out and name this site
+        if self._log_failure:  # stay away until the log works, so that studies time out and name this site
             self.site.audit.append("resumed", {})
-            self._log_failed = False
+            self._log_failure = ""
         self._outgoing = queue.SimpleQueue()
         outgoing = self._outgoing
         self._waiting.clear()
         try:
-            with dial(self.site.credentials, use_proxy=self._use_proxy) as channel:
+            with dial(self.site.credentials, use_proxy=self._use_proxy) as channel, ExitStack() as connected:
                 self._call = SiteServiceStub(channel).Attend(iter(outgoing.get, None), metadata=HEADERS)
                 if self._stopping.is_set():
                     return
-                for envelope in self._call:
-                    self._dispatch(envelope)
+                for count, envelope in enumerate(self._call):
+                    if not count:
+                        connected.enter_context(lock_home(self.site.home, "a site daemon", CONNECTED))
+                        self._report(CONNECTED)
+                    if envelope.HasField("request"):
+                        self._dispatch(envelope)
         finally:
             outgoing.put(None)
 
     def _dispatch(self, envelope: AttendResponse) -> None:
         request = envelope.request
-        if not envelope.HasField("request"):
-            self._report(CONNECTED)
-        elif request.HasField("close") and not self._gate.is_busy(request.study):
+        if request.HasField("close"):
+            self._ended.append(request.study)
+            self._delay = FIRST_RETRY_SECONDS  # the link has carried a study to its end
+        if request.HasField("close") and not self._gate.is_busy(request.study):
             self._handle(envelope)  # at once, so that the next study finds the ledger settled
         else:
             self._workers.submit(self._handle, envelope)
 
     def _handle(self, envelope: AttendResponse) -> None:
-        study = envelope.request.study
         try:
-            if envelope.request.HasField("close"):
-                self._waiting.pop(study, None)
-                self._gate.close(envelope)
-                return
-            answer = self._gate.answer(envelope)
-        except (OSError, sqlite3.Error, FedfitError) as error:
-            log.error("Nothing was released, because the site's records could not be written: %s", error)
-            self._log_failed = True
+            self._serve(envelope)
+        except (OSError, sqlite3.Error, CheckFailed) as error:
+            self._log_failure = f"Its records cannot be written, so it releases nothing. Is the disk full? ({error})"
             self._call.cancel()
+        except Exception as error:  # whatever a message holds, the daemon serves on
+            log.error("%s", printable(f"A message for study {envelope.request.study[:80]} was dropped: {error!r}"))
+
+    def _serve(self, envelope: AttendResponse) -> None:
+        study = envelope.request.study
+        if envelope.request.HasField("close"):
+            self._waiting.pop(study, None)
+            with suppress(FedfitError):  # unreadable last notes leave the ledger's entries standing, which is safe
+                self._gate.close(envelope)
+            return
+        if study in self._ended:
+            self._waiting.pop(study, None)
+            return
+        answer = self._gate.answer(envelope)
+        if study in self._ended and answer.reply.HasField("waiting"):  # its end overtook it; it must not stay pending
+            self.site.desk.decide(study, "withdrawn")
             return
         known = self._waiting.pop(study, None) is envelope
         if answer.reply.HasField("waiting"):
             self._waiting[study] = envelope
             if known:
                 return
-            log.info("%s", printable(f"Study {study} waits. See `fedfit-site pending`."))
+            log.info("%s", printable(f"Study {study} waits for {answer.reply.waiting.reason}."))
         self._outgoing.put(answer)
 
     def _do_chores(self) -> None:

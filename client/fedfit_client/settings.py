@@ -47,18 +47,31 @@ def update_settings(
 
     document = _document(home)
     before = repr(document)
-    if data or columns:
-        default = document.setdefault("tables", {}).setdefault("default", {})
-        if data:
-            default["path"] = str(data.absolute())
-        if columns:
-            default["columns"] = "all" if columns == "all" else [name.strip() for name in columns.split(",")]
+    _fold_table(document, data, columns)
     if policy:
         document["policy"] = str(Path(policy).absolute()) if Path(policy).is_file() else policy
     settings = _checked(document, home)
     if save and repr(document) != before:
         write_private(home / FILE, tomli_w.dumps(document).encode())
     return settings
+
+
+def changes_settings(home: Path, data: Path | None, columns: str | None) -> bool:
+    """Whether the flags name another table, or other columns, than site.toml does."""
+    _fold_table(document := _document(home), data, columns)
+    return document != _document(home)
+
+
+def _fold_table(document: dict[str, Any], data: Path | None, columns: str | None) -> None:
+    if data or columns:
+        tables = document.setdefault("tables", {})
+        default = tables.setdefault("default", {}) if isinstance(tables, dict) else None
+        if not isinstance(default, dict):
+            raise BadInput(f"In {FILE}, each table must be a section, as in [tables.default].")
+        if data:
+            default["path"] = str(data.absolute())
+        if columns:
+            default["columns"] = "all" if columns == "all" else [name.strip() for name in columns.split(",")]
 
 
 def _document(home: Path) -> dict[str, Any]:

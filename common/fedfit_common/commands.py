@@ -3,6 +3,7 @@
 import logging
 import os
 import signal
+import sqlite3
 import sys
 import threading
 from collections.abc import Callable
@@ -37,6 +38,9 @@ def run(app: typer.Typer) -> None:
         sys.exit(error.exit_status)
     except OSError as error:
         print(printable(f"Error: {error.strerror or error}: {error.filename or 'check the disk'}"), file=sys.stderr)
+        sys.exit(BadInput.exit_status)
+    except sqlite3.Error as error:
+        print(printable(f"Error: a database in the home failed: {error}. Check the disk and --home."), file=sys.stderr)
         sys.exit(BadInput.exit_status)
 
 
@@ -81,7 +85,10 @@ def verify_command(home: Path, owner: Callable[[Path], Credentials], against: Pa
 
         folder = against / "audit" if (against / "audit").is_dir() else against
         heads = cross_check(home / "audit", folder, credentials.authority)
-        say(f"It agrees with the log in {folder}: {heads:,} signed heads checked.")
+        if heads:
+            say(f"It agrees with the log in {folder}: {heads:,} signed heads checked.")
+        else:
+            say(f"The log in {folder} is intact too, but the two share no round, so neither vouches for the other.")
 
 
 def show_command(home: Path, study: str | None, numbers: bool) -> None:
@@ -89,6 +96,10 @@ def show_command(home: Path, study: str | None, numbers: bool) -> None:
 
     if not (home / "audit").is_dir():
         raise BadInput(f"{home} holds no audit log. Check --home.")
+    found = False
     for entry in read_entries(home / "audit"):
         if study in (None, entry.fields.get("study")):
+            found = True
             say(*narrate(entry, numbers))
+    if not found:
+        raise BadInput(f"The log in {home} holds no study `{study}`. Leave the name out to see every entry.")

@@ -50,11 +50,11 @@ def folder_lock(folder: Path, *, shared: bool = False) -> Iterator[None]:
         os.close(descriptor)
 
 
-def lock_home(home: Path, holder: str) -> IO[bytes]:
+def lock_home(home: Path, holder: str, name: str = "lock") -> IO[bytes]:
     """Holds the home until the returned file is closed or the process ends."""
     make_private_folder(home)
-    file = os.fdopen(os.open(home / "lock", os.O_RDWR | os.O_CREAT, 0o600), "r+b")
-    for _ in range(5):  # is_locked holds the lock for an instant
+    file = os.fdopen(os.open(home / name, os.O_RDWR | os.O_CREAT, 0o600), "r+b")
+    for _ in range(50):  # is_locked holds the lock for an instant, which a busy machine stretches
         if _try_lock(file, fcntl.LOCK_EX):
             return file
         time.sleep(0.01)
@@ -62,9 +62,9 @@ def lock_home(home: Path, holder: str) -> IO[bytes]:
     raise BadInput(f"{home} is in use by {holder} that is already running. Stop it, or use another home.")
 
 
-def is_locked(home: Path) -> bool:
+def is_locked(home: Path, name: str = "lock") -> bool:
     try:
-        with (home / "lock").open("rb") as file:
+        with (home / name).open("rb") as file:
             return not _try_lock(file, fcntl.LOCK_SH)
     except (FileNotFoundError, NotADirectoryError):
         return False

@@ -1,5 +1,6 @@
 """The analyst's and the operator's side of a running coordinator."""
 
+import logging
 import os
 import time
 from collections.abc import Callable, Iterator
@@ -12,16 +13,19 @@ import grpc
 from fedfit.analysis import Options, build_analysis
 from fedfit.results.fit import Fit
 from fedfit_common.errors import BadInput, Unreachable, error_for
+from fedfit_common.files import is_locked
 from fedfit_common.trust.certificates import Credentials, Role, new_key, signing_request
 from fedfit_common.wire.channels import CALL_SECONDS, HEADERS, dial, explain, explained
 from fedfit_common.wire.enrolment import CREDENTIALS, enrol, renewal_time, renewed
 from fedfit_common.wire.v1 import services_pb2 as wire
-from fedfit_common.wire.v1.services_pb2_grpc import MembershipServiceStub, StudyServiceStub
+from fedfit_common.wire.v1.services_pb2_grpc import IdentityServiceStub, MembershipServiceStub, StudyServiceStub
 
 RETRY_SECONDS = 0.25
-# How long to look for the coordinator before a study's own timeout is known.
+# How long to look for a coordinator that may be starting, before a study's own timeout is known.
 FIRST_PATIENCE_SECONDS = 5.0
 Progress = Callable[[str], None]
+
+log = logging.getLogger("fedfit")
 
 
 def default_home() -> Path:
@@ -31,7 +35,9 @@ def default_home() -> Path:
 class Consortium:
     def __init__(self, credentials: Credentials, home: Path) -> None:
         self._credentials, self._home = credentials, home
-        self._channel = self._dial()
+        # The last is the current one. Another thread may still be using one of the others.
+        self._channels = [self._dial()]
+        self._reached = False
         self._timeouts: dict[str, float] = {}
 
     def __enter__(self) -> Self:
@@ -41,7 +47,8 @@ class Consortium:
         self.close()
 
     def close(self) -> None:
-        self._channel.close()
+        for channel in self._channels:
+            channel.close()
 
     def fit(self, formula: str, *, progress: Progress | None = None, **options: Unpack[Options]) -> Fit:
         """Fits the model to all the sites' rows, or raises a FedfitError that says why not."""
@@ -50,6 +57,8 @@ class Consortium:
     def submit(self, formula: str, **options: Unpack[Options]) -> str:
         """Starts a study, and gives its name without waiting."""
         request = wire.SubmitRequest(analysis=build_analysis(formula, **options))
+        if not request.analysis.sites and (absent := self._invited_sites()):
+            log.warning("Left out, as they have not joined: %s. To wait for them, name all with --sites.", absent)
         study = str(self._call(StudyServiceStub, "Submit", request).study)
         self._timeouts = {study: request.analysis.timeout_seconds}
         return study
@@ -64,15 +73,18 @@ class Consortium:
         return ended(update)
 
     def watch(self, study: str) -> Iterator[wire.WatchResponse]:
-        """A study's states, without end. It rides out a restart of the coordinator, for the study's timeout."""
+        """A study's states, to its end. It rides out a restart of the coordinator, for the study's timeout."""
         patience, heard = self._timeouts.pop(study, FIRST_PATIENCE_SECONDS), time.monotonic()
         while True:
             try:
-                for update in StudyServiceStub(self._channel).Watch(wire.WatchRequest(study=study), metadata=HEADERS):
-                    if update.study.message:  # a suspended study makes no progress
+                stub = StudyServiceStub(self._channels[-1])
+                for update in stub.Watch(wire.WatchRequest(study=study), metadata=HEADERS):
+                    if update.study.message:  # a coordinator that is stopping reports no progress
                         patience, heard = update.study.analysis.timeout_seconds, time.monotonic()
                     yield update
-                failure = Unreachable(f"The coordinator has suspended {study}. Its operator's log says why.")
+                    if update.study.state != "running":
+                        return
+                failure = Unreachable(f"The study goes on when the coordinator is back: `fedfit show {study}`.")
             except grpc.RpcError as error:
                 if error.code() not in (
                     grpc.StatusCode.UNAVAILABLE,
@@ -80,6 +92,7 @@ class Consortium:
                     grpc.StatusCode.UNKNOWN,
                 ):
                     raise explain(error, self._credentials.address) from None
+                self._reached = False
                 cause = explain(error, self._credentials.address)
                 failure = Unreachable(f"{cause}\nThe study goes on when it is back: `fedfit show {study}`.")
             if time.monotonic() - heard > patience:
@@ -109,22 +122,59 @@ class Consortium:
     def revoke(self, name: str) -> None:
         self._call(MembershipServiceStub, "Revoke", wire.RevokeRequest(name=name))
 
+    def _invited_sites(self) -> str:
+        return ", ".join(each.name for each in self.sites() if (each.role, each.state) == (Role.SITE, "invited"))
+
     def _call(self, stub: Callable[[grpc.Channel], Any], method: str, request: object) -> Any:
         if time.time() >= renewal_time(self._credentials):
             self._redial()
         with explained(self._credentials.address):
-            return getattr(stub(self._channel), method)(request, metadata=HEADERS, timeout=CALL_SECONDS)
+            if not self._reached:
+                self._reach()
+            self._reached = False
+            answer = getattr(stub(self._channels[-1]), method)(request, metadata=HEADERS, timeout=CALL_SECONDS)
+            self._reached = True
+            return answer
+
+    def _reach(self) -> None:
+        """Waits for a coordinator that is starting, with a call that is safe to repeat."""
+        began = time.monotonic()
+        while True:
+            try:
+                stub = IdentityServiceStub(self._channels[-1])
+                stub.Check(wire.CheckRequest(), metadata=HEADERS, timeout=CALL_SECONDS)
+                return
+            except grpc.RpcError as error:
+                if error.code() != grpc.StatusCode.UNAVAILABLE or not _may_be_starting(self._home, began):
+                    raise
+            time.sleep(RETRY_SECONDS)
+            self._redial()
 
     def _dial(self) -> grpc.Channel:
-        operator = self._credentials.holder.role == Role.OPERATOR  # on the coordinator's machine, which renews it
-        if not operator:
-            with suppress(Unreachable):  # the old certificate may still serve; if not, dialling says so
-                self._credentials = renewed(self._credentials, self._home)
-        return dial(self._credentials, use_proxy=not operator)
+        return dial(self._credentials, use_proxy=self._credentials.holder.role != Role.OPERATOR)
 
     def _redial(self) -> None:
-        self._credentials = Credentials.load(self._home / CREDENTIALS)
-        self._channel = self._dial()  # the old one closes when its last call has ended
+        """Takes up renewed credentials, if there are any. A channel mends a broken link by itself."""
+        credentials = Credentials.load(self._home / CREDENTIALS)
+        if credentials.holder.role != Role.OPERATOR:  # the coordinator renews the operator's
+            with suppress(Unreachable):  # the old certificate may still serve; if not, the call says so
+                credentials = renewed(credentials, self._home)
+        if credentials != self._credentials or credentials.holder.expires < time.time():
+            self._credentials = credentials
+            self._channels.append(self._dial())
+
+
+def _may_be_starting(home: Path, began: float) -> bool:
+    return time.monotonic() - began < (CALL_SECONDS if is_locked(home) else FIRST_PATIENCE_SECONDS)
+
+
+def await_first_start(home: Path) -> None:
+    """For a command typed straight after `fedfit serve &`, which has yet to write the operator's credentials."""
+    began = time.monotonic()
+    while not (home / CREDENTIALS).exists():
+        if not _may_be_starting(home, began):
+            raise BadInput(f"No coordinator has started in {home}. Run `fedfit serve` first, or check --home.")
+        time.sleep(RETRY_SECONDS)
 
 
 def ended(update: wire.WatchResponse) -> Fit:

@@ -96,6 +96,13 @@ def check_issued(certificate: bytes, authority_certificate: bytes) -> Holder:
     return holder
 
 
+def hosts_of(certificate: bytes) -> list[str]:
+    """The names and addresses under which a coordinator may be dialled."""
+    extensions = x509.load_pem_x509_certificate(certificate).extensions
+    names = (each.value for each in extensions if isinstance(each.value, x509.SubjectAlternativeName))
+    return [str(name.value) for each in names for name in each]
+
+
 def verify_signature(certificate: bytes, purpose: str, data: bytes, signature: bytes) -> None:
     holder = holder_of(certificate)
     try:

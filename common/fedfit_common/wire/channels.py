@@ -1,13 +1,16 @@
 """Mutual-TLS channels to the coordinator, and gRPC's failures in plain words."""
 
+import ipaddress
+import os
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager
+from urllib.parse import SplitResult, urlsplit
 
 import grpc
 
 from fedfit_common.errors import BadInput, FedfitError, Unreachable
-from fedfit_common.trust.certificates import Credentials
+from fedfit_common.trust.certificates import Credentials, Role
 
 PROTOCOL = "1"
 PROTOCOL_HEADER = "fedfit-protocol"
@@ -34,15 +37,50 @@ def split_address(address: str) -> tuple[str, int]:
     return host.strip("[]"), int(port)
 
 
+def proxy_for(host: str) -> SplitResult | None:
+    """From the usual variables. Left to itself, gRPC would ignore the upper-case ones, and bypass an https:// proxy."""
+    url = _setting("grpc_proxy", "https_proxy", "HTTPS_PROXY", "http_proxy")
+    exempt = _setting("no_grpc_proxy", "no_proxy", "NO_PROXY").lower().replace(",", " ").split()
+    if not url or any(_covers(each, host.lower()) for each in exempt):
+        return None
+    try:
+        parts = urlsplit(url if "://" in url else f"http://{url}")
+        if parts.scheme == "http" and parts.hostname and parts.port != 0:
+            return parts
+    except ValueError:
+        pass
+    raise BadInput("The proxy setting cannot be used. Write it as https_proxy=http://HOST:PORT.")
+
+
+def _setting(*names: str) -> str:
+    return next(filter(None, map(os.environ.get, names)), "")
+
+
+def _covers(pattern: str, host: str) -> bool:
+    try:
+        return ipaddress.ip_address(host) in ipaddress.ip_network(pattern, strict=False)
+    except ValueError:
+        return pattern == "*" or f".{host}".endswith(f".{pattern.lstrip('*.')}")
+
+
 def dial(credentials: Credentials, *, use_proxy: bool = True) -> grpc.Channel:
     holder = credentials.holder
     if holder.expires < time.time():  # the handshake would only say "Socket closed"
         day = time.strftime("%Y-%m-%d %H:%M UTC", time.gmtime(holder.expires))
+        what = "invitation for" if holder.role in (Role.SITE_INVITATION, Role.ANALYST_INVITATION) else "certificate of"
         raise Unreachable(
-            f"The certificate of {holder.name} expired on {day}. Ask the coordinator's operator for a new invitation."
+            f"The {what} {holder.name} expired on {day}. Ask the coordinator's operator for a new invitation."
         )
     secrets = grpc.ssl_channel_credentials(credentials.authority, credentials.key, credentials.certificate)
-    options = [*OPTIONS, ("grpc.enable_http_proxy", int(use_proxy)), ("grpc.use_local_subchannel_pool", 1)]
+    proxy = proxy_for(split_address(credentials.address)[0]) if use_proxy else None
+    options: list[tuple[str, int | str]] = [
+        *OPTIONS,
+        ("grpc.http_proxy", f"http://{proxy.netloc}") if proxy else ("grpc.enable_http_proxy", 0),
+        ("grpc.use_local_subchannel_pool", 1),
+        # By default a channel that has failed waits up to two minutes before it tries again.
+        ("grpc.initial_reconnect_backoff_ms", 100),
+        ("grpc.max_reconnect_backoff_ms", 1000),
+    ]
     return grpc.secure_channel(f"dns:///{credentials.address}", secrets, options)
 
 
@@ -52,6 +90,13 @@ def explain(error: grpc.RpcError, address: str) -> FedfitError:
         return BadInput(details)
     if code in (grpc.StatusCode.PERMISSION_DENIED, grpc.StatusCode.FAILED_PRECONDITION, grpc.StatusCode.ABORTED):
         return Unreachable(details)
+    if code == grpc.StatusCode.RESOURCE_EXHAUSTED:
+        return Unreachable(f"A message was too large, or the coordinator at {address} is too busy. ({details})")
+    if code in (grpc.StatusCode.INTERNAL, grpc.StatusCode.UNIMPLEMENTED):
+        return Unreachable(
+            f"A message to or from {address} was not understood. "
+            f"Check that both ends run the same release of fedfit. ({details})"
+        )
     return Unreachable(
         f"The coordinator at {address} could not be reached, or did not accept this certificate. "
         f"Check that `fedfit serve` is running there. ({details})"

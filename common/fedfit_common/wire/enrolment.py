@@ -12,21 +12,29 @@ from fedfit_common.wire.v1.services_pb2 import EnrolRequest, RenewRequest
 from fedfit_common.wire.v1.services_pb2_grpc import IdentityServiceStub
 
 CREDENTIALS = "credentials.json"
+# gRPC bounds a header to kilobytes, but a message only by the limit that the sites' sums need.
+SIGNING_REQUEST_HEADER = "fedfit-signing-request-bin"
 
 
-def enrol(invitation: Credentials, role: Role, home: Path, *, use_proxy: bool = True) -> Credentials:
-    """Repeating this is harmless. A new invitation for the same name keeps the key, and with it the audit log."""
+def check_invitation(invitation: Credentials, role: Role) -> None:
     if invitation.holder.role != role:
         raise BadInput(
             "This is not the right kind of invitation. A site joins with `fedfit-site run --join FILE`, and an "
             "analyst, invited with `fedfit invite --analyst`, with `fedfit login FILE`."
         )
+
+
+def enrol(invitation: Credentials, role: Role, home: Path, *, use_proxy: bool = True) -> Credentials:
+    """Repeating this is harmless. A new invitation for the same name keeps the key, and with it the audit log."""
+    check_invitation(invitation, role)
+    spent, serial = home / "invitation.serial", str(invitation.holder.serial).encode()
     path, unfinished = home / CREDENTIALS, home / "enrolling.key"
     if path.exists():
         held = Credentials.load(path)
         if (held.authority, held.holder.name) != (invitation.authority, invitation.holder.name):
             raise BadInput(f"{home} already belongs to {held.holder.name} at {held.address}. Use another --home.")
-        if held.holder.issued >= invitation.holder.issued:
+        # Times are in whole seconds, so they alone cannot tell a new invitation from the one that was spent.
+        if held.holder.issued > invitation.holder.issued or (spent.exists() and spent.read_bytes() == serial):
             return held
         key = held.key
     else:
@@ -34,10 +42,11 @@ def enrol(invitation: Credentials, role: Role, home: Path, *, use_proxy: bool = 
             write_private(unfinished, new_key())
         key = unfinished.read_bytes()
     with explained(invitation.address), dial(invitation, use_proxy=use_proxy) as channel:
-        request = EnrolRequest(signing_request=signing_request(key))
-        answer = IdentityServiceStub(channel).Enrol(request, metadata=HEADERS, timeout=CALL_SECONDS)
+        headers = (*HEADERS, (SIGNING_REQUEST_HEADER, signing_request(key)))
+        answer = IdentityServiceStub(channel).Enrol(EnrolRequest(), metadata=headers, timeout=CALL_SECONDS)
     credentials = replace(invitation, key=key, certificate=answer.certificate)
     credentials.save(path)
+    write_private(spent, serial)
     unfinished.unlink(missing_ok=True)
     return credentials
 

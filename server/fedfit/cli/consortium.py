@@ -8,7 +8,7 @@ import typer
 
 import fedfit
 from fedfit.cli.shared import Home
-from fedfit.consortium import default_home
+from fedfit.consortium import await_first_start, default_home
 from fedfit_common.commands import begin_daemon, say
 from fedfit_common.text import aligned
 from fedfit_common.trust.certificates import check_name
@@ -48,10 +48,12 @@ def invite(
     """Write a single-use invitation for each name. Hand it over as you would a password."""
     for name in names:
         check_name(name)
+    await_first_start(home or default_home())
     with fedfit.connect(home) as consortium:
-        for name in names:
+        joined = {each.name for each in consortium.sites() if each.state not in ("invited", "revoked")}
+        for name in dict.fromkeys(names):
             consortium.invite(name, analyst=analyst, days=days).save(path := out / f"{name}.invite")
-            say(f"Wrote {path}")
+            say(f"Wrote {path}" + f". {name} has already joined; whoever uses this takes its place." * (name in joined))
     use = "fedfit login NAME.invite" if analyst else "fedfit-site run --join NAME.invite --data TABLE --columns A,B"
     say(f"Each is valid once, for {days:g} days: {use}")
 

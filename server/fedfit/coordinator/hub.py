@@ -94,7 +94,10 @@ class Hub:
         interrupt: threading.Event,
         report: Callable[[str], None],
     ) -> dict[str, AttendRequest]:
-        """Waits as long as every site is connected, and `timeout` seconds for one that is not."""
+        """`report` is told who holds the round up, or "" if nobody does.
+
+        Waits as long as every site is connected, and `timeout` seconds in all for one that is not.
+        """
         current = _Round(envelopes)
         with self._lock:
             self._rounds[study] = current
@@ -114,15 +117,17 @@ class Hub:
                 if doomed and envelopes.keys() == {*answers, *absent, *stalled}:
                     return answers
                 elapsed, checked = time.monotonic() - checked, time.monotonic()
-                away = {site: away[site] + elapsed if site in absent else 0.0 for site in away}
+                # Time away adds up, or a site that keeps dropping out would hold the study for ever.
+                # A wait for an operator may span days of short breaks, so it starts afresh.
+                away |= dict.fromkeys(stalled.keys() - set(absent), 0.0)
+                away |= {site: away[site] + elapsed for site in absent}
                 if late := [site for site in absent if away[site] >= timeout]:
                     raise Unreachable(
                         f"Site {', '.join(late)} stayed away for {timeout:g} s. Its operator can run "
                         "`fedfit-site check`. Raise --timeout, or leave it out with --sites."
                     )
                 stalled |= dict.fromkeys(absent, "a connection")
-                if stalled:
-                    report("; ".join(f"{site} is waiting for {why}" for site, why in sorted(stalled.items())))
+                report("; ".join(f"{site} is waiting for {why}" for site, why in sorted(stalled.items())))
             raise Interrupted
         finally:
             with self._lock:

@@ -35,8 +35,10 @@ class LiveLink:
         interrupt: threading.Event,
         report: Callable[[str], None],
         logged: Iterator[Entry],
+        insist: Callable[[Callable[[], object]], object],
     ) -> None:
-        """`logged` holds the rounds of this attempt from before a restart, which are not asked again."""
+        """`logged` holds this attempt's rounds from before a restart. `insist` repeats a write until it succeeds."""
+        self._insist = insist
         self._hub, self._audit, self._timeout, self._interrupt, self._report = hub, audit, timeout, interrupt, report
         self._logged = iter(list(logged))
 
@@ -45,9 +47,13 @@ class LiveLink:
             if Request.FromString(entry.payload("request")) != request:
                 raise AttemptLost
             return Outcome.FromString(entry.payload("outcome"))
-        self._report(f"round {request.round}")
+
+        def report(delay: str) -> None:
+            self._report(delay or f"round {request.round}")
+
+        report("")
         envelopes = self._envelopes(request, inboxes)
-        answers = self._hub.exchange(request.study, envelopes, self._timeout, self._interrupt, self._report)
+        answers = self._hub.exchange(request.study, envelopes, self._timeout, self._interrupt, report)
         outcome = combine(request, {site: answer.reply for site, answer in answers.items()})
         outcome.bytes = (
             len(inboxes) * request.ByteSize()
@@ -62,9 +68,8 @@ class LiveLink:
             "replies": {site: digest(answer.reply).hex() for site, answer in sorted(answers.items())},
             "heads": {site: head_to_json(head_from_wire(answer.head)) for site, answer in sorted(answers.items())},
         }
-        self._audit.append(
-            "round", fields, {"request": request.SerializeToString(), "outcome": outcome.SerializeToString()}
-        )
+        payloads = {"request": request.SerializeToString(), "outcome": outcome.SerializeToString()}
+        self._insist(lambda: self._audit.append("round", fields, payloads))
         return outcome
 
     def announce(self, request: Request, inboxes: Inboxes) -> None:

@@ -50,7 +50,8 @@ class Members:
                 raise BadInput(
                     f"The name `{name}` is too like that of the {other.role} `{other.name}`. Choose another."
                 )
-        if sum(each.role == Role.SITE and each.state != "revoked" for each in members) >= MOST_SITES:
+        others = sum(each.role == Role.SITE and each.state != "revoked" and each.name != name for each in members)
+        if role == Role.SITE_INVITATION and others >= MOST_SITES:
             raise BadInput(f"A consortium has at most {MOST_SITES:,} sites.")
         certificate = self._authority.issue(signing_request, name, role, seconds)
         holder = holder_of(certificate)
@@ -102,10 +103,15 @@ class Members:
             WHERE used_by IS NULL AND expires > ? AND name NOT IN (SELECT name FROM members WHERE state = 'enrolled')
             ORDER BY 2 DESC, 1"""
         rows = self._database.query(sql, time.time())
-        return [Member(name=name, role=role, state=state, fingerprint=key) for name, role, state, key in rows]
+        invited = {name for name, _, state, _ in rows if state == "invited"}
+        return [
+            Member(name=name, role=role, state=state, fingerprint=key)
+            for name, role, state, key in rows
+            if state != "revoked" or name not in invited
+        ]
 
-    def sites(self) -> list[str]:
-        return [each.name for each in self.listed() if each.role == Role.SITE and each.state == "enrolled"]
+    def sites(self, state: str = "enrolled") -> list[str]:
+        return [each.name for each in self.listed() if each.role == Role.SITE and each.state == state]
 
     def close(self) -> None:
         self._database.close()

@@ -13,12 +13,12 @@ import grpc
 
 from fedfit.coordinator.hub import Hub
 from fedfit.coordinator.members import CERTIFICATE_SECONDS, MOST_SITES, OPERATOR, Members
-from fedfit.coordinator.services import Services
+from fedfit.coordinator.services import Admission, Services
 from fedfit.coordinator.studies import Studies
 from fedfit_common.errors import BadInput, Unreachable
 from fedfit_common.files import lock_home
 from fedfit_common.trust.audit import AuditLog
-from fedfit_common.trust.certificates import Authority, Credentials, Role, new_key, signing_request
+from fedfit_common.trust.certificates import Authority, Credentials, Role, hosts_of, new_key, signing_request
 from fedfit_common.trust.witness import COORDINATOR
 from fedfit_common.wire.channels import OPTIONS, split_address
 from fedfit_common.wire.enrolment import CREDENTIALS, renewal_time
@@ -50,7 +50,10 @@ class Coordinator:
         listen = listen or (self._named if _is_loopback(host) else f"[::]:{port}")
         listen_host = split_address(listen)[0]
         local = "127.0.0.1" if listen_host in ("::", "0.0.0.0") else listen_host
-        self._hosts = list(dict.fromkeys([host, local, "localhost"]))
+        # Sites keep the address that they were invited with, so a name is never dropped.
+        own = home / SERVER_CREDENTIALS
+        earlier = hosts_of(Credentials.load(own).certificate) if own.exists() else []
+        self._hosts = list(dict.fromkeys([host, local, "localhost", *earlier]))
         with ExitStack() as stack:
             stack.enter_context(lock_home(home, "a coordinator"))
             self.authority = Authority.open(home)
@@ -81,7 +84,12 @@ class Coordinator:
     def _bind(self, services: Services, listen: str) -> tuple[grpc.Server, int]:
         from grpc_health.v1 import health, health_pb2_grpc
 
-        server = grpc.server(ThreadPoolExecutor(MOST_CALLS), options=SERVER_OPTIONS, maximum_concurrent_rpcs=MOST_CALLS)
+        server = grpc.server(
+            ThreadPoolExecutor(MOST_CALLS),
+            interceptors=[Admission(self.members)],
+            options=SERVER_OPTIONS,
+            maximum_concurrent_rpcs=MOST_CALLS,
+        )
         untyped: Any = stubs
         for name in ("Identity", "Site", "Study", "Membership"):
             getattr(untyped, f"add_{name}ServiceServicer_to_server")(services, server)
@@ -127,6 +135,8 @@ def _address(home: Path, given: str | None) -> str:
     stored = Credentials.load(home / SERVER_CREDENTIALS).address
     if given == REHEARSAL_ADDRESS != stored:
         raise BadInput(f"{home} belongs to a real coordinator. Give the rehearsal another --home.")
+    if stored == REHEARSAL_ADDRESS != given:
+        raise BadInput(f"{home} holds a rehearsal, with its made-up sites. Give the coordinator another --home.")
     return given or stored
 
 

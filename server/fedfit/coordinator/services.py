@@ -1,11 +1,13 @@
 """The gRPC services. Each call first finds out who is calling, from the certificate alone."""
 
+import logging
 import sqlite3
 import threading
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
+from typing import Any
 
 import grpc
 
@@ -15,137 +17,195 @@ from fedfit.coordinator.studies import Studies
 from fedfit_common.errors import BadInput, FedfitError, Unreachable
 from fedfit_common.trust.certificates import Holder, Role, holder_of
 from fedfit_common.wire.channels import PROTOCOL, PROTOCOL_HEADER
+from fedfit_common.wire.enrolment import SIGNING_REQUEST_HEADER
 from fedfit_common.wire.v1 import services_pb2 as wire
 
 Context = grpc.ServicerContext
 ANALYSTS = (Role.ANALYST, Role.OPERATOR)
+HEALTH = "/grpc.health.v1.Health/"
+ENROL = "/fedfit.v1.IdentityService/Enrol"
+# Who may make each call. One that is not here is served to nobody.
+ROLES = {
+    ENROL: tuple(INVITED),
+    "/fedfit.v1.IdentityService/Check": (Role.SITE, *ANALYSTS),
+    "/fedfit.v1.IdentityService/Renew": (Role.SITE, Role.ANALYST),
+    "/fedfit.v1.IdentityService/Leave": (Role.SITE,),
+    "/fedfit.v1.SiteService/Attend": (Role.SITE,),
+    "/fedfit.v1.StudyService/Submit": ANALYSTS,
+    "/fedfit.v1.StudyService/Watch": ANALYSTS,
+    "/fedfit.v1.StudyService/Cancel": ANALYSTS,
+    "/fedfit.v1.StudyService/ListStudies": ANALYSTS,
+    "/fedfit.v1.StudyService/ListSites": ANALYSTS,
+    "/fedfit.v1.MembershipService/Invite": (Role.OPERATOR,),
+    "/fedfit.v1.MembershipService/Revoke": (Role.OPERATOR,),
+    f"{HEALTH}Check": (Role.SITE, *ANALYSTS),
+    f"{HEALTH}Watch": (Role.SITE, *ANALYSTS),
+}
+
+log = logging.getLogger("fedfit.coordinator")
+
+
+class Admission(grpc.ServerInterceptor):
+    """Serves every call as a stream of requests, so that no message is read before its sender is let in."""
+
+    def __init__(self, members: Members) -> None:
+        self._members = members
+
+    def intercept_service(self, continuation: Callable[[Any], Any], details: grpc.HandlerCallDetails) -> Any:
+        method, handler = details.method, continuation(details)
+        if handler is None or method not in ROLES:
+            return None
+        serve = handler.unary_unary or handler.unary_stream or handler.stream_stream
+
+        def admitted(requests: Iterator[object], context: Context) -> Any:
+            self._admit(method, context)
+            if handler.request_streaming or method == ENROL:
+                return serve(requests, context)
+            for request in requests:
+                return serve(request, context)
+            raise BadInput("The call came without its request.")
+
+        def one(requests: Iterator[object], context: Context) -> Any:
+            with _as_status(context):
+                return admitted(requests, context)
+
+        def many(requests: Iterator[object], context: Context) -> Iterator[Any]:
+            with _as_status(context):
+                yield from admitted(requests, context)
+
+        codecs = handler.request_deserializer, handler.response_serializer
+        if handler.response_streaming:
+            return grpc.stream_stream_rpc_method_handler(many, *codecs)
+        return grpc.stream_unary_rpc_method_handler(one, *codecs)
+
+    def _admit(self, method: str, context: Context) -> None:
+        holder, roles = _caller(context), ROLES[method]
+        version = dict(context.invocation_metadata()).get(PROTOCOL_HEADER, "none")
+        if version != PROTOCOL and not method.startswith(HEALTH):  # standard probes send no such header
+            raise Unreachable(
+                f"The coordinator speaks version {PROTOCOL} of fedfit's protocol, and the caller version "
+                f"{version!s:.20}. Install the same release of fedfit on both."
+            )
+        if list(context.auth_context().get("ssl_tls_version", [b"TLSv1.3"])) != [b"TLSv1.3"]:
+            raise Unreachable("The coordinator accepts only TLS 1.3.")
+        if holder.role not in roles:
+            raise Unreachable(f"{holder.name} has the role `{holder.role}`, and this needs `{'` or `'.join(roles)}`.")
+        if holder.expires < time.time():
+            raise Unreachable(f"The certificate of {holder.name} has expired. Ask the operator for an invitation.")
+        self._members.check(holder)
 
 
 @dataclass
 class Services:
-    """One object serves all four services. Method names are the RPCs'."""
+    """One object serves all four services, behind Admission. Method names are the RPCs'."""
 
     members: Members
     studies: Studies
     hub: Hub
     address: str = ""
 
-    @contextmanager
-    def _caller(self, context: Context, *roles: Role) -> Iterator[Holder]:
-        try:
-            authenticated = context.auth_context()
-            holder = holder_of(next(iter(authenticated["x509_pem_cert"])))
-            version = dict(context.invocation_metadata()).get(PROTOCOL_HEADER, "none")
-            if version != PROTOCOL:
-                raise Unreachable(
-                    f"The coordinator speaks version {PROTOCOL} of fedfit's protocol, and the caller version "
-                    f"{version!s:.20}. Install the same release of fedfit on both."
-                )
-            if list(authenticated.get("ssl_tls_version", [b"TLSv1.3"])) != [b"TLSv1.3"]:
-                raise Unreachable("The coordinator accepts only TLS 1.3.")
-            if holder.role not in roles:
-                raise Unreachable(
-                    f"{holder.name} has the role `{holder.role}`, and this needs `{'` or `'.join(roles)}`."
-                )
-            if holder.expires < time.time():
-                raise Unreachable(f"The certificate of {holder.name} has expired. Ask the operator for an invitation.")
-            self.members.check(holder)
-            yield holder
-        except FedfitError as error:
-            bad = isinstance(error, BadInput)
-            context.abort(
-                grpc.StatusCode.INVALID_ARGUMENT if bad else grpc.StatusCode.PERMISSION_DENIED, error.message[:2000]
-            )
-        except (OSError, sqlite3.Error):
-            context.abort(
-                grpc.StatusCode.FAILED_PRECONDITION, "The coordinator cannot write its records. Is its disk full?"
-            )
-
-    def Enrol(self, request: wire.EnrolRequest, context: Context) -> wire.EnrolResponse:
-        with self._caller(context, *INVITED) as invitation:
-            certificate = self.members.enrol(invitation, request.signing_request)
-            self.hub.detach(invitation.name, reason=f"{invitation.name} has enrolled again.")
-            return wire.EnrolResponse(certificate=certificate)
+    def Enrol(self, unread: object, context: Context) -> wire.EnrolResponse:
+        invitation = _caller(context)
+        request = dict(context.invocation_metadata()).get(SIGNING_REQUEST_HEADER)
+        certificate = self.members.enrol(invitation, request if isinstance(request, bytes) else b"")
+        self.hub.detach(invitation.name, reason=f"{invitation.name} has enrolled again.")
+        log.info("%s has joined", invitation.name)
+        return wire.EnrolResponse(certificate=certificate)
 
     def Check(self, request: wire.CheckRequest, context: Context) -> wire.CheckResponse:
-        with self._caller(context, Role.SITE, *ANALYSTS):
-            return wire.CheckResponse()
+        return wire.CheckResponse()
 
     def Renew(self, request: wire.RenewRequest, context: Context) -> wire.RenewResponse:
-        with self._caller(context, Role.SITE, Role.ANALYST) as holder:
-            return wire.RenewResponse(certificate=self.members.renew(holder, request.signing_request))
+        return wire.RenewResponse(certificate=self.members.renew(_caller(context), request.signing_request))
 
     def Leave(self, request: wire.LeaveRequest, context: Context) -> wire.LeaveResponse:
-        with self._caller(context, Role.SITE) as site:
-            self._revoke(site.name, site)
-            return wire.LeaveResponse()
+        site = _caller(context)
+        self._revoke(site.name, site)
+        return wire.LeaveResponse()
 
     def Attend(self, answers: Iterator[wire.AttendRequest], context: Context) -> Iterator[wire.AttendResponse]:
-        with self._caller(context, Role.SITE) as site:
-            stream = self.hub.attach(site.name)
-            threading.Thread(target=self._listen, args=[site, stream, answers], daemon=True).start()
-            self.members.check(site)  # it may have been revoked a moment before it was attached
-            while not isinstance(envelope := stream.get(), str):
-                if site.expires < time.time():  # the site comes straight back with its renewed certificate
-                    return
-                yield envelope
-            if envelope:
-                raise Unreachable(envelope)
+        site = _caller(context)
+        stream = self.hub.attach(site.name)
+        log.info("%s is connected", site.name)
+        threading.Thread(target=self._listen, args=[site, stream, answers], daemon=True).start()
+        self.members.check(site)  # it may have been revoked a moment before it was attached
+        while not isinstance(envelope := stream.get(), str):
+            if site.expires < time.time():  # the site comes straight back with its renewed certificate
+                return
+            yield envelope
+        if envelope:
+            raise Unreachable(envelope)
 
     def _listen(self, site: Holder, stream: Stream, answers: Iterator[wire.AttendRequest]) -> None:
         with suppress(grpc.RpcError):
             for answer in answers:
                 self.hub.deliver(site.name, answer, stream)
         self.hub.detach(site.name, stream)
+        if site.name not in self.hub.connected():
+            log.info("%s is away", site.name)
 
     def Submit(self, request: wire.SubmitRequest, context: Context) -> wire.SubmitResponse:
-        with self._caller(context, *ANALYSTS) as analyst:
-            return wire.SubmitResponse(study=self.studies.submit(request.analysis, analyst.name, self.members.sites()))
+        sites = self.members.sites(), self.members.sites("invited")
+        return wire.SubmitResponse(study=self.studies.submit(request.analysis, _caller(context).name, *sites))
 
     def Watch(self, request: wire.WatchRequest, context: Context) -> Iterator[wire.WatchResponse]:
-        with self._caller(context, *ANALYSTS) as analyst:
-            for update in self.studies.watch(request.study, _owner(analyst)):
-                self.members.check(analyst)
-                yield update
+        analyst = _caller(context)
+        for update in self.studies.watch(request.study, _owner(analyst)):
+            self.members.check(analyst)
+            yield update
 
     def Cancel(self, request: wire.CancelRequest, context: Context) -> wire.CancelResponse:
-        with self._caller(context, *ANALYSTS) as analyst:
-            self.studies.cancel(request.study, _owner(analyst))
-            return wire.CancelResponse()
+        self.studies.cancel(request.study, _owner(_caller(context)))
+        return wire.CancelResponse()
 
     def ListStudies(self, request: wire.ListStudiesRequest, context: Context) -> wire.ListStudiesResponse:
-        with self._caller(context, *ANALYSTS) as analyst:
-            studies = self.studies.store.studies(request.limit, _owner(analyst))
-            for study in studies:
-                study.message = study.message or self.studies.progress(study.name)
-            return wire.ListStudiesResponse(studies=studies)
+        studies = self.studies.store.studies(request.limit, _owner(_caller(context)))
+        for study in studies:
+            study.message = study.message or self.studies.progress(study.name)
+        return wire.ListStudiesResponse(studies=studies)
 
     def ListSites(self, request: wire.ListSitesRequest, context: Context) -> wire.ListSitesResponse:
-        with self._caller(context, *ANALYSTS) as caller:
-            connected = self.hub.connected()
-            members = [each for each in self.members.listed() if each.role == Role.SITE or caller.role == Role.OPERATOR]
-            for each in members:
-                if each.role == Role.SITE and each.state == "enrolled":
-                    each.state = "connected" if each.name in connected else "away"
-            return wire.ListSitesResponse(members=members)
+        connected, sees_all = self.hub.connected(), _caller(context).role == Role.OPERATOR
+        members = [each for each in self.members.listed() if each.role == Role.SITE or sees_all]
+        for each in members:
+            if each.role == Role.SITE and each.state == "enrolled":
+                each.state = "connected" if each.name in connected else "away"
+        return wire.ListSitesResponse(members=members)
 
     def Invite(self, request: wire.InviteRequest, context: Context) -> wire.InviteResponse:
-        with self._caller(context, Role.OPERATOR):
-            role = Role.ANALYST_INVITATION if request.analyst else Role.SITE_INVITATION
-            certificate = self.members.invite(request.name, role, request.seconds, request.signing_request)
-            return wire.InviteResponse(certificate=certificate, address=self.address)
+        role = Role.ANALYST_INVITATION if request.analyst else Role.SITE_INVITATION
+        certificate = self.members.invite(request.name, role, request.seconds, request.signing_request)
+        return wire.InviteResponse(certificate=certificate, address=self.address)
 
     def Revoke(self, request: wire.RevokeRequest, context: Context) -> wire.RevokeResponse:
-        with self._caller(context, Role.OPERATOR) as operator:
-            self._revoke(request.name, operator)
-            return wire.RevokeResponse()
+        self._revoke(request.name, _caller(context))
+        return wire.RevokeResponse()
 
     def _revoke(self, name: str, by: Holder) -> None:
         self.members.revoke(name, by.name)
         self.hub.detach(name, reason=f"The certificate of {name} was revoked. Ask the operator for a new invitation.")
         self.studies.cancel_all_of(name)
+        log.info("%s was revoked by %s", name, by.name)
+
+
+def _caller(context: Context) -> Holder:
+    return holder_of(next(iter(context.auth_context()["x509_pem_cert"])))
 
 
 def _owner(caller: Holder) -> str | None:
     """An analyst sees only that analyst's studies, and the operator all."""
     return None if caller.role == Role.OPERATOR else caller.name
+
+
+@contextmanager
+def _as_status(context: Context) -> Iterator[None]:
+    try:
+        yield
+    except FedfitError as error:
+        bad = isinstance(error, BadInput)
+        code = grpc.StatusCode.INVALID_ARGUMENT if bad else grpc.StatusCode.PERMISSION_DENIED
+        context.abort(code, error.message.encode()[:2000].decode(errors="ignore"))  # it must fit in a header
+    except (OSError, sqlite3.Error) as error:
+        log.error("A call failed, as its records could not be written: %s", error)
+        message = "The coordinator cannot write its records. Is its disk full?"
+        context.abort(grpc.StatusCode.FAILED_PRECONDITION, message)
