@@ -1,11 +1,15 @@
 """The options of a fit, as the analyst gives them, turned into the typed study that is sent."""
 
+import math
+import re
 from collections.abc import Sequence
 from typing import TypedDict, Unpack
 
+import numpy as np
+
 from fedfit_common.errors import BadInput
 from fedfit_common.formula import formula_to_wire, parse_expression, parse_formula, suggest, to_wire
-from fedfit_common.wire.v1.analysis_pb2 import Analysis, Model
+from fedfit_common.wire.v1.analysis_pb2 import Analysis, Model, Tuning
 
 DEFAULT_TIMEOUT = 600.0
 
@@ -20,6 +24,18 @@ class Options(TypedDict, total=False):
     complete: str | Sequence[str] | None
     table: str | None
     method: str | None
+    published: bool | None
+    rounds: int | None
+    rho: float | None
+    lead: str | None
+    tau: float | None
+    penalty: str | None
+    # `--lambda`: a number, several, "path" or "cv".
+    lambda_: float | str | Sequence[float] | None
+    alpha: float | None
+    unpenalised: str | Sequence[str] | None
+    folds: int | None
+    path_length: int | None
     se: str | None
     level: float | None
     sites: str | Sequence[str] | None
@@ -39,9 +55,25 @@ def build_analysis(formula: str, **options: Unpack[Options]) -> Analysis:
     )
     if seed is not None and not 0 <= seed < 2**64:
         raise BadInput("--seed must be a whole number, 0 or more.")
+    rounds, rho = options.get("rounds"), options.get("rho")
+    if rounds is not None and not 0 < rounds < 2**31:
+        raise BadInput("--rounds must be a whole number, 1 or more.")
+    if rho is not None and not 0 < rho < math.inf:
+        raise BadInput("--rho must be a number above zero.")
+    family, tau, folds, tuning = (
+        _word(options.get("family")) or "gaussian",
+        options.get("tau"),
+        options.get("folds"),
+        _tuning(options),
+    )
+    validated = tuning is not None and tuning.choice == "cv"
+    if folds is not None and not (validated and 0 < folds < 2**31):
+        raise BadInput("--folds is for --lambda cv, and must be a whole number above 1.")
     model = Model(
+        tau=0.5 if tau is None and family == "quantile" else tau,
+        folds=(folds or 5) * validated,
         formula=formula_to_wire(parse_formula(formula)),
-        family=_word(options.get("family")) or "gaussian",
+        family=family,
         link=_word(options.get("link")),
         weights=options.get("weights"),
         subset=None if subset is None else to_wire(parse_expression(subset)),
@@ -51,12 +83,52 @@ def build_analysis(formula: str, **options: Unpack[Options]) -> Analysis:
     return Analysis(
         model=model,
         method=_word(options.get("method")) or "newton",
+        published=bool(options.get("published")),
+        rounds=rounds,
+        rho=rho,
+        penalty=tuning,
+        lead=options.get("lead"),
         se=_word(options.get("se")),
         level=0.95 if level is None else level,
         sites=names(options.get("sites")),
         seed=seed,
         timeout_seconds=DEFAULT_TIMEOUT if timeout is None else timeout,
         dry_run=bool(options.get("dry_run")),
+    )
+
+
+def _tuning(options: Options) -> Tuning | None:
+    kind, given, alpha = _word(options.get("penalty")), options.get("lambda_"), options.get("alpha")
+    if not kind:
+        for name in ("lambda_", "alpha", "unpenalised", "path_length"):
+            if options.get(name) is not None:
+                raise BadInput(f"--{_word(name).rstrip('-')} needs a --penalty.")
+        return None
+    if alpha is not None and kind != "elastic-net":
+        raise BadInput("--alpha is for --penalty elastic-net.")
+    if given is None or (isinstance(given, str) and _word(given) in ("plug-in", "path", "cv")):
+        choice, lambdas = _word(given) or "plug-in", []
+    else:
+        try:
+            choice, lambdas = (
+                "given",
+                np.array(names(given) if isinstance(given, str) else given, float, ndmin=1).tolist(),
+            )
+        except ValueError:
+            raise BadInput(
+                f"--lambda must be a number, numbers with commas between, `path` or `cv`, not `{given}`."
+            ) from None
+    exempt = options.get("unpenalised") or ()
+    if isinstance(exempt, str):  # terms may hold commas of their own
+        exempt = re.split(r",(?![^()]*\))", exempt)
+    length = options.get("path_length")
+    return Tuning(
+        kind=kind,
+        choice=choice,
+        lambdas=sorted(set(lambdas), reverse=True),
+        path_length=50 if length is None else min(max(length, 0), 2**31),
+        alpha={"ridge": 0.0, "elastic-net": 0.5 if alpha is None else alpha}.get(kind, 1.0),
+        exempt=[term.strip() for term in exempt],
     )
 
 

@@ -1,6 +1,6 @@
 """A Federation in memory, over the sites' own statistics, for simulations on made-up rows. It has no gate."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import Unpack
 
@@ -8,9 +8,9 @@ import numpy as np
 
 from fedfit.analysis import Options, build_analysis
 from fedfit.coordinator.agreement import agree
-from fedfit.coordinator.conduct import check_analysis, to_result
-from fedfit.methods import method_named
+from fedfit.coordinator.conduct import run_method
 from fedfit.methods.federation import TooFar
+from fedfit.methods.pairing import check_analysis
 from fedfit.methods.setup import set_up
 from fedfit.results.fit import Fit
 from fedfit_client import statistics
@@ -49,7 +49,11 @@ class Simulation:
         self._workspaces = {
             site: workspace.Workspace(*each, Basis.raw(len(each[0].columns))) for site, each in built.items()
         }
-        self.sites, self.matrices, self.rounds = list(tables), matrices, 1
+        rng = np.random.default_rng(analysis.seed)
+        for each in self._workspaces.values():
+            each.folds = rng.integers(1, max(analysis.model.folds, 1) + 1, each.matrix.cohort.rows, np.uint8)
+        self.sites: Sequence[str] = list(tables)
+        self.matrices, self.rounds = matrices, 1
         self.lead = analysis.lead or max(built, key=lambda site: built[site][0].cohort.rows)
         self._problem = set_up(self, analysis, model, design)
         self.set_up_rounds = self.rounds
@@ -64,7 +68,7 @@ class Simulation:
             each.state.clear()
         problem = replace(self._problem, analysis=analysis)
         try:
-            result = to_result(problem, method_named(analysis.method).fit(self, problem))
+            result = run_method(self, problem)
         except TooFar as far:
             raise far.as_error() from None
         result.MergeFrom(Result(analysis=analysis, sites=self.sites, rounds=self.rounds))

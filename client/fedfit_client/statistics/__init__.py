@@ -13,5 +13,6 @@ def compute(workspace: Workspace, statistic: Statistic, wanted: Collection[str])
     kind = statistic.WhichOneof("kind")  # a field of this site's own schema, never text from the wire
     if kind is None:
         raise BadInput("This site does not know the statistic asked for. Upgrade fedfit at the site.")
+    workspace.scale = statistic.scale
     quantities: Quantities = import_module(f"{__name__}.{kind}").compute(workspace, getattr(statistic, kind), wanted)
     return quantities

@@ -16,7 +16,7 @@ from fedfit_common.wire.v1.statistics_pb2 import Evaluation
 def compute(workspace: Workspace, request: Evaluation, wanted: Collection[str]) -> Quantities:
     coefficients = decode(request.coefficients, (workspace.basis.size,))
     totals = evaluate(workspace.rows, workspace.loss, coefficients, {"loss", *wanted}, request.null_intercept)
-    if set(wanted) != {"gram"}:  # the one quantity that does not depend on the coefficients
+    if not {"gram", "null"}.issuperset(wanted):  # these do not depend on the coefficients
         workspace.admit(totals["loss"])
     if "null" in wanted:
         workspace.admit(totals["null"][0], null_model=True)
@@ -38,11 +38,12 @@ def evaluate(
             "loss": lambda: Total(w * value),
             "gradient": lambda: Cross(w * slope),
             "hessian": lambda: Gram(w * curvature),
-            "information": lambda: Gram(w * loss.information(eta)),
+            "information": lambda: Gram(w * loss.information(y, eta)),
             "meat": lambda: Gram((w * slope) ** 2),
             "gram": lambda: Gram(w),
-            "pearson": lambda: Total(w * slope**2 / loss.information(eta)),
+            "pearson": lambda: Total(w * slope**2 / loss.information(y, eta)),
             "likelihood": lambda: Total(loss.likelihood_terms(y, eta, w, block.trials)),
+            "total_curvature": lambda: Total(w * curvature),
             "null": null,
         }
         return {name: summand() for name, summand in offered.items() if name in wanted}

@@ -15,6 +15,7 @@ from fedfit_common.errors import BadInput
 from fedfit_common.formula import declared_levels
 from fedfit_common.maths.basis import Basis
 from fedfit_common.maths.linear import is_definite
+from fedfit_common.maths.power_variance import Gaussian
 from fedfit_common.wire.arrays import Quantities
 from fedfit_common.wire.v1.statistics_pb2 import Summary
 
@@ -43,23 +44,23 @@ def compute(workspace: Workspace, request: Summary, wanted: Collection[str]) -> 
         "squares": moments.squares[1, :ONES],
         "level_rows": np.array(level_rows, np.float64),
     }
-    if "curvature" in wanted:
+    if "constant" in wanted:
+        p = len(workspace.matrix.columns)
+        at = evaluate(workspace.rows, Gaussian("identity"), np.zeros(p), ("loss", "gradient", "hessian"))
+        totals |= {"curvature": at["hessian"], "target": -at["gradient"], "constant": at["loss"]}
+    elif "curvature" in wanted:
         totals["curvature"], totals["target"] = _local_quadratic(workspace)
     return totals
 
 
 def _local_quadratic(workspace: Workspace) -> tuple[Floats, Floats]:
-    """A and A b - G for the raw columns, at this site's ridge fit b. For least squares they are X'X and X'y."""
+    """A and A b - G for the raw columns, at this site's ridge fit b."""
     matrix, moments, loss = workspace.matrix, workspace.moments, workspace.loss
     p, n, intercept = len(matrix.columns), matrix.cohort.rows, matrix.cohort.model.terms.intercept
-    wanted = ("loss", "gradient", "hessian")
-    if loss.quadratic:
-        at = evaluate(Rows(matrix, Basis.raw(p)), loss, np.zeros(p), wanted)
-        return at["hessian"], -at["gradient"]
-
     mean, nothing = moments.mean[OUTCOME], (np.zeros((p, p)), np.zeros(p))
     null = np.nan_to_num(loss.null_predictor(mean))
-    unit = loss.unit(mean, math.sqrt(moments.squares[0, OUTCOME] / moments.weight))
+    deviation = math.sqrt(moments.squares[0, OUTCOME] / moments.weight)
+    unit = loss.unit(mean, deviation)
     if not unit > 0:
         return nothing
     basis = Basis.standard(moments.mean[:p], moments.squares[1, :p] / moments.weight, intercept)
@@ -67,8 +68,8 @@ def _local_quadratic(workspace: Workspace) -> tuple[Floats, Floats]:
     rows = Rows(matrix, basis).thinned(stride)
     start = np.zeros(p)
     start[0] = intercept * (null - moments.mean[OFFSET])
-    ridge = np.eye(p) * moments.weight / n / unit**2
-    b, at, converged = minimise(lambda b: evaluate(rows, loss, b, wanted), start, ridge, start, 0.02 * unit)
+    ridge = np.eye(p) * moments.weight / n * loss.ridge(mean, deviation)
+    b, at, converged = minimise(rows, loss, start, ridge, start, 0.02 * unit)
     # A site whose fit is unsound or steep adds nothing, which only costs the start some accuracy.
     if not converged or 2 * at["loss"] > workspace.deviance_limit or not is_definite(at["hessian"] + 1e-6 * ridge):
         return nothing

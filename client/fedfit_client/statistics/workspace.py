@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from fedfit_client.design.matrix import Matrix
 from fedfit_client.design.moments import Moments
@@ -28,6 +29,10 @@ class Workspace:
     basis: Basis
     # The tripwire. The gate sets it; a statistic that is given coefficients must pass them through `admit`.
     deviance_limit: float = math.inf
+    # Each used row's cross-validation fold, counted from 1.
+    folds: NDArray[np.uint8] | None = None
+    # The loss's parameter in the current request.
+    scale: float = 0.0
     # What a method keeps here from round to round.
     state: dict[str, Any] = field(default_factory=dict)
 
@@ -37,7 +42,7 @@ class Workspace:
 
     @property
     def loss(self) -> Loss:
-        return self.matrix.cohort.model.loss
+        return self.matrix.cohort.model.loss.at(self.scale)
 
     def admit(self, loss: Floats | float, null_model: bool = False) -> None:
         if not np.all(np.isfinite(loss) & (2 * loss <= self.deviance_limit)):

@@ -81,7 +81,7 @@ class Binomial(Loss):
     def predictor(self, mean: float) -> float:
         return LINKS[self.link][1](mean)
 
-    def information(self, eta: Floats) -> Floats:
+    def information(self, y: Floats, eta: Floats) -> Floats:
         success, failure = LINKS[self.link][0](eta)
         return -success.slope * failure.slope
 

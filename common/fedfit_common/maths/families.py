@@ -7,6 +7,7 @@ from fedfit_common.formula import suggest
 from fedfit_common.maths.binomial import Binomial
 from fedfit_common.maths.loss import Loss
 from fedfit_common.maths.power_variance import Gamma, Gaussian, Poisson, PowerVariance
+from fedfit_common.maths.quantile import Quantile
 from fedfit_common.wire.v1.analysis_pb2 import Model
 
 
@@ -24,6 +25,7 @@ FAMILIES: dict[str, Callable[[Model], Loss]] = {
     "binomial": _linked(Binomial),
     "poisson": _linked(Poisson),
     "gamma": _linked(Gamma),
+    "quantile": lambda model: Quantile(model.tau),
 }
 
 
@@ -31,4 +33,9 @@ def loss_for(model: Model) -> Loss:
     if model.family not in FAMILIES:
         hint = suggest(model.family, FAMILIES)
         raise BadInput(f"There is no family `{model.family}`.{hint} The families are {', '.join(FAMILIES)}.")
-    return FAMILIES[model.family](model)
+    loss = FAMILIES[model.family](model)
+    if model.link not in ("", loss.link):
+        raise BadInput(f"The {model.family} family has only the {loss.link} link.")
+    if model.tau and not isinstance(loss, Quantile):
+        raise BadInput("--tau is for --family quantile.")
+    return loss

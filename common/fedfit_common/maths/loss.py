@@ -1,8 +1,9 @@
 """What a family must provide: each row's loss as a function of its linear predictor."""
 
+import copy
 import math
 from abc import ABC, abstractmethod
-from typing import NamedTuple
+from typing import NamedTuple, Self
 
 import numpy as np
 
@@ -22,6 +23,12 @@ class Loss(ABC):
     link: str
     responses: tuple[str, ...] = ("single",)
     outcome_range = "any number"
+    # False for an estimating equation, whose slope is not the derivative of its value.
+    minimised = True
+    # Whether twice the loss is a deviance, with a likelihood behind it.
+    has_likelihood = True
+    # The kinds of standard error that hold, the default first.
+    errors: tuple[str, ...] = ("model", "robust", "cluster")
     # The expected curvature is the observed one.
     canonical = False
     # One Newton step is exact.
@@ -31,6 +38,15 @@ class Loss(ABC):
     can_separate = False
     # What exp(coefficient) is called, where it means something.
     ratio = ""
+    # The loss's own parameter, which the coordinator sets and sends with each request.
+    scale = 0.0
+    # A fit starts from least squares, not from the sites' own fits.
+    starts_linear = False
+
+    def at(self, scale: float) -> Self:
+        scaled = copy.copy(self)
+        scaled.scale = scale
+        return scaled
 
     @abstractmethod
     def derivatives(self, y: Floats, eta: Floats) -> Derivatives:
@@ -41,7 +57,7 @@ class Loss(ABC):
         """The link function."""
 
     @abstractmethod
-    def information(self, eta: Floats) -> Floats:
+    def information(self, y: Floats, eta: Floats) -> Floats:
         """The expected curvature."""
 
     @abstractmethod
@@ -61,6 +77,14 @@ class Loss(ABC):
     def unit(self, mean: float, deviation: float) -> float:
         """A change in the linear predictor that would matter, given the outcome's moments."""
         return 1.0
+
+    def ridge(self, mean: float, deviation: float) -> float:
+        """A pull on standardised coefficients, worth a few rows, that keeps a small site's own fit finite."""
+        if self.quadratic:
+            return 1e-6
+        with np.errstate(all="ignore"):
+            typical = self.information(np.array([mean]), np.array([self.null_predictor(mean)]))[0]
+        return float(np.fmin(4 * typical, 1 / self.unit(mean, deviation) ** 2))
 
     def null_predictor(self, mean: float) -> float:
         """The predictor of the model with an intercept alone, or NaN if the mean is at the edge of its range."""

@@ -50,7 +50,7 @@ class PowerVariance(Loss):
     def predictor(self, mean: float) -> float:
         return PREDICTORS[self.link](mean)
 
-    def information(self, eta: Floats) -> Floats:
+    def information(self, y: Floats, eta: Floats) -> Floats:
         mean, rate, _ = MEANS[self.link](eta)
         return rate / mean**self.power * rate
 

@@ -7,13 +7,12 @@ import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any, Protocol
 
 import typer
 
 import fedfit
 from fedfit.consortium import Consortium, Progress
-from fedfit.results.fit import Fit
 from fedfit_common.commands import say
 from fedfit_common.errors import BadInput
 from fedfit_common.files import printable
@@ -40,7 +39,13 @@ def consortium_for(data: Path | None, policy: str | None, home: Path | None) -> 
     return fedfit.connect(home)
 
 
-def print_fit(fit: Fit, as_json: bool) -> None:
+class Printable(Protocol):
+    def summary(self) -> str: ...
+
+    def to_dict(self) -> dict[str, Any]: ...
+
+
+def print_fit(fit: Printable, as_json: bool) -> None:
     if as_json:
         print(json.dumps(fit.to_dict(), allow_nan=False))
     else:

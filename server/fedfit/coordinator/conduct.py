@@ -1,35 +1,19 @@
 """One attempt at a study, from its opening to its result. Given the same replies, it does the same again."""
 
-import math
-
 import numpy as np
 
 from fedfit.coordinator.agreement import check_levels
 from fedfit.coordinator.rounds import Rounds
-from fedfit.methods import method_named
-from fedfit.methods.federation import TooFar
-from fedfit.methods.problem import Estimate, Problem
+from fedfit.methods.dispatch import estimate_of
+from fedfit.methods.federation import Federation, TooFar
+from fedfit.methods.pairing import check_analysis as check_analysis
+from fedfit.methods.pairing import check_roster
+from fedfit.methods.problem import Problem
 from fedfit.methods.setup import EmptyLevels, set_up
-from fedfit_common.errors import BadInput
-from fedfit_common.model import Model
+from fedfit_common.errors import BadInput, Refused
 from fedfit_common.wire.arrays import encode
 from fedfit_common.wire.v1.analysis_pb2 import Analysis
-from fedfit_common.wire.v1.result_pb2 import Result
-from fedfit_common.wire.v1.rounds_pb2 import Needs
-
-STANDARD_ERRORS = ("model", "robust")
-
-
-def check_analysis(analysis: Analysis) -> Needs:
-    """Refuses a wrong request before any site is asked."""
-    model = Model.from_wire(analysis.model, ["."])
-    if analysis.se not in ("", *STANDARD_ERRORS):
-        raise BadInput(f"--se must be one of {', '.join(STANDARD_ERRORS)}, not `{analysis.se}`.")
-    if not 0 < analysis.level < 1:
-        raise BadInput("--level must be between 0 and 1, as in 0.95.")
-    if not 0 < analysis.timeout_seconds < math.inf:
-        raise BadInput("--timeout must be a number of seconds above zero.")
-    return method_named(analysis.method).needs(analysis, model.loss)
+from fedfit_common.wire.v1.result_pb2 import Path, Result
 
 
 def conduct(rounds: Rounds, analysis: Analysis) -> Result:
@@ -37,11 +21,17 @@ def conduct(rounds: Rounds, analysis: Analysis) -> Result:
         result = _dry_run(rounds) if analysis.dry_run else _fit(rounds, analysis)
     except TooFar as far:
         raise far.as_error() from None
+    except Refused as refusal:
+        if not rounds.lead:
+            raise
+        raise Refused(
+            f"{refusal}\nThe lead's rows hide nobody, so --method newton may pass where this does not."
+        ) from None
     result.analysis.CopyFrom(analysis)
     result.sites.extend(rounds.sites)
     result.sites_without_rows.extend(site for site in analysis.sites if site not in rounds.sites)
     result.bindings.extend(rounds.bindings)
-    result.masked, result.rounds, result.bytes = rounds.masked, rounds.rounds, rounds.bytes
+    result.masked, result.rounds, result.bytes, result.lead = rounds.masked, rounds.rounds, rounds.bytes, rounds.lead
     return result
 
 
@@ -54,6 +44,7 @@ def _dry_run(rounds: Rounds) -> Result:
 
 def _fit(rounds: Rounds, analysis: Analysis, empty: frozenset[tuple[int, str]] = frozenset()) -> Result:
     model, design = rounds.open(empty)
+    check_roster(analysis, rounds.sites)
     try:
         check_levels(model, design)
     except BadInput:
@@ -63,27 +54,40 @@ def _fit(rounds: Rounds, analysis: Analysis, empty: frozenset[tuple[int, str]] =
         problem = set_up(rounds, analysis, model, design)
     except EmptyLevels as found:
         return _fit(rounds, analysis, empty | found.levels)
-    return to_result(problem, method_named(analysis.method).fit(rounds, problem))
+    return run_method(rounds, problem)
 
 
-def to_result(problem: Problem, estimate: Estimate) -> Result:
-    """Back on the original scale."""
-    basis = problem.basis
+def run_method(federation: Federation, problem: Problem) -> Result:
+    """The method's estimate, back on the original scale."""
+    estimate, basis = estimate_of(federation, problem), problem.basis
     aliased = np.ones(len(problem.names), bool)
     aliased[basis.kept] = False
     result = Result(
         terms=problem.names,
         estimates=encode(np.where(aliased, np.nan, basis.original(estimate.coefficients))),
+        trace=encode(basis.original(np.reshape(estimate.trace, (-1, problem.p)))),
         figures=estimate.figures,
         notes=estimate.notes,
         rows=problem.rows,
         rows_dropped=problem.dropped,
-        converged=True,
+        converged=estimate.converged,
+        approximate=estimate.approximate,
     )
+    if path := estimate.path:
+        original = None if path.estimates is None else basis.original(path.estimates)
+        arrays = {"lambdas": path.lambdas, "estimates": original, "cv_loss": path.cv_loss, "cv_error": path.cv_error}
+        result.path.CopyFrom(Path(**{name: encode(each) for name, each in arrays.items() if each is not None}))
     if estimate.covariance is not None:
         covariance = basis.original(basis.original(estimate.covariance).T)
-        covariance = np.where(aliased | aliased[:, None], np.nan, (covariance + covariance.T) / 2)
-        result.covariance.CopyFrom(encode(covariance))
-        result.se = problem.analysis.se or "model"
-        result.test_df = max(problem.rows - problem.p, 0) * problem.loss.has_dispersion
+        result.covariance.CopyFrom(
+            encode(np.where(aliased | aliased[:, None], np.nan, (covariance + covariance.T) / 2))
+        )
+    elif estimate.errors is not None:
+        result.errors.CopyFrom(encode(estimate.errors))
+    else:
+        return result
+    result.se = estimate.se or problem.se
+    result.test_df = max(problem.rows - problem.p, 0) * problem.loss.has_dispersion
+    if result.se == "cluster":
+        result.test_df = len(federation.sites) - 1
     return result

@@ -7,7 +7,20 @@ from fedfit_common.errors import BadInput
 from fedfit_common.formula import suggest
 
 # Each name is a module here, with "_" for "-", that defines METHOD.
-METHODS = ("newton",)
+METHODS = (
+    "newton",
+    "average",
+    "one-step",
+    "aee",
+    "wald-cd",
+    "rao-cd",
+    "admm",
+    "csl",
+    "vote",
+    "hydra",
+    "cocoa",
+    "block-admm",
+)
 
 
 def method_named(name: str) -> Method:

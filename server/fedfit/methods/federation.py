@@ -49,3 +49,27 @@ class TooFar(Exception):
             "than their pooled mean does.\n"
             "What to do: add `site` as a term, check the offset, or leave the site out with --sites."
         )
+
+
+class Scaled:
+    """The same sites, with the loss's own parameter set in every request."""
+
+    def __init__(self, federation: Federation, scale: float) -> None:
+        self._federation, self._scale = federation, scale
+        self.sites, self.lead, self.matrices = federation.sites, federation.lead, federation.matrices
+
+    def sum(self, statistic: Statistic, shapes: Mapping[str, Shape]) -> Quantities:
+        return self._federation.sum(self._scaled(statistic), shapes)
+
+    def each(self, statistic: Statistic, shapes: Mapping[str, Shape]) -> dict[str, Quantities]:
+        return self._federation.each(self._scaled(statistic), shapes)
+
+    def ask(self, site: str, statistic: Statistic, shapes: Mapping[str, Shape]) -> Quantities:
+        return self._federation.ask(site, self._scaled(statistic), shapes)
+
+    def rebase(self, basis: Basis, moderate: bool) -> None:
+        self._federation.rebase(basis, moderate)
+
+    def _scaled(self, statistic: Statistic) -> Statistic:
+        statistic.scale = self._scale
+        return statistic

@@ -1,11 +1,13 @@
 """Pooled Newton: each round sums the loss L, gradient g and Hessian H at b, then moves to b - H^-1 g."""
 
 import math
+from dataclasses import replace
 
 import numpy as np
 
+from fedfit.methods import proximal_newton
 from fedfit.methods.federation import Federation, TooFar
-from fedfit.methods.inference import conclude, final_quantities
+from fedfit.methods.inference import conclude, final_quantities, separation
 from fedfit.methods.null_model import NullModel
 from fedfit.methods.problem import Estimate, Method, Problem
 from fedfit_common.columns import Floats
@@ -22,9 +24,12 @@ NEARLY_THERE = 3e-3
 
 
 def fit(federation: Federation, problem: Problem) -> Estimate:
+    if not problem.loss.has_likelihood:  # its Hessian can be all but singular, which needs damped steps
+        return proximal_newton.fit(federation, problem)
     loss, null = problem.loss, NullModel(problem)
     b, step = problem.origin, problem.start - problem.origin
     best, refused, last_size = math.inf, 0, math.inf
+    trace = []
     for round_ in range(MOST_ROUNDS):
         finishing = loss.quadratic or last_size < NEARLY_THERE
         wanted = ["loss", "gradient", "hessian", *(final_quantities(problem) if finishing else [])]
@@ -41,9 +46,10 @@ def fit(federation: Federation, problem: Problem) -> Estimate:
 
         b, best = b + step, float(at["loss"])
         step = -solve(_curvature(federation, problem, null, b, at), at["gradient"])
+        trace.append(b + step)
         size, gain = np.abs(step).max() / problem.unit, float(-at["gradient"] @ step)
         if finishing and null.settled and _converged(problem, size, gain, best, round_):
-            return conclude(problem, b, step, at, null.deviance)
+            return replace(conclude(federation, problem, b, step, at, null.deviance), trace=trace)
         if loss.can_separate and size > max(last_size / 2, 1e-4) and gain < 1e-8 * problem.weight / problem.rows:
             raise separation(problem, step)
         last_size = size
@@ -77,18 +83,7 @@ def _converged(problem: Problem, size: float, gain: float, loss: float, round_: 
     if not problem.loss.quadratic:
         return size < TOLERANCE
     # The step is exact. Another round only refines it, if the residuals were far from the final ones.
-    return round_ >= 2 or gain <= (1e-16 if problem.analysis.se == "robust" else 1e-6) * loss
+    return round_ >= 2 or gain <= (1e-16 if problem.se == "robust" else 1e-6) * loss
 
 
-def separation(problem: Problem, direction: Floats) -> NoFit:
-    growth = np.abs(problem.basis.original(direction)) * problem.basis.scale
-    if problem.model.terms.intercept and len(growth) > 1:
-        growth[0] = 0
-    names = [f"`{problem.names[i]}`" for i in np.argsort(-growth)[:5] if growth[i] >= growth.max() / 10]
-    return NoFit(
-        f"No fit exists, because of separation: {', '.join(names)} can predict some outcomes perfectly, so the "
-        "estimates grow without bound. Merge levels, or drop a term."
-    )
-
-
-METHOD = Method(fit, lambda analysis, loss: Needs(matrices=True))
+METHOD = Method(fit, Needs(matrices=True), ["folds"], penalised=proximal_newton.fit_penalised)

@@ -47,3 +47,14 @@ class NullModel:
             self._intercept += self._last
             self._steps += 1
             self.settled = self._steps >= MOST_STEPS
+
+
+def null_deviance(federation: Federation, problem: Problem) -> float:
+    """In rounds of its own, unless the first sums already gave it."""
+    terms = problem.model.terms
+    if problem.loss.quadratic and terms.intercept and not terms.offsets:
+        return problem.weight * problem.deviation**2
+    null = NullModel(problem)
+    while not null.settled:
+        null.evaluate(federation, problem.origin, [])
+    return null.deviance

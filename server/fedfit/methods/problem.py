@@ -1,10 +1,10 @@
 """What every method starts from and ends with."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass, field
 
 from fedfit.methods.federation import Federation
-from fedfit_common.columns import Floats
+from fedfit_common.columns import Flags, Floats
 from fedfit_common.maths.basis import Basis
 from fedfit_common.maths.loss import Loss
 from fedfit_common.model import Model
@@ -28,15 +28,27 @@ class Problem:
     basis: Basis
     # A change in the linear predictor that would matter. Tolerances are relative to it.
     unit: float
+    # A row's curvature under the null model, and the ridge that keeps a site's own fit finite.
+    curvature: float
+    ridge: float
     # The null model's intercept; with an offset, a first guess at it.
     null_intercept: float
     # A safe point, and a better guess that may not be safe.
     origin: Floats
     start: Floats
+    # The outcome's standard deviation, and that of the least-squares residuals where the start is least squares.
+    deviation: float
+    residual_deviation: float
+    # Which coefficients a penalty applies to.
+    penalised: Flags
 
     @property
     def loss(self) -> Loss:
         return self.model.loss
+
+    @property
+    def se(self) -> str:
+        return self.analysis.se or self.loss.errors[0]
 
     @property
     def p(self) -> int:
@@ -44,25 +56,66 @@ class Problem:
 
 
 @dataclass(frozen=True)
+class Path:
+    lambdas: Floats
+    estimates: Floats | None
+    cv_loss: Floats | None = None
+    cv_error: Floats | None = None
+
+
+@dataclass(frozen=True)
 class Estimate:
-    """A converged fit in the problem's basis. A method that does not converge raises NoFit instead."""
+    """A fit in the problem's basis. A method that fails to converge raises NoFit, unless its rounds were fixed."""
 
     coefficients: Floats
     covariance: Floats | None
     figures: dict[str, float] = field(default_factory=dict)
     notes: Sequence[str] = ()
+    # The estimate after each of the method's own rounds.
+    trace: Sequence[Floats] = ()
+    converged: bool = True
+    approximate: bool = False
+    # The kind of standard error, if not the problem's.
+    se: str = ""
+    # On the original scale, where there is no covariance matrix.
+    errors: Floats | None = None
+    path: Path | None = None
+
+
+Fitter = Callable[[Federation, Problem], Estimate]
 
 
 @dataclass(frozen=True)
 class Method:
-    fit: Callable[[Federation, Problem], Estimate]
-    # Raises BadInput if the method cannot run this analysis. It is called before any site is asked.
-    needs: Callable[[Analysis, Loss], Needs]
+    # None if the method needs a penalty.
+    fit: Fitter | None
+    needs: Needs
+    # The optional fields of Analysis that it takes.
+    options: Collection[str] = ()
+    # Whether it solves estimating equations that are not the gradient of a loss.
+    equations: bool = False
+    errors: Collection[str] = ("model", "robust", "cluster")
+    # Its fit under a penalty, if it has one.
+    penalised: Fitter | None = None
+    # The families that it suits, if not all.
+    families: Collection[str] | None = None
+    # Raises BadInput for anything else that it cannot run, and may add to its needs.
+    check: Callable[[Analysis, Loss, Needs], None] | None = None
+
+
+GLM_FAMILIES = ("gaussian", "binomial", "poisson", "gamma")
 
 
 def evaluate(federation: Federation, b: Floats, wanted: Sequence[str], null_intercept: float = 0.0) -> Quantities:
     """Pooled totals at b, in one round."""
     p = len(b)
-    shapes: dict[str, Shape] = {"loss": (), "pearson": (), "likelihood": (), "null": (3,), "gradient": (p,)}
+    shapes: dict[str, Shape] = {
+        "loss": (),
+        "pearson": (),
+        "likelihood": (),
+        "total_curvature": (),
+        "null": (3,),
+        "gradient": (p,),
+    }
     request = Statistic(evaluation=Evaluation(coefficients=encode(b), null_intercept=null_intercept))
     return federation.sum(request, {name: shapes.get(name, Symmetric(p)) for name in wanted})

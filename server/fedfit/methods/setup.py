@@ -7,9 +7,9 @@ import numpy as np
 
 from fedfit.methods.federation import Federation
 from fedfit.methods.problem import Problem, evaluate
-from fedfit_common.columns import Floats
+from fedfit_common.columns import Flags, Floats
 from fedfit_common.errors import BadInput, NoFit
-from fedfit_common.formula import declared_levels, render
+from fedfit_common.formula import declared_levels, render, suggest
 from fedfit_common.maths.basis import Basis
 from fedfit_common.maths.linear import independent_columns, inverse, pivots, solve
 from fedfit_common.model import Model
@@ -35,7 +35,10 @@ class EmptyLevels(Exception):
 def set_up(federation: Federation, analysis: Analysis, model: Model, design: Design) -> Problem:
     names = [column.name for column in model.columns(design)]
     p, loss, intercept = len(names), model.loss, model.terms.intercept
-    totals = _summarise(federation, model, design, p)
+    penalised = _penalised(analysis, model, design)
+    # A penalised fit starts from zero, and needs no independent columns.
+    quadratic = federation.matrices and (loss.starts_linear or not analysis.HasField("penalty"))
+    totals = _summarise(federation, model, design, p, quadratic)
     rows, weight = round(float(totals["rows"])), float(totals["weight"])
     means, mean_squares = totals["sums"] / weight, totals["squares"] / weight
     outcome, offset = means[p:]
@@ -52,14 +55,17 @@ def set_up(federation: Federation, analysis: Analysis, model: Model, design: Des
     federation.rebase(basis, moderate)
     origin = np.zeros(p)
     origin[0] = null_intercept = intercept * (null - offset)
-    start = origin
-    if federation.matrices:
+    start, residual_deviation = origin, deviation
+    if quadratic:
         lengths = mean_squares[:p] / basis.scale**2
         curvature = basis.products(basis.products(totals["curvature"]).T)
         # The raw sums lose digits to a column's mean, so a large mean needs more margin.
         if _well_conditioned(curvature, np.maximum(1, lengths / 1e5)):
-            start = solve(curvature, basis.products(totals["target"]))
-        else:
+            start = solve(curvature, target := basis.products(totals["target"]))
+            if "constant" in totals and rows > p:
+                squares = max(2 * totals["constant"] - start @ target, 1e-13 * totals["constant"])
+                residual_deviation = math.sqrt(squares / weight * rows / (rows - p))
+        elif not analysis.HasField("penalty"):
             basis, gram = _independent(federation, basis, lengths, weight, moderate)
             with np.errstate(all="ignore"):
                 zero_allowed = np.isfinite(loss.derivatives(np.array([outcome]), np.zeros(1)).value[0])
@@ -67,10 +73,40 @@ def set_up(federation: Federation, analysis: Analysis, model: Model, design: Des
             start = origin = solve(gram, basis.products(means[:p]) * constant)
     unit = loss.unit(outcome, deviation)
     dropped = round(float(totals["dropped"]))
-    return Problem(analysis, model, names, rows, dropped, weight, basis, unit, null_intercept, origin, start)
+    typical = float(loss.information(np.array([outcome]), np.array([null]))[0])
+    ridge = weight / rows * loss.ridge(outcome, deviation)
+    return Problem(
+        analysis,
+        model,
+        names,
+        rows,
+        dropped,
+        weight,
+        basis,
+        unit,
+        typical,
+        ridge,
+        null_intercept,
+        origin,
+        start,
+        deviation,
+        residual_deviation,
+        penalised[basis.kept],
+    )
 
 
-def _summarise(federation: Federation, model: Model, design: Design, p: int) -> Quantities:
+def _penalised(analysis: Analysis, model: Model, design: Design) -> Flags:
+    labels = [model.terms.label(term) for term in model.terms.terms]
+    for exempt in set(analysis.penalty.exempt) - set(labels):
+        raise BadInput(f"--unpenalised names `{exempt}`, which is not a term of the model.{suggest(exempt, labels)}")
+    free = {-1, *(labels.index(exempt) for exempt in analysis.penalty.exempt)}
+    penalised = np.array([column.term not in free for column in model.columns(design)], bool)
+    if analysis.HasField("penalty") and not penalised.any():
+        raise BadInput("The penalty applies to no term. Add terms, or drop --penalty.")
+    return penalised
+
+
+def _summarise(federation: Federation, model: Model, design: Design, p: int, quadratic: bool) -> Quantities:
     if not p:
         raise BadInput("The model has no columns. Add a term, or the intercept.")
     declared = [
@@ -81,12 +117,12 @@ def _summarise(federation: Federation, model: Model, design: Design, p: int) -> 
     ]
     shapes: dict[str, Shape] = {"rows": (), "dropped": (), "weight": (), "sums": (p + 2,), "squares": (p + 2,)}
     shapes["level_rows"] = (len(declared),)
-    if federation.matrices:
-        if p > MOST_MATRIX_COLUMNS:
-            raise BadInput(
-                f"The model has {p:,} columns, and a method that sends matrices takes {MOST_MATRIX_COLUMNS:,}."
-            )
+    if federation.matrices and p > MOST_MATRIX_COLUMNS:
+        raise BadInput(f"The model has {p:,} columns, and matrices take {MOST_MATRIX_COLUMNS:,}. Use --method csl.")
+    if quadratic:
         shapes |= {"curvature": Symmetric(p), "target": (p,)}
+        if model.loss.quadratic or model.loss.starts_linear:
+            shapes["constant"] = ()
     totals = federation.sum(Statistic(summary=Summary()), shapes)
     if empty := {level for level, rows in zip(declared, totals["level_rows"], strict=True) if not rows}:
         raise EmptyLevels(empty)

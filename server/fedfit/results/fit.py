@@ -4,7 +4,7 @@ import math
 from dataclasses import asdict, dataclass
 from functools import cached_property
 from statistics import NormalDist
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -13,6 +13,9 @@ from fedfit_common.formula import formula_from_wire, render
 from fedfit_common.maths.families import loss_for
 from fedfit_common.wire.arrays import decode
 from fedfit_common.wire.v1.result_pb2 import Result
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
 
 JSON_FORMAT = 1
 FIGURES = ("deviance", "null_deviance", "log_likelihood", "aic", "dispersion")
@@ -50,14 +53,31 @@ class Fit:
         if not self.result.HasField("estimates"):
             return []
         estimates = decode(self.result.estimates)
+        errors = decode(self.result.errors) if self.result.HasField("errors") else np.full_like(estimates, np.nan)
         with np.errstate(all="ignore"):
-            errors = np.full_like(estimates, np.nan) if self.covariance is None else np.sqrt(np.diag(self.covariance))
+            errors = errors if self.covariance is None else np.sqrt(np.diag(self.covariance))
             statistics = estimates / errors
         p_values, width = _reference(statistics, self.result.test_df, self.result.analysis.level)
         columns = np.stack(
             [estimates, errors, statistics, p_values, estimates - width * errors, estimates + width * errors]
         )
         return [Coefficient(term, *row) for term, row in zip(self.terms, columns.T.tolist(), strict=True)]
+
+    @property
+    def trace(self) -> Floats:
+        """The estimates after each of the method's own rounds."""
+        return decode(self.result.trace) if self.result.HasField("trace") else np.zeros((0, len(self.terms)))
+
+    @property
+    def path(self) -> dict[str, Any] | None:
+        """Lists by lambda: `lambdas`, `estimates`, and after cross-validation `cv_loss` and `cv_error`."""
+        return {each.name: json_array(decode(value)) for each, value in self.result.path.ListFields()} or None
+
+    def plot(self) -> "Figure":
+        """The path and cross-validation curve if there are any, otherwise the estimates with their intervals."""
+        from fedfit.results.plots import fit_plot
+
+        return fit_plot(self)
 
     @property
     def aliased(self) -> list[str]:
@@ -94,20 +114,26 @@ class Fit:
             return document | {"dry_run": True, "accepted": True, "terms": list(self.terms)}
         document |= {
             "converged": self.converged,
+            "approximate": result.approximate,
+            "published": analysis.published,
+            "method_rounds": len(self.trace),
+            "lead": result.lead or None,
             "n": self.n,
             "n_dropped": result.rows_dropped,
             "se": result.se or None,
             "level": analysis.level,
             "coefficients": [
-                {name: _json(value) for name, value in asdict(each).items()} for each in self.coefficients
+                {name: json_value(value) for name, value in asdict(each).items()} for each in self.coefficients
             ],
             "aliased": self.aliased,
-            "covariance": None
-            if self.covariance is None
-            else np.where(np.isfinite(self.covariance), self.covariance, None).tolist(),  # type: ignore[call-overload]
+            "covariance": None if self.covariance is None else json_array(self.covariance),
             "notes": list(result.notes),
         }
-        return document | dict.fromkeys(FIGURES) | {name: _json(value) for name, value in self.figures.items()}
+        if analysis.HasField("penalty"):
+            document |= {"penalty": analysis.penalty.kind, "alpha": analysis.penalty.alpha, "path": self.path}
+        if analysis.model.tau:
+            document["tau"] = analysis.model.tau
+        return document | dict.fromkeys(FIGURES) | {name: json_value(value) for name, value in self.figures.items()}
 
 
 def _reference(statistics: Floats, df: float, level: float) -> tuple[Floats, float]:
@@ -119,5 +145,9 @@ def _reference(statistics: Floats, df: float, level: float) -> tuple[Floats, flo
     return 2 * stdtr(df, -np.abs(statistics)), float(stdtrit(df, (1 + level) / 2))
 
 
-def _json(value: object) -> object:
+def json_value(value: object) -> object:
     return None if isinstance(value, float) and not math.isfinite(value) else value
+
+
+def json_array(values: Floats) -> Any:
+    return np.where(np.isfinite(values), values, np.array(None)).tolist()

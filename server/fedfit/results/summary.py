@@ -15,6 +15,7 @@ FIGURE_NAMES = {
     "aic": "AIC",
     "dispersion": "dispersion",
 }
+MOST_ZEROS_SHOWN = 40
 ERROR_NAMES = {"model": "model-based", "robust": "robust (HC0)", "cluster": "clustered by site"}
 
 
@@ -27,7 +28,10 @@ def summarise(fit: Fit) -> str:
     else:
         dropped = f"; {result.rows_dropped:,} dropped as incomplete" if result.rows_dropped else ""
         dropped += " before the subset" * bool(dropped and model.HasField("subset"))
-        lines += [f"{fit.n:,} rows at {sites}{dropped}", "", *_table(fit), "", _figures(fit)]
+        lines.append(f"{fit.n:,} rows at {sites}{dropped}")
+        if not fit.converged:
+            lines.append(f"NOT CONVERGED: stopped after the {result.analysis.rounds} rounds asked for.")
+        lines += ["", *_table(fit), "", *filter(None, [_figures(fit)])]
     lines += _remarks(fit)
     lines.append(f"Study {fit.study}: {fit.rounds} rounds, {size_in_words(fit.bytes)}, {result.seconds:.2f} s")
     return printable("\n".join(lines))
@@ -36,13 +40,18 @@ def summarise(fit: Fit) -> str:
 def describe_options(fit: Fit) -> str:
     model, loss = fit.result.analysis.model, fit.loss
     words = [f"{loss.family} family", f"{loss.link} link", f"method {fit.result.analysis.method}"]
+    words[-1] += " as published" * fit.result.analysis.published + f" led by {fit.result.lead}" * bool(fit.result.lead)
+    if model.tau:
+        words[1] = f"tau {model.tau:g}"
+    if (tuning := fit.result.analysis.penalty).kind:
+        words.append(f"{tuning.kind} penalty" + f" with alpha {tuning.alpha:g}" * (tuning.kind == "elastic-net"))
     if fit.result.se:
         words.append(f"{ERROR_NAMES[fit.result.se]} errors")
     return ", ".join([*words, *row_options(model)])
 
 
 def _table(fit: Fit) -> list[str]:
-    ratio, tested = fit.loss.ratio, fit.covariance is not None
+    ratio, tested = fit.loss.ratio, bool(fit.result.se)
     header = ["", "estimate"]
     if tested:
         header += ["std. error", "t" if fit.result.test_df else "z", "p"]
@@ -57,7 +66,9 @@ def _table(fit: Fit) -> list[str]:
         estimate, low, high = (_exp(x) if ratio else x for x in (each.estimate, each.ci_low, each.ci_high))
         return cells + [_number(estimate)] * bool(ratio) + [f"{_number(low)} to {_number(high)}"] * tested
 
-    return aligned([header, *map(row, fit.coefficients)], left=1)
+    shown = [each for each in fit.coefficients if each.estimate or len(fit.terms) <= MOST_ZEROS_SHOWN]
+    hidden = len(fit.terms) - len(shown)
+    return aligned([header, *map(row, shown)], left=1) + [f"({hidden:,} more are zero)"] * bool(hidden)
 
 
 def _figures(fit: Fit) -> str:
@@ -69,12 +80,14 @@ def _figures(fit: Fit) -> str:
     for name in [*(each for each in FIGURE_NAMES if each in figures), *sorted(figures.keys() - FIGURE_NAMES.keys())]:
         suffix = f" on {df:,.0f} df" if name == "deviance" and df is not None else ""
         words.append(f"{FIGURE_NAMES.get(name, name.replace('_', ' '))} {figures[name]:.6g}{suffix}")
-    return ", ".join(words)
+    line = ", ".join(words)
+    return line[:1].upper() + line[1:]
 
 
 def _remarks(fit: Fit) -> list[str]:
     result = fit.result
-    remarks = list(result.notes)
+    remarks = [f"Approximate: {result.analysis.method} does not give the pooled fit exactly."] * result.approximate
+    remarks += result.notes
     if fit.aliased:
         remarks.append(f"Not defined because of singularities: {', '.join(fit.aliased)}.")
     if result.sites_without_rows:

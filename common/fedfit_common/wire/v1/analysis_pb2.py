@@ -25,21 +25,23 @@ _sym_db = _symbol_database.Default()
 from fedfit_common.wire.v1 import formula_pb2 as fedfit_dot_v1_dot_formula__pb2
 
 
-DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x18\x66\x65\x64\x66it/v1/analysis.proto\x12\tfedfit.v1\x1a\x17\x66\x65\x64\x66it/v1/formula.proto\"\xab\x01\n\x08\x41nalysis\x12\x1f\n\x05model\x18\x01 \x01(\x0b\x32\x10.fedfit.v1.Model\x12\x0e\n\x06method\x18\x02 \x01(\t\x12\n\n\x02se\x18\x03 \x01(\t\x12\r\n\x05level\x18\x04 \x01(\x01\x12\r\n\x05sites\x18\x05 \x03(\t\x12\x17\n\x0ftimeout_seconds\x18\x06 \x01(\x01\x12\x0f\n\x07\x64ry_run\x18\x07 \x01(\x08\x12\x0c\n\x04seed\x18\x08 \x01(\x04\x12\x0c\n\x04lead\x18\t \x01(\t\"\xa3\x01\n\x05Model\x12#\n\x07\x66ormula\x18\x01 \x01(\x0b\x32\x12.fedfit.v1.Formula\x12\x0e\n\x06\x66\x61mily\x18\x02 \x01(\t\x12\x0c\n\x04link\x18\x03 \x01(\t\x12\x0f\n\x07weights\x18\x04 \x01(\t\x12%\n\x06subset\x18\x05 \x01(\x0b\x32\x15.fedfit.v1.Expression\x12\x10\n\x08\x63omplete\x18\x06 \x03(\t\x12\r\n\x05table\x18\x07 \x01(\t\"=\n\x06\x44\x65sign\x12\x0b\n\x03\x64ot\x18\x01 \x03(\t\x12&\n\tvariables\x18\x02 \x03(\x0b\x32\x13.fedfit.v1.Variable\"R\n\x08Variable\x12%\n\x04kind\x18\x01 \x01(\x0e\x32\x17.fedfit.v1.VariableKind\x12\x0e\n\x06levels\x18\x02 \x03(\t\x12\x0f\n\x07logical\x18\x03 \x01(\x08*\x84\x01\n\x0cVariableKind\x12\x1d\n\x19VARIABLE_KIND_UNSPECIFIED\x10\x00\x12\x18\n\x14VARIABLE_KIND_FACTOR\x10\x01\x12\x1c\n\x18VARIABLE_KIND_TWO_VALUED\x10\x02\x12\x1d\n\x19VARIABLE_KIND_MANY_VALUED\x10\x03\x62\x06proto3')
+DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x18\x66\x65\x64\x66it/v1/analysis.proto\x12\tfedfit.v1\x1a\x17\x66\x65\x64\x66it/v1/formula.proto\"\xff\x01\n\x08\x41nalysis\x12\x1f\n\x05model\x18\x01 \x01(\x0b\x32\x10.fedfit.v1.Model\x12\x0e\n\x06method\x18\x02 \x01(\t\x12\n\n\x02se\x18\x03 \x01(\t\x12\r\n\x05level\x18\x04 \x01(\x01\x12\r\n\x05sites\x18\x05 \x03(\t\x12\x17\n\x0ftimeout_seconds\x18\x06 \x01(\x01\x12\x0f\n\x07\x64ry_run\x18\x07 \x01(\x08\x12\x0c\n\x04seed\x18\x08 \x01(\x04\x12\x0c\n\x04lead\x18\t \x01(\t\x12\x11\n\tpublished\x18\n \x01(\x08\x12\x0e\n\x06rounds\x18\x0b \x01(\r\x12\x0b\n\x03rho\x18\x0c \x01(\x01\x12\"\n\x07penalty\x18\r \x01(\x0b\x32\x11.fedfit.v1.Tuning\"k\n\x06Tuning\x12\x0c\n\x04kind\x18\x01 \x01(\t\x12\x0e\n\x06\x63hoice\x18\x02 \x01(\t\x12\x0f\n\x07lambdas\x18\x03 \x03(\x01\x12\x13\n\x0bpath_length\x18\x04 \x01(\r\x12\r\n\x05\x61lpha\x18\x05 \x01(\x01\x12\x0e\n\x06\x65xempt\x18\x06 \x03(\t\"\xbf\x01\n\x05Model\x12#\n\x07\x66ormula\x18\x01 \x01(\x0b\x32\x12.fedfit.v1.Formula\x12\x0e\n\x06\x66\x61mily\x18\x02 \x01(\t\x12\x0c\n\x04link\x18\x03 \x01(\t\x12\x0f\n\x07weights\x18\x04 \x01(\t\x12%\n\x06subset\x18\x05 \x01(\x0b\x32\x15.fedfit.v1.Expression\x12\x10\n\x08\x63omplete\x18\x06 \x03(\t\x12\r\n\x05table\x18\x07 \x01(\t\x12\x0b\n\x03tau\x18\x08 \x01(\x01\x12\r\n\x05\x66olds\x18\t \x01(\r\"=\n\x06\x44\x65sign\x12\x0b\n\x03\x64ot\x18\x01 \x03(\t\x12&\n\tvariables\x18\x02 \x03(\x0b\x32\x13.fedfit.v1.Variable\"R\n\x08Variable\x12%\n\x04kind\x18\x01 \x01(\x0e\x32\x17.fedfit.v1.VariableKind\x12\x0e\n\x06levels\x18\x02 \x03(\t\x12\x0f\n\x07logical\x18\x03 \x01(\x08*\x84\x01\n\x0cVariableKind\x12\x1d\n\x19VARIABLE_KIND_UNSPECIFIED\x10\x00\x12\x18\n\x14VARIABLE_KIND_FACTOR\x10\x01\x12\x1c\n\x18VARIABLE_KIND_TWO_VALUED\x10\x02\x12\x1d\n\x19VARIABLE_KIND_MANY_VALUED\x10\x03\x62\x06proto3')
 
 _globals = globals()
 _builder.BuildMessageAndEnumDescriptors(DESCRIPTOR, _globals)
 _builder.BuildTopDescriptorsAndMessages(DESCRIPTOR, 'fedfit_common.wire.v1.analysis_pb2', _globals)
 if not _descriptor._USE_C_DESCRIPTORS:
   DESCRIPTOR._loaded_options = None
-  _globals['_VARIABLEKIND']._serialized_start=552
-  _globals['_VARIABLEKIND']._serialized_end=684
+  _globals['_VARIABLEKIND']._serialized_start=773
+  _globals['_VARIABLEKIND']._serialized_end=905
   _globals['_ANALYSIS']._serialized_start=65
-  _globals['_ANALYSIS']._serialized_end=236
-  _globals['_MODEL']._serialized_start=239
-  _globals['_MODEL']._serialized_end=402
-  _globals['_DESIGN']._serialized_start=404
-  _globals['_DESIGN']._serialized_end=465
-  _globals['_VARIABLE']._serialized_start=467
-  _globals['_VARIABLE']._serialized_end=549
+  _globals['_ANALYSIS']._serialized_end=320
+  _globals['_TUNING']._serialized_start=322
+  _globals['_TUNING']._serialized_end=429
+  _globals['_MODEL']._serialized_start=432
+  _globals['_MODEL']._serialized_end=623
+  _globals['_DESIGN']._serialized_start=625
+  _globals['_DESIGN']._serialized_end=686
+  _globals['_VARIABLE']._serialized_start=688
+  _globals['_VARIABLE']._serialized_end=770
 # @@protoc_insertion_point(module_scope)

@@ -19,7 +19,7 @@ VARIABLE_KIND_TWO_VALUED: VariableKind
 VARIABLE_KIND_MANY_VALUED: VariableKind
 
 class Analysis(_message.Message):
-    __slots__ = ("model", "method", "se", "level", "sites", "timeout_seconds", "dry_run", "seed", "lead")
+    __slots__ = ("model", "method", "se", "level", "sites", "timeout_seconds", "dry_run", "seed", "lead", "published", "rounds", "rho", "penalty")
     MODEL_FIELD_NUMBER: _ClassVar[int]
     METHOD_FIELD_NUMBER: _ClassVar[int]
     SE_FIELD_NUMBER: _ClassVar[int]
@@ -29,6 +29,10 @@ class Analysis(_message.Message):
     DRY_RUN_FIELD_NUMBER: _ClassVar[int]
     SEED_FIELD_NUMBER: _ClassVar[int]
     LEAD_FIELD_NUMBER: _ClassVar[int]
+    PUBLISHED_FIELD_NUMBER: _ClassVar[int]
+    ROUNDS_FIELD_NUMBER: _ClassVar[int]
+    RHO_FIELD_NUMBER: _ClassVar[int]
+    PENALTY_FIELD_NUMBER: _ClassVar[int]
     model: Model
     method: str
     se: str
@@ -38,10 +42,30 @@ class Analysis(_message.Message):
     dry_run: bool
     seed: int
     lead: str
-    def __init__(self, model: _Optional[_Union[Model, _Mapping]] = ..., method: _Optional[str] = ..., se: _Optional[str] = ..., level: _Optional[float] = ..., sites: _Optional[_Iterable[str]] = ..., timeout_seconds: _Optional[float] = ..., dry_run: bool = ..., seed: _Optional[int] = ..., lead: _Optional[str] = ...) -> None: ...
+    published: bool
+    rounds: int
+    rho: float
+    penalty: Tuning
+    def __init__(self, model: _Optional[_Union[Model, _Mapping]] = ..., method: _Optional[str] = ..., se: _Optional[str] = ..., level: _Optional[float] = ..., sites: _Optional[_Iterable[str]] = ..., timeout_seconds: _Optional[float] = ..., dry_run: bool = ..., seed: _Optional[int] = ..., lead: _Optional[str] = ..., published: bool = ..., rounds: _Optional[int] = ..., rho: _Optional[float] = ..., penalty: _Optional[_Union[Tuning, _Mapping]] = ...) -> None: ...
+
+class Tuning(_message.Message):
+    __slots__ = ("kind", "choice", "lambdas", "path_length", "alpha", "exempt")
+    KIND_FIELD_NUMBER: _ClassVar[int]
+    CHOICE_FIELD_NUMBER: _ClassVar[int]
+    LAMBDAS_FIELD_NUMBER: _ClassVar[int]
+    PATH_LENGTH_FIELD_NUMBER: _ClassVar[int]
+    ALPHA_FIELD_NUMBER: _ClassVar[int]
+    EXEMPT_FIELD_NUMBER: _ClassVar[int]
+    kind: str
+    choice: str
+    lambdas: _containers.RepeatedScalarFieldContainer[float]
+    path_length: int
+    alpha: float
+    exempt: _containers.RepeatedScalarFieldContainer[str]
+    def __init__(self, kind: _Optional[str] = ..., choice: _Optional[str] = ..., lambdas: _Optional[_Iterable[float]] = ..., path_length: _Optional[int] = ..., alpha: _Optional[float] = ..., exempt: _Optional[_Iterable[str]] = ...) -> None: ...
 
 class Model(_message.Message):
-    __slots__ = ("formula", "family", "link", "weights", "subset", "complete", "table")
+    __slots__ = ("formula", "family", "link", "weights", "subset", "complete", "table", "tau", "folds")
     FORMULA_FIELD_NUMBER: _ClassVar[int]
     FAMILY_FIELD_NUMBER: _ClassVar[int]
     LINK_FIELD_NUMBER: _ClassVar[int]
@@ -49,6 +73,8 @@ class Model(_message.Message):
     SUBSET_FIELD_NUMBER: _ClassVar[int]
     COMPLETE_FIELD_NUMBER: _ClassVar[int]
     TABLE_FIELD_NUMBER: _ClassVar[int]
+    TAU_FIELD_NUMBER: _ClassVar[int]
+    FOLDS_FIELD_NUMBER: _ClassVar[int]
     formula: _formula_pb2.Formula
     family: str
     link: str
@@ -56,7 +82,9 @@ class Model(_message.Message):
     subset: _formula_pb2.Expression
     complete: _containers.RepeatedScalarFieldContainer[str]
     table: str
-    def __init__(self, formula: _Optional[_Union[_formula_pb2.Formula, _Mapping]] = ..., family: _Optional[str] = ..., link: _Optional[str] = ..., weights: _Optional[str] = ..., subset: _Optional[_Union[_formula_pb2.Expression, _Mapping]] = ..., complete: _Optional[_Iterable[str]] = ..., table: _Optional[str] = ...) -> None: ...
+    tau: float
+    folds: int
+    def __init__(self, formula: _Optional[_Union[_formula_pb2.Formula, _Mapping]] = ..., family: _Optional[str] = ..., link: _Optional[str] = ..., weights: _Optional[str] = ..., subset: _Optional[_Union[_formula_pb2.Expression, _Mapping]] = ..., complete: _Optional[_Iterable[str]] = ..., table: _Optional[str] = ..., tau: _Optional[float] = ..., folds: _Optional[int] = ...) -> None: ...
 
 class Design(_message.Message):
     __slots__ = ("dot", "variables")

@@ -9,7 +9,7 @@ from typing import ClassVar as _ClassVar, Iterable as _Iterable, Mapping as _Map
 DESCRIPTOR: _descriptor.FileDescriptor
 
 class Result(_message.Message):
-    __slots__ = ("study", "analysis", "terms", "estimates", "covariance", "se", "test_df", "figures", "notes", "rows", "rows_dropped", "sites", "sites_without_rows", "masked", "bindings", "rounds", "bytes", "seconds", "audit_hash", "converged")
+    __slots__ = ("study", "analysis", "terms", "estimates", "covariance", "se", "test_df", "figures", "notes", "rows", "rows_dropped", "sites", "sites_without_rows", "masked", "bindings", "rounds", "bytes", "seconds", "audit_hash", "converged", "approximate", "trace", "lead", "errors", "path")
     class FiguresEntry(_message.Message):
         __slots__ = ("key", "value")
         KEY_FIELD_NUMBER: _ClassVar[int]
@@ -37,6 +37,11 @@ class Result(_message.Message):
     SECONDS_FIELD_NUMBER: _ClassVar[int]
     AUDIT_HASH_FIELD_NUMBER: _ClassVar[int]
     CONVERGED_FIELD_NUMBER: _ClassVar[int]
+    APPROXIMATE_FIELD_NUMBER: _ClassVar[int]
+    TRACE_FIELD_NUMBER: _ClassVar[int]
+    LEAD_FIELD_NUMBER: _ClassVar[int]
+    ERRORS_FIELD_NUMBER: _ClassVar[int]
+    PATH_FIELD_NUMBER: _ClassVar[int]
     study: str
     analysis: _analysis_pb2.Analysis
     terms: _containers.RepeatedScalarFieldContainer[str]
@@ -57,4 +62,21 @@ class Result(_message.Message):
     seconds: float
     audit_hash: str
     converged: bool
-    def __init__(self, study: _Optional[str] = ..., analysis: _Optional[_Union[_analysis_pb2.Analysis, _Mapping]] = ..., terms: _Optional[_Iterable[str]] = ..., estimates: _Optional[_Union[_array_pb2.Array, _Mapping]] = ..., covariance: _Optional[_Union[_array_pb2.Array, _Mapping]] = ..., se: _Optional[str] = ..., test_df: _Optional[float] = ..., figures: _Optional[_Mapping[str, float]] = ..., notes: _Optional[_Iterable[str]] = ..., rows: _Optional[int] = ..., rows_dropped: _Optional[int] = ..., sites: _Optional[_Iterable[str]] = ..., sites_without_rows: _Optional[_Iterable[str]] = ..., masked: bool = ..., bindings: _Optional[_Iterable[_Union[_rounds_pb2.Binding, _Mapping]]] = ..., rounds: _Optional[int] = ..., bytes: _Optional[int] = ..., seconds: _Optional[float] = ..., audit_hash: _Optional[str] = ..., converged: bool = ...) -> None: ...
+    approximate: bool
+    trace: _array_pb2.Array
+    lead: str
+    errors: _array_pb2.Array
+    path: Path
+    def __init__(self, study: _Optional[str] = ..., analysis: _Optional[_Union[_analysis_pb2.Analysis, _Mapping]] = ..., terms: _Optional[_Iterable[str]] = ..., estimates: _Optional[_Union[_array_pb2.Array, _Mapping]] = ..., covariance: _Optional[_Union[_array_pb2.Array, _Mapping]] = ..., se: _Optional[str] = ..., test_df: _Optional[float] = ..., figures: _Optional[_Mapping[str, float]] = ..., notes: _Optional[_Iterable[str]] = ..., rows: _Optional[int] = ..., rows_dropped: _Optional[int] = ..., sites: _Optional[_Iterable[str]] = ..., sites_without_rows: _Optional[_Iterable[str]] = ..., masked: bool = ..., bindings: _Optional[_Iterable[_Union[_rounds_pb2.Binding, _Mapping]]] = ..., rounds: _Optional[int] = ..., bytes: _Optional[int] = ..., seconds: _Optional[float] = ..., audit_hash: _Optional[str] = ..., converged: bool = ..., approximate: bool = ..., trace: _Optional[_Union[_array_pb2.Array, _Mapping]] = ..., lead: _Optional[str] = ..., errors: _Optional[_Union[_array_pb2.Array, _Mapping]] = ..., path: _Optional[_Union[Path, _Mapping]] = ...) -> None: ...
+
+class Path(_message.Message):
+    __slots__ = ("lambdas", "estimates", "cv_loss", "cv_error")
+    LAMBDAS_FIELD_NUMBER: _ClassVar[int]
+    ESTIMATES_FIELD_NUMBER: _ClassVar[int]
+    CV_LOSS_FIELD_NUMBER: _ClassVar[int]
+    CV_ERROR_FIELD_NUMBER: _ClassVar[int]
+    lambdas: _array_pb2.Array
+    estimates: _array_pb2.Array
+    cv_loss: _array_pb2.Array
+    cv_error: _array_pb2.Array
+    def __init__(self, lambdas: _Optional[_Union[_array_pb2.Array, _Mapping]] = ..., estimates: _Optional[_Union[_array_pb2.Array, _Mapping]] = ..., cv_loss: _Optional[_Union[_array_pb2.Array, _Mapping]] = ..., cv_error: _Optional[_Union[_array_pb2.Array, _Mapping]] = ...) -> None: ...

@@ -1,4 +1,6 @@
 from fedfit_common.wire.v1 import array_pb2 as _array_pb2
+from fedfit_common.wire.v1 import optimisers_pb2 as _optimisers_pb2
+from fedfit_common.wire.v1 import penalty_pb2 as _penalty_pb2
 from google.protobuf.internal import containers as _containers
 from google.protobuf import descriptor as _descriptor
 from google.protobuf import message as _message
@@ -7,12 +9,36 @@ from typing import ClassVar as _ClassVar, Iterable as _Iterable, Mapping as _Map
 DESCRIPTOR: _descriptor.FileDescriptor
 
 class Statistic(_message.Message):
-    __slots__ = ("summary", "evaluation")
+    __slots__ = ("summary", "evaluation", "local_fit", "rao_score", "consensus", "surrogate", "own_errors", "batch", "quantile_split", "ballot", "dual_ascent", "block_split", "surrogate_validation", "scale")
     SUMMARY_FIELD_NUMBER: _ClassVar[int]
     EVALUATION_FIELD_NUMBER: _ClassVar[int]
+    LOCAL_FIT_FIELD_NUMBER: _ClassVar[int]
+    RAO_SCORE_FIELD_NUMBER: _ClassVar[int]
+    CONSENSUS_FIELD_NUMBER: _ClassVar[int]
+    SURROGATE_FIELD_NUMBER: _ClassVar[int]
+    OWN_ERRORS_FIELD_NUMBER: _ClassVar[int]
+    BATCH_FIELD_NUMBER: _ClassVar[int]
+    QUANTILE_SPLIT_FIELD_NUMBER: _ClassVar[int]
+    BALLOT_FIELD_NUMBER: _ClassVar[int]
+    DUAL_ASCENT_FIELD_NUMBER: _ClassVar[int]
+    BLOCK_SPLIT_FIELD_NUMBER: _ClassVar[int]
+    SURROGATE_VALIDATION_FIELD_NUMBER: _ClassVar[int]
+    SCALE_FIELD_NUMBER: _ClassVar[int]
     summary: Summary
     evaluation: Evaluation
-    def __init__(self, summary: _Optional[_Union[Summary, _Mapping]] = ..., evaluation: _Optional[_Union[Evaluation, _Mapping]] = ...) -> None: ...
+    local_fit: LocalFit
+    rao_score: RaoScore
+    consensus: Consensus
+    surrogate: Surrogate
+    own_errors: OwnErrors
+    batch: Batch
+    quantile_split: _optimisers_pb2.QuantileSplit
+    ballot: _optimisers_pb2.Ballot
+    dual_ascent: _optimisers_pb2.DualAscent
+    block_split: _optimisers_pb2.BlockSplit
+    surrogate_validation: _optimisers_pb2.SurrogateValidation
+    scale: float
+    def __init__(self, summary: _Optional[_Union[Summary, _Mapping]] = ..., evaluation: _Optional[_Union[Evaluation, _Mapping]] = ..., local_fit: _Optional[_Union[LocalFit, _Mapping]] = ..., rao_score: _Optional[_Union[RaoScore, _Mapping]] = ..., consensus: _Optional[_Union[Consensus, _Mapping]] = ..., surrogate: _Optional[_Union[Surrogate, _Mapping]] = ..., own_errors: _Optional[_Union[OwnErrors, _Mapping]] = ..., batch: _Optional[_Union[Batch, _Mapping]] = ..., quantile_split: _Optional[_Union[_optimisers_pb2.QuantileSplit, _Mapping]] = ..., ballot: _Optional[_Union[_optimisers_pb2.Ballot, _Mapping]] = ..., dual_ascent: _Optional[_Union[_optimisers_pb2.DualAscent, _Mapping]] = ..., block_split: _Optional[_Union[_optimisers_pb2.BlockSplit, _Mapping]] = ..., surrogate_validation: _Optional[_Union[_optimisers_pb2.SurrogateValidation, _Mapping]] = ..., scale: _Optional[float] = ...) -> None: ...
 
 class Summary(_message.Message):
     __slots__ = ()
@@ -25,6 +51,82 @@ class Evaluation(_message.Message):
     coefficients: _array_pb2.Array
     null_intercept: float
     def __init__(self, coefficients: _Optional[_Union[_array_pb2.Array, _Mapping]] = ..., null_intercept: _Optional[float] = ...) -> None: ...
+
+class Batch(_message.Message):
+    __slots__ = ("coefficients", "left_out", "curved")
+    COEFFICIENTS_FIELD_NUMBER: _ClassVar[int]
+    LEFT_OUT_FIELD_NUMBER: _ClassVar[int]
+    CURVED_FIELD_NUMBER: _ClassVar[int]
+    coefficients: _array_pb2.Array
+    left_out: _containers.RepeatedScalarFieldContainer[int]
+    curved: _containers.RepeatedScalarFieldContainer[int]
+    def __init__(self, coefficients: _Optional[_Union[_array_pb2.Array, _Mapping]] = ..., left_out: _Optional[_Iterable[int]] = ..., curved: _Optional[_Iterable[int]] = ...) -> None: ...
+
+class LocalFit(_message.Message):
+    __slots__ = ("ridge", "anchor", "tolerance", "robust")
+    RIDGE_FIELD_NUMBER: _ClassVar[int]
+    ANCHOR_FIELD_NUMBER: _ClassVar[int]
+    TOLERANCE_FIELD_NUMBER: _ClassVar[int]
+    ROBUST_FIELD_NUMBER: _ClassVar[int]
+    ridge: float
+    anchor: _array_pb2.Array
+    tolerance: float
+    robust: bool
+    def __init__(self, ridge: _Optional[float] = ..., anchor: _Optional[_Union[_array_pb2.Array, _Mapping]] = ..., tolerance: _Optional[float] = ..., robust: bool = ...) -> None: ...
+
+class RaoScore(_message.Message):
+    __slots__ = ("coefficients", "refresh")
+    COEFFICIENTS_FIELD_NUMBER: _ClassVar[int]
+    REFRESH_FIELD_NUMBER: _ClassVar[int]
+    coefficients: _array_pb2.Array
+    refresh: bool
+    def __init__(self, coefficients: _Optional[_Union[_array_pb2.Array, _Mapping]] = ..., refresh: bool = ...) -> None: ...
+
+class Consensus(_message.Message):
+    __slots__ = ("consensus", "mixture", "keep", "relaxation", "rho", "rho_per_weight", "preconditioned", "tolerance", "product_unit")
+    CONSENSUS_FIELD_NUMBER: _ClassVar[int]
+    MIXTURE_FIELD_NUMBER: _ClassVar[int]
+    KEEP_FIELD_NUMBER: _ClassVar[int]
+    RELAXATION_FIELD_NUMBER: _ClassVar[int]
+    RHO_FIELD_NUMBER: _ClassVar[int]
+    RHO_PER_WEIGHT_FIELD_NUMBER: _ClassVar[int]
+    PRECONDITIONED_FIELD_NUMBER: _ClassVar[int]
+    TOLERANCE_FIELD_NUMBER: _ClassVar[int]
+    PRODUCT_UNIT_FIELD_NUMBER: _ClassVar[int]
+    consensus: _array_pb2.Array
+    mixture: _array_pb2.Array
+    keep: int
+    relaxation: float
+    rho: float
+    rho_per_weight: float
+    preconditioned: bool
+    tolerance: float
+    product_unit: float
+    def __init__(self, consensus: _Optional[_Union[_array_pb2.Array, _Mapping]] = ..., mixture: _Optional[_Union[_array_pb2.Array, _Mapping]] = ..., keep: _Optional[int] = ..., relaxation: _Optional[float] = ..., rho: _Optional[float] = ..., rho_per_weight: _Optional[float] = ..., preconditioned: bool = ..., tolerance: _Optional[float] = ..., product_unit: _Optional[float] = ...) -> None: ...
+
+class Surrogate(_message.Message):
+    __slots__ = ("coefficients", "gradient", "published", "move", "change", "tolerance", "penalty")
+    COEFFICIENTS_FIELD_NUMBER: _ClassVar[int]
+    GRADIENT_FIELD_NUMBER: _ClassVar[int]
+    PUBLISHED_FIELD_NUMBER: _ClassVar[int]
+    MOVE_FIELD_NUMBER: _ClassVar[int]
+    CHANGE_FIELD_NUMBER: _ClassVar[int]
+    TOLERANCE_FIELD_NUMBER: _ClassVar[int]
+    PENALTY_FIELD_NUMBER: _ClassVar[int]
+    coefficients: _array_pb2.Array
+    gradient: _array_pb2.Array
+    published: bool
+    move: _array_pb2.Array
+    change: _array_pb2.Array
+    tolerance: float
+    penalty: _penalty_pb2.Penalty
+    def __init__(self, coefficients: _Optional[_Union[_array_pb2.Array, _Mapping]] = ..., gradient: _Optional[_Union[_array_pb2.Array, _Mapping]] = ..., published: bool = ..., move: _Optional[_Union[_array_pb2.Array, _Mapping]] = ..., change: _Optional[_Union[_array_pb2.Array, _Mapping]] = ..., tolerance: _Optional[float] = ..., penalty: _Optional[_Union[_penalty_pb2.Penalty, _Mapping]] = ...) -> None: ...
+
+class OwnErrors(_message.Message):
+    __slots__ = ("coefficients",)
+    COEFFICIENTS_FIELD_NUMBER: _ClassVar[int]
+    coefficients: _array_pb2.Array
+    def __init__(self, coefficients: _Optional[_Union[_array_pb2.Array, _Mapping]] = ...) -> None: ...
 
 class Basis(_message.Message):
     __slots__ = ("centre", "scale", "kept", "rotation")

@@ -1,0 +1,55 @@
+"""Many points in one pass over the rows: a path's lambdas, and their cross-validation folds."""
+
+from collections.abc import Collection
+
+import numpy as np
+
+from fedfit_client.design.block import Block
+from fedfit_client.design.rows import Cross, Gram, Total
+from fedfit_client.statistics.workspace import Workspace
+from fedfit_common.columns import Floats
+from fedfit_common.errors import BadInput
+from fedfit_common.wire.arrays import Quantities, decode
+from fedfit_common.wire.v1.statistics_pb2 import Batch
+
+MOST_POINTS = 2500
+# Points are taken this many at a time, so that their rows' derivatives stay in the cache.
+POINTS_AT_ONCE = 16
+
+
+def compute(workspace: Workspace, request: Batch, wanted: Collection[str]) -> Quantities:
+    left_out, curved = np.array(request.left_out)[:, None], list(request.curved)
+    points = decode(request.coefficients, (len(left_out), workspace.basis.size))
+    if len(points) > MOST_POINTS or left_out.max() > workspace.matrix.cohort.model.message.folds:
+        raise BadInput("The request asks for more points or folds than the study has.")
+    loss, folds = workspace.loss, workspace.folds if left_out.any() else None
+
+    def summands(block: Block, eta: Floats) -> dict[str, Total | Cross | Gram]:
+        totals, slopes = np.empty((len(eta), 5)), np.empty_like(eta)
+        curvatures: dict[int, Floats] = {}
+        for start in range(0, len(eta), POINTS_AT_ONCE):
+            some = slice(start, start + POINTS_AT_ONCE)
+            value, slope, curvature = loss.derivatives(block.y, eta[some])
+            w = (
+                np.broadcast_to(block.weight, value.shape)
+                if folds is None
+                else block.weight * (folds[block.span] != left_out[some])
+            )
+            np.multiply(w, slope, out=slopes[some])
+            sums = [
+                np.vecdot(w, value),
+                value @ block.weight,
+                w.sum(axis=1),
+                np.vecdot(w, curvature),
+                np.vecdot(slopes[some], slope),
+            ]
+            totals[some] = np.transpose(sums)
+            curvatures |= {i: w[i - start] * curvature[i - start] for i in curved if start <= i < some.stop}
+        found: dict[str, Total | Cross | Gram] = {"totals": Total(totals[..., None]), "gradient": Cross(slopes)}
+        return found | ({"hessian": Gram(np.stack([curvatures[i] for i in curved]))} if curved else {})
+
+    found = workspace.rows.sweep(points, summands)
+    names = ("loss", "whole_loss", "weight", "total_curvature", "slope_squares")
+    found |= dict(zip(names, found.pop("totals").T, strict=True))
+    workspace.admit(found["whole_loss"])
+    return found

@@ -1,0 +1,72 @@
+"""The site's own fit b, and from A, G and V there, each one-shot method's summands."""
+
+from collections.abc import Callable, Collection
+
+import numpy as np
+
+from fedfit_client.statistics.evaluation import evaluate
+from fedfit_client.statistics.local_solver import minimise
+from fedfit_client.statistics.workspace import Workspace
+from fedfit_common.columns import Floats
+from fedfit_common.errors import NoFit
+from fedfit_common.maths.linear import inverse, pivots, solve
+from fedfit_common.wire.arrays import Quantities, decode
+from fedfit_common.wire.v1.statistics_pb2 import LocalFit
+
+# Rows for each coefficient below which a site counts as small, and as tiny.
+SMALL, TINY = 60, 5
+SINGULAR = 1e-10
+
+
+def compute(workspace: Workspace, request: LocalFit, wanted: Collection[str]) -> Quantities:
+    rows, loss, p, n = workspace.rows, workspace.loss, workspace.basis.size, workspace.matrix.cohort.rows
+    anchor, ridge = decode(request.anchor, (p,)), request.ridge * np.eye(p)
+    b, at, converged = minimise(rows, loss, anchor, ridge, anchor, request.tolerance)
+    A, G = at["hessian"], at["gradient"]
+    if not converged or (not request.ridge and (n <= p or _singular(A))):
+        raise _no_own_fit()
+    workspace.admit(at["loss"])
+    workspace.state["own_fit"] = b, A
+    if not {"estimate", "hessian", "target"}.issuperset(wanted):
+        at |= evaluate(rows, loss, b, ["meat", "pearson", *([] if loss.canonical else ["information"])])
+    information = at.get("information", A)
+
+    def variance() -> Floats:
+        bread = inverse(information)
+        dispersion = at["pearson"] / (n - p) if loss.has_dispersion else 1.0
+        return bread @ at["meat"] @ bread.T if request.robust else dispersion * bread
+
+    def precision() -> Floats:
+        if _singular(at["meat"]):
+            raise _no_own_fit()
+        workspace.state["meat"] = at["meat"]
+        return A.T @ solve(at["meat"], A)
+
+    offered: dict[str, Callable[[], Floats | float]] = {
+        "estimate": lambda: b,
+        "weighted_estimate": lambda: n * b,
+        "weighted_variance": lambda: n**2 * variance(),
+        "hessian": lambda: A,
+        "information": lambda: information,
+        "target": lambda: A @ b - G,
+        "meat": lambda: at["meat"],
+        "pearson": lambda: at["pearson"],
+        "fitted": lambda: float(np.trace(solve(A + ridge, A))),
+        # With `hessian` and `target`, the quadratic that matches the loss at b.
+        "constant": lambda: at["loss"] - G @ b + b @ A @ b / 2,
+        "precision": precision,
+        "precise_estimate": lambda: precision() @ b,
+        "sizes": lambda: np.array([n < SMALL * p, n * (n < TINY * p)], np.float64),
+    }
+    return {name: np.asarray(summand()) for name, summand in offered.items() if name in wanted}
+
+
+def _singular(matrix: Floats) -> bool:
+    return not np.all(pivots(matrix) > SINGULAR * np.diag(matrix).max())
+
+
+def _no_own_fit() -> NoFit:
+    return NoFit(
+        "The site has no fit of its own: a level or column does not vary there, its outcomes are separated, or it "
+        "has too few rows. Use --method newton, or one-step or aee without --published."
+    )

@@ -1,0 +1,54 @@
+"""The check loss r (tau - [r < 0]), smoothed by a normal kernel whose bandwidth is the scale (He et al. 2023)."""
+
+import math
+from statistics import NormalDist
+
+import numpy as np
+
+from fedfit_common.columns import Floats
+from fedfit_common.errors import BadInput
+from fedfit_common.maths.loss import Derivatives, Loss
+
+PEAK = 1 / math.sqrt(2 * math.pi)
+# Errors need the density at the quantile, which a kernel this much wider estimates more steadily.
+WIDER = 8
+
+
+class Quantile(Loss):
+    family = "quantile"
+    link = "identity"
+    has_likelihood = False
+    starts_linear = True
+    errors = ("robust", "cluster")
+
+    def __init__(self, tau: float) -> None:
+        if not 0 < tau < 1:
+            raise BadInput("--tau must be between 0 and 1, as in 0.5 for the median.")
+        self.tau = tau
+        self.normal_quantile = NormalDist().inv_cdf(tau)
+        # With normal errors of deviation sigma, the density at the quantile is this over sigma, and the mean check
+        # loss is this times sigma.
+        self.normal_density = NormalDist().pdf(self.normal_quantile)
+
+    def derivatives(self, y: Floats, eta: Floats) -> Derivatives:
+        r, h = y - eta, self.scale
+        if not h:
+            return Derivatives(r * (self.tau - (r < 0)), np.where(r < 0, 1.0, 0.0) - self.tau, np.zeros_like(r))
+        from scipy.special import ndtr
+
+        density, slope = PEAK * np.exp(-((r / h) ** 2) / 2), ndtr(-r / h) - self.tau
+        # Less a constant, so that it never exceeds the check loss, which the tripwire knows.
+        return Derivatives(h * (density - PEAK) - r * slope, slope, density / h)
+
+    def predictor(self, mean: float) -> float:
+        return mean
+
+    def information(self, y: Floats, eta: Floats) -> Floats:
+        return self.at(WIDER * self.scale).derivatives(y, eta).curvature
+
+    def likelihood_terms(self, y: Floats, eta: Floats, weight: Floats, trials: Floats | None) -> Floats:
+        """The unsmoothed objective."""
+        return weight * self.at(0).derivatives(y, eta).value
+
+    def unit(self, mean: float, deviation: float) -> float:
+        return deviation or 1.0

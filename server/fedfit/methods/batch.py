@@ -1,0 +1,48 @@
+"""The mean loss and its derivatives at many points, in one round."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from fedfit.methods.federation import Federation
+from fedfit_common.columns import Floats
+from fedfit_common.errors import NoFit
+from fedfit_common.wire.arrays import Shape, Symmetric, encode
+from fedfit_common.wire.v1.statistics_pb2 import Batch, Statistic
+
+
+@dataclass(frozen=True)
+class Point:
+    """Means over the rows outside the fold that is left out, except for `whole_loss`, a sum over all."""
+
+    b: Floats
+    loss: float
+    gradient: Floats
+    curvature: float
+    slope_square: float
+    weight: float
+    whole_loss: float
+    trace: Sequence[Floats] = ()
+    converged: bool = True
+
+
+def evaluate_batch(
+    federation: Federation, points: Sequence[Floats], left_out: Sequence[int], curved: Sequence[int] = ()
+) -> tuple[list[Point], list[Floats]]:
+    """Also gives the mean Hessian at each of the points that `curved` lists."""
+    m, p = len(points), len(points[0])
+    shapes: dict[str, Shape] = dict.fromkeys(["loss", "whole_loss", "weight", "total_curvature", "slope_squares"], (m,))
+    shapes |= {"gradient": (m, p)} | ({"hessian": Symmetric(p, (len(curved),))} if curved else {})
+    request = Batch(coefficients=encode(np.array(points)), left_out=left_out, curved=curved)
+    at = federation.sum(Statistic(batch=request), shapes)
+    weight = at["weight"]
+    if not weight.all():
+        raise NoFit("A fold holds every row, so there is nothing to train on. Give --lambda a number.")
+    means = (at[name].T / weight for name in ("loss", "gradient", "total_curvature", "slope_squares"))
+    loss, gradient, curvature, squares = means
+    found = [
+        Point(*each)
+        for each in zip(points, loss, gradient.T, curvature, squares, weight, at["whole_loss"], strict=True)
+    ]
+    return found, [at["hessian"][place] / weight[i] for place, i in enumerate(curved)]

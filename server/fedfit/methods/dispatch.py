@@ -1,0 +1,25 @@
+"""Runs a study's method, inside whatever its family needs around it."""
+
+from dataclasses import replace
+from importlib import import_module
+
+from fedfit.methods import method_named
+from fedfit.methods.federation import Federation
+from fedfit.methods.null_model import null_deviance
+from fedfit.methods.problem import Estimate, Problem
+
+# Families whose loss has a parameter of its own, and the module whose `fit` chooses it around the method.
+SCALED_FAMILIES = {"quantile": "quantile"}
+
+
+def estimate_of(federation: Federation, problem: Problem) -> Estimate:
+    method = method_named(problem.analysis.method)
+    fit = method.penalised if problem.analysis.HasField("penalty") else method.fit
+    assert fit is not None
+    if module := SCALED_FAMILIES.get(problem.loss.family):
+        estimate: Estimate = import_module(f"fedfit.methods.{module}").fit(federation, problem, fit)
+        return estimate
+    estimate = fit(federation, problem)
+    if "deviance" in estimate.figures and "null_deviance" not in estimate.figures:
+        return replace(estimate, figures=estimate.figures | {"null_deviance": null_deviance(federation, problem)})
+    return estimate

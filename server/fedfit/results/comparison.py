@@ -1,0 +1,86 @@
+"""Methods side by side, each measured from Newton's pooled fit in Newton's standard errors."""
+
+import math
+from dataclasses import asdict, dataclass
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from fedfit.results.fit import Fit, json_value
+from fedfit_common.columns import Floats
+from fedfit_common.errors import FedfitError
+from fedfit_common.files import printable
+from fedfit_common.text import aligned, size_in_words
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
+
+@dataclass(frozen=True)
+class Entry:
+    method: str
+    # The largest over the coefficients.
+    distance: float = math.nan
+    rounds: int | None = None
+    method_rounds: int | None = None
+    bytes: int | None = None
+    seconds: float | None = None
+    converged: bool = False
+    failure: str | None = None
+
+
+class Comparison:
+    def __init__(self, fits: dict[str, Fit | FedfitError]) -> None:
+        """`fits` holds "newton" first."""
+        reference = fits["newton"]
+        assert isinstance(reference, Fit)
+        self.fits, self.reference = fits, reference
+        # A penalised fit has no standard errors, so its distances are on the coefficients' own scale.
+        self.unit = "standard errors" if reference.result.se else "units"
+
+    def distances(self, estimates: Floats) -> Floats:
+        target = np.array([[each.estimate, each.std_error] for each in self.reference.coefficients])
+        return np.asarray(np.nanmax(np.abs(estimates - target[:, 0]) / np.nan_to_num(target[:, 1], nan=1), axis=-1))
+
+    @property
+    def entries(self) -> list[Entry]:
+        return [
+            Entry(method, failure=str(fit))
+            if isinstance(fit, FedfitError)
+            else Entry(
+                method,
+                float(self.distances(np.array([each.estimate for each in fit.coefficients]))),
+                fit.rounds,
+                len(fit.trace),
+                fit.bytes,
+                fit.result.seconds,
+                fit.converged,
+            )
+            for method, fit in self.fits.items()
+        ]
+
+    def to_dict(self) -> dict[str, Any]:
+        methods = [{name: json_value(value) for name, value in asdict(each).items()} for each in self.entries]
+        return {"format": 1, "formula": self.reference.formula, "distance_in": self.unit, "methods": methods}
+
+    def summary(self) -> str:
+        rows = [["method", "distance", "rounds", "its own", "bytes", "seconds"]]
+        remarks = [f"Distance is the largest difference from newton's estimates, in {self.unit}."]
+        for each in self.entries:
+            if each.failure:
+                rows.append([each.method, "failed", "", "", "", ""])
+                remarks.append(f"{each.method}: {each.failure}")
+            else:
+                figures = [f"{each.distance:.2g}", str(each.rounds), str(each.method_rounds)]
+                name = each.method + " (not converged)" * (not each.converged)
+                rows.append([name, *figures, size_in_words(each.bytes or 0), f"{each.seconds:.2f}"])
+        return printable("\n".join([self.reference.formula, "", *aligned(rows, left=1), "", *remarks]))
+
+    def __repr__(self) -> str:
+        return self.summary()
+
+    def plot(self) -> "Figure":
+        """Each method's distance after each of its own rounds."""
+        from fedfit.results.plots import comparison_plot
+
+        return comparison_plot(self)

@@ -1,0 +1,98 @@
+"""Figures. Matplotlib is an extra, so only this module imports it."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from fedfit.results.fit import Fit
+from fedfit_common.errors import BadInput
+from fedfit_common.wire.arrays import decode
+
+try:
+    from matplotlib.axes import Axes
+    from matplotlib.figure import Figure
+    from matplotlib.ticker import MaxNLocator
+except ImportError:
+    raise BadInput("Plots need the `plot` extra. In fedfit's folder: pip install '.[plot]'") from None
+
+if TYPE_CHECKING:
+    from fedfit.results.comparison import Comparison
+
+FORMATS = (".png", ".svg", ".pdf")
+MOST_LABELS = 8
+
+
+def check_destination(path: Path) -> None:
+    """Before the study, so that a slip does not waste it."""
+    if path.suffix.lower() not in FORMATS or not path.parent.is_dir():
+        raise BadInput(f"--plot needs a {', '.join(FORMATS)} file in a folder that exists, not {path}.")
+
+
+def new_figure(panels: int = 1, height: float = 4.2) -> tuple[Figure, list[Axes]]:
+    figure = Figure(figsize=(6.4 if panels == 1 else 5.2 * panels, height), layout="constrained", dpi=130)
+    axes = [figure.add_subplot(1, panels, index + 1) for index in range(panels)]
+    for each in axes:
+        each.spines[["top", "right"]].set_visible(False)
+    return figure, axes
+
+
+def literal(text: str) -> str:
+    """Matplotlib would read text between dollar signs as mathematics."""
+    return text.replace("$", r"\$")
+
+
+def comparison_plot(comparison: "Comparison") -> Figure:
+    figure, (axes,) = new_figure()
+    longest = 1
+    for method, fit in comparison.fits.items():
+        if isinstance(fit, Fit) and len(fit.trace):
+            distances = np.maximum(comparison.distances(fit.trace), 1e-10)
+            axes.semilogy(
+                range(1, len(distances) + 1), distances, marker="o" if len(distances) < 60 else "", ms=4, label=method
+            )
+            longest = max(longest, len(distances))
+    axes.set(xlabel="the method's own rounds", ylabel=f"distance from newton, in {comparison.unit}")
+    axes.xaxis.set_major_locator(MaxNLocator(integer=True))
+    if longest > 100:
+        axes.set_xscale("log")
+    axes.legend(frameon=False)
+    return figure
+
+
+def fit_plot(fit: Fit) -> Figure:
+    return _path_plot(fit) if fit.result.HasField("path") else _interval_plot(fit)
+
+
+def _interval_plot(fit: Fit) -> Figure:
+    rows = [each for each in fit.coefficients if each.term != "(Intercept)"] or fit.coefficients
+    figure, (axes,) = new_figure(height=min(1.2 + 0.28 * len(rows), 9))
+    places = np.arange(len(rows))
+    axes.hlines(places, [each.ci_low for each in rows], [each.ci_high for each in rows])
+    axes.plot([each.estimate for each in rows], places, "o", ms=4)
+    axes.axvline(0, color="grey", lw=0.8)
+    if len(rows) <= 40:
+        axes.set_yticks(places, [literal(each.term) for each in rows])
+    axes.invert_yaxis()
+    axes.set_xlabel("estimate" + f", with its {100 * fit.result.analysis.level:g}% interval" * bool(fit.result.se))
+    return figure
+
+
+def _path_plot(fit: Fit) -> Figure:
+    path = fit.result.path
+    lambdas, validated = decode(path.lambdas), path.HasField("cv_loss")
+    figure, axes = new_figure(path.HasField("estimates") + validated)
+    if path.HasField("estimates"):
+        estimates = decode(path.estimates)
+        shown = [i for i in np.argsort(-np.abs(estimates).sum(axis=0)).tolist() if fit.terms[i] != "(Intercept)"]
+        lines = axes[0].plot(lambdas, estimates[:, shown], lw=1)
+        labels = [literal(fit.terms[i]) for i in shown[:MOST_LABELS]]
+        axes[0].legend(lines[:MOST_LABELS], labels, frameon=False, fontsize="small")
+        axes[0].set_ylabel("estimate")
+    if validated:
+        axes[-1].errorbar(lambdas, decode(path.cv_loss), decode(path.cv_error), fmt="o", ms=3, elinewidth=0.6)
+        axes[-1].set_ylabel("cross-validated mean loss")
+    for each in axes:
+        each.axvline(fit.figures["lambda"], color="grey", ls="--", lw=0.8)
+        each.set(xscale="log", xlabel="lambda")
+    return figure
