@@ -86,8 +86,7 @@ class Judge:
             raise isolated_rows(self._policy, self._whole._replace(label=label))
         alone = self._alone_breaches()
         for breach in alone:
-            if why := self._why_alone(breach):
-                raise replace(breach, reason=f"{breach.reason} at this site, which is judged alone because {why}")
+            self._check_may_pool(breach)
         if self._lacks_counts(bool(alone)):
             raise NeedsCounts(self.earlier_names())
         self.bindings = []
@@ -127,17 +126,22 @@ class Judge:
         facts = gather(self._cohort, design, self._moments, self._sets.overlaps(), self._matrices, own)
         return breaches(self._policy, facts, facts.counts)
 
-    def _why_alone(self, breach: Breach) -> str:
+    def _check_may_pool(self, breach: Breach) -> None:
+        """Raises the breach if other sites' rows cannot excuse it."""
         if not self._policy.judge_together:
-            return "its policy says so"
-        if len(self._peers.roster) < FEWEST_MASKED_SITES:
-            return f"fewer than {FEWEST_MASKED_SITES} sites have rows, so nothing is masked"
-        if self.visible:
-            return "the method shows its own sums (--method newton does not)"
+            why, remedy = "its policy says so", "leave it out with --sites"
+        elif len(self._peers.roster) < FEWEST_MASKED_SITES:
+            why = f"fewer than {FEWEST_MASKED_SITES} sites have rows, so nothing is masked"
+            remedy = f"use {FEWEST_MASKED_SITES} or more --sites"
+        elif self.visible:
+            why, remedy = "the method shows its own sums", "use --method newton"
         # The row sets that such a term shows have been judged alone already. Earlier ones left only as totals.
-        if breach.rule != "ledger" and crosses_site(self._cohort.model):
-            return "a term crosses `site` with another variable"
-        return ""
+        elif breach.rule != "ledger" and crosses_site(self._cohort.model):
+            why, remedy = "a term crosses `site` with another variable", "drop that term"
+        else:
+            return
+        reason = f"{breach.reason} at this site, which is judged alone because {why}"
+        raise replace(breach, reason=reason, remedy=f"{breach.remedy}; or {remedy}")
 
     def _lacks_counts(self, needs_partners: bool) -> bool:
         """Counts go stale if another study has added to the ledger since."""

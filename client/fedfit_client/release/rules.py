@@ -35,7 +35,7 @@ def enough_rows(policy: Policy, own: Facts, counts: Counts) -> Iterator[Breach]:
     """A model needs `min_rows` rows."""
     if counts.rows[0] < policy.min_rows:
         reason = f"it would use fewer than {policy.min_rows} rows"
-        yield Breach("rows", own.whole, reason, "widen --subset, drop a term with missing values, or add --sites")
+        yield Breach("rows", own.whole, reason, "widen --subset, or drop a term with missing values")
 
 
 def no_small_cells(policy: Policy, own: Facts, counts: Counts) -> Iterator[Breach]:
@@ -54,7 +54,7 @@ def few_columns(policy: Policy, own: Facts, counts: Counts) -> Iterator[Breach]:
     """A matrix of cross products leaves only with `rows_per_column` rows for each of its columns."""
     if own.matrices and counts.rows[0] < policy.rows_per_column * own.columns:
         reason = f"it has fewer than {policy.rows_per_column:g} rows for each column"
-        yield Breach("columns", own.whole, reason, "drop terms, merge levels, or add sites")
+        yield Breach("columns", own.whole, reason, "drop terms, or merge levels")
 
 
 def no_dominant_row(policy: Policy, own: Facts, counts: Counts) -> Iterator[Breach]:
@@ -78,7 +78,7 @@ def isolated_rows(policy: Policy, term: Term) -> Breach:
     reason = f"with the row sets released before or beside it, it singles out fewer than {cell} rows"
     remedy = (
         "use the earlier models' rows, by naming all their variables in --complete; or differ from them by at least "
-        f"{cell} rows, with --subset or another cut point. A refreshed table must differ by as many"
+        f"{cell} rows, with --subset or another cut point (as a refreshed table must)"
     )
     return Breach("ledger", term, reason, remedy)
 

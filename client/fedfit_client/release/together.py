@@ -44,10 +44,12 @@ def find_binding(
             return Group(sites, columns)
     if intact(pool):
         return Group(pool, columns)
+    split = (each.sites & pool for each in earlier if each.splits(Group(pool, columns)))
+    sites_to_ask = ", ".join(sorted(frozenset[str]().union(*split)))
     raise replace(
         alone[0],
-        reason=f"{alone[0].reason} here, and the sites that would hide it have released these columns without it",
-        remedy=f"ask those sites' operators to run `fedfit-site lift`; or {alone[0].remedy}",
+        reason=f"{alone[0].reason} here, and the sites that would hide it have released these columns apart",
+        remedy=f"ask the operators of {sites_to_ask} to run `fedfit-site lift`; or {alone[0].remedy}",
     )
 
 
