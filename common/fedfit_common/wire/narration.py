@@ -8,6 +8,7 @@ from fedfit_common.columns import Floats
 from fedfit_common.errors import FedfitError
 from fedfit_common.model import describe
 from fedfit_common.trust.audit import Entry
+from fedfit_common.trust.certificates import holder_of
 from fedfit_common.wire.arrays import decode, unflatten
 from fedfit_common.wire.rounds import RINGS, kind_of
 from fedfit_common.wire.v1.rounds_pb2 import Open, Outcome, Reply, Request
@@ -18,6 +19,9 @@ INDENT = " " * 8
 def narrate(entry: Entry, numbers: bool) -> list[str]:
     """A headline, then indented details. With `numbers`, the values that a site released or the coordinator learnt."""
     fields = {name: value for name, value in entry.fields.items() if value != ""}
+    if entry.event == "created":
+        keeper = holder_of(str(fields.get("certificate")).encode())
+        fields = {"keeper": keeper.name, "fingerprint": keeper.fingerprint}
     headline = f"{entry.event} {' '.join(f'{name}={value}' for name, value in fields.items())}"
     details: list[str] = []
     if entry.has_payload("open"):

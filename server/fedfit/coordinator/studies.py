@@ -23,8 +23,8 @@ from fedfit_common.formula import suggest
 from fedfit_common.trust.audit import JSON, AuditLog
 from fedfit_common.wire.v1.analysis_pb2 import Analysis
 from fedfit_common.wire.v1.result_pb2 import Result
-from fedfit_common.wire.v1.rounds_pb2 import Open
-from fedfit_common.wire.v1.services_pb2 import WatchResponse
+from fedfit_common.wire.v1.rounds_pb2 import Close, Open, Request
+from fedfit_common.wire.v1.services_pb2 import AttendResponse, WatchResponse
 
 MOST_RUNNING = 100
 MOST_ATTEMPTS = 100
@@ -82,6 +82,11 @@ class Studies:
         self._stopping = threading.Event()
 
     def resume(self, *, cancel: bool = False) -> None:
+        # A site that was away when a study was given up may still be asking its operator about it.
+        for study in self.store.studies(MOST_RUNNING):
+            if study.state in ("failed", "cancelled"):
+                end = AttendResponse(request=Request(study=study.name, close=Close()))
+                self._hub.announce(dict.fromkeys(study.analysis.sites, end))
         for name, opening, attempt, offset in self.store.unfinished():
             run = _Run(name, opening, attempt, offset)
             if cancel:
