@@ -75,10 +75,10 @@ class ServedTable:
             self._identities = self._identities or identify(self.table, self.columns, self.name, folder)
             return self._identities
 
-    def cohort(self, model: Model) -> Cohort:
+    def cohort(self, model: Model, secret: int = 0) -> Cohort:
         with self._lock:
             if self._cohort is None or self._cohort.model != model:
-                self._cohort = survey(self.table, model, self._site)
+                self._cohort = survey(self.table, model, self._site, secret)
             return self._cohort
 
     def matrix(self, cohort: Cohort, design: analysis_pb2.Design) -> tuple[Matrix, Moments]:

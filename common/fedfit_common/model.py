@@ -25,6 +25,7 @@ from fedfit_common.wire.v1 import analysis_pb2
 from fedfit_common.wire.v1.analysis_pb2 import VARIABLE_KIND_FACTOR, Design
 
 SITE = "site"
+MOST_FOLDS = 10
 LOGICAL_LEVELS = ("FALSE", "TRUE")
 
 
@@ -45,9 +46,15 @@ class Model:
             raise BadInput(f"The {loss.family} family takes no {terms.response_form}() response. Check --family.")
         if terms.strata:
             raise BadInput(f"The {loss.family} family has no strata. Use the variable as a factor instead.")
+        if message.folds > MOST_FOLDS:
+            raise BadInput(f"--folds must be between 2 and {MOST_FOLDS}.")
         weights = Name(message.weights) if message.weights else None
         subset = from_wire(message.subset) if message.HasField("subset") else None
         return cls(terms, loss, weights, subset, tuple(message.complete), message)
+
+    @property
+    def folds(self) -> int:
+        return self.message.folds
 
     @cached_property
     def variables(self) -> tuple[Expr, ...]:

@@ -36,6 +36,10 @@ class Options(TypedDict, total=False):
     unpenalised: str | Sequence[str] | None
     folds: int | None
     path_length: int | None
+    debias: bool | None
+    simultaneous: str | None
+    band_terms: str | Sequence[str] | None
+    draws: int | None
     se: str | None
     level: float | None
     sites: str | Sequence[str] | None
@@ -66,6 +70,7 @@ def build_analysis(formula: str, **options: Unpack[Options]) -> Analysis:
         options.get("folds"),
         _tuning(options),
     )
+    method, draws = _word(options.get("method")) or "newton", options.get("draws")
     validated = tuning is not None and tuning.choice == "cv"
     if folds is not None and not (validated and 0 < folds < 2**31):
         raise BadInput("--folds is for --lambda cv, and must be a whole number above 1.")
@@ -82,11 +87,15 @@ def build_analysis(formula: str, **options: Unpack[Options]) -> Analysis:
     )
     return Analysis(
         model=model,
-        method=_word(options.get("method")) or "newton",
+        method=method,
         published=bool(options.get("published")),
         rounds=rounds,
         rho=rho,
         penalty=tuning,
+        debias=bool(options.get("debias")) and method != "debiased-average",
+        simultaneous=_word(options.get("simultaneous")),
+        band_terms=_terms(options.get("band_terms")),
+        draws=None if draws is None else min(max(draws, 1), 2**31),
         lead=options.get("lead"),
         se=_word(options.get("se")),
         level=0.95 if level is None else level,
@@ -99,6 +108,10 @@ def build_analysis(formula: str, **options: Unpack[Options]) -> Analysis:
 
 def _tuning(options: Options) -> Tuning | None:
     kind, given, alpha = _word(options.get("penalty")), options.get("lambda_"), options.get("alpha")
+    method = _word(options.get("method"))
+    if options.get("debias") or method == "debiased-average":
+        kind = kind or "lasso"
+        given = "cv" if given is None and method == "csl" else given
     if not kind:
         for name in ("lambda_", "alpha", "unpenalised", "path_length"):
             if options.get(name) is not None:
@@ -118,9 +131,6 @@ def _tuning(options: Options) -> Tuning | None:
             raise BadInput(
                 f"--lambda must be a number, numbers with commas between, `path` or `cv`, not `{given}`."
             ) from None
-    exempt = options.get("unpenalised") or ()
-    if isinstance(exempt, str):  # terms may hold commas of their own
-        exempt = re.split(r",(?![^()]*\))", exempt)
     length = options.get("path_length")
     return Tuning(
         kind=kind,
@@ -128,8 +138,13 @@ def _tuning(options: Options) -> Tuning | None:
         lambdas=sorted(set(lambdas), reverse=True),
         path_length=50 if length is None else min(max(length, 0), 2**31),
         alpha={"ridge": 0.0, "elastic-net": 0.5 if alpha is None else alpha}.get(kind, 1.0),
-        exempt=[term.strip() for term in exempt],
+        exempt=_terms(options.get("unpenalised")),
     )
+
+
+def _terms(given: str | Sequence[str] | None) -> list[str]:
+    """Terms may hold commas of their own."""
+    return names(re.split(r",(?![^()]*\))", given) if isinstance(given, str) else given)
 
 
 def names(given: str | Sequence[str] | None) -> list[str]:

@@ -49,9 +49,6 @@ class Simulation:
         self._workspaces = {
             site: workspace.Workspace(*each, Basis.raw(len(each[0].columns))) for site, each in built.items()
         }
-        rng = np.random.default_rng(analysis.seed)
-        for each in self._workspaces.values():
-            each.folds = rng.integers(1, max(analysis.model.folds, 1) + 1, each.matrix.cohort.rows, np.uint8)
         self.sites: Sequence[str] = list(tables)
         self.matrices, self.rounds = matrices, 1
         self.lead = analysis.lead or max(built, key=lambda site: built[site][0].cohort.rows)

@@ -78,6 +78,7 @@ def test_a_column_wholly_missing_at_one_site(frames, column, tmp_path):
     fit = fitted(write_sites(frames, tmp_path))
     assert_pooled(fit, frames)
     assert fit.to_dict()["sites_without_rows"] == ["s00"]
+    assert fit.to_dict()["n_dropped"] == 120
 
 
 def test_a_site_left_with_no_complete_rows_is_no_level_of_site(frames):

@@ -27,6 +27,7 @@ MOST_CUTS = 200
 MANY = "*"
 
 Bits = NDArray[np.uint8]
+Cells = dict[tuple[int, ...], Counter[tuple[str, ...]]]
 
 
 @dataclass
@@ -36,12 +37,16 @@ class Cohort:
     site: str
     rows: int = 0
     dropped: int = 0
-    # A bit for each row of the table: the rows used, then those on the true side of each of the model's cuts.
+    # A bit for each row of the table: the rows used, then those on the true side of each cut, then each fold's.
     row_sets: list[Bits] = field(default_factory=list)
     # The variables that are factors, and whether each is logical.
     factors: dict[int, bool] = field(default_factory=dict)
     # For each variable alone and for each interaction, the rows in each combination of labels.
-    cells: dict[tuple[int, ...], Counter[tuple[str, ...]]] = field(default_factory=dict)
+    cells: Cells = field(default_factory=dict)
+
+    # The same within each cross-validation fold, and each used row's fold, counted from 1.
+    fold_cells: list[Cells] = field(default_factory=list)
+    folds: NDArray[np.uint8] | None = None
 
     def variables(self, fewest_rows: int = 1) -> list[Variable]:
         """What this site knows of each variable, naming only levels with that many rows."""
@@ -58,12 +63,15 @@ class Cohort:
         return found
 
 
-def survey(table: Table, model: Model, site: str) -> Cohort:
+def survey(table: Table, model: Model, site: str, secret: int = 0) -> Cohort:
+    """`secret` decides the folds. It is the same for every study, so that repeating one makes no new row sets."""
     if len(model.cuts) > MOST_CUTS:
         raise BadInput(f"The formula has more than {MOST_CUTS} cut points and knots. Use fewer.")
     groups = [*((index,) for index in range(len(model.variables))), *model.terms.terms]
     cohort = Cohort(table, model, site, cells={group: Counter() for group in groups})
-    cohort.row_sets = [np.zeros((table.rows + 7) // 8, np.uint8) for _ in range(1 + len(model.cuts))]
+    cohort.row_sets = [np.zeros((table.rows + 7) // 8, np.uint8) for _ in range(1 + len(model.cuts) + model.folds)]
+    cohort.fold_cells = [{group: Counter() for group in groups} for _ in range(model.folds)]
+    folds = [np.zeros(0, np.uint8)]
     for part in table.parts:
         frame = read_frame(part, model, site)
         cohort.dropped += frame.dropped
@@ -71,13 +79,24 @@ def survey(table: Table, model: Model, site: str) -> Cohort:
             continue
         cohort.rows += frame.rows
         _set_bits(cohort.row_sets[0], part.start, frame.used)
-        for bits, cut in zip(cohort.row_sets[1:], model.cuts, strict=True):
+        for bits, cut in zip(cohort.row_sets[1:], model.cuts, strict=False):
             side = evaluate(cut, frame.columns, frame.rows)
             assert isinstance(side, Numbers)
             chosen = frame.used.copy()
             chosen[frame.used] = side.values == 1
             _set_bits(bits, part.start, chosen)
-        _count_cells(cohort, frame)
+        labels = _labels(cohort, frame)
+        _count_cells(cohort, cohort.cells, labels, frame.rows)
+        if model.folds:
+            fold = np.random.default_rng([secret, part.start]).integers(1, model.folds + 1, part.rows, np.uint8)
+            folds.append(fold[frame.used])
+            for number, (bits, cells) in enumerate(
+                zip(cohort.row_sets[-model.folds :], cohort.fold_cells, strict=True), 1
+            ):
+                _set_bits(bits, part.start, frame.used & (fold == number))
+                inside = folds[-1] == number
+                _count_cells(cohort, cells, [each and each.take(inside) for each in labels], int(inside.sum()))
+    cohort.folds = np.concatenate(folds) if model.folds else None
     return cohort
 
 
@@ -99,18 +118,22 @@ def _two_values(value: Column) -> Labels | None:
     return Labels(differs.astype(np.int32), (repr(float(x[0]) + 0.0), repr(float(second) + 0.0)))
 
 
-def _count_cells(cohort: Cohort, frame: Frame) -> None:
+def _labels(cohort: Cohort, frame: Frame) -> list[Labels | None]:
     labels: list[Labels | None] = []
     for index, variable in enumerate(cohort.model.variables):
         if factor := as_factor(frame.values[variable]):
             cohort.factors[index] = isinstance(frame.values[variable], Numbers)
         labels.append(factor or _two_values(frame.values[variable]))
-    for group, counts in cohort.cells.items():
+    return labels
+
+
+def _count_cells(cohort: Cohort, cells: Cells, labels: Sequence[Labels | None], rows: int) -> None:
+    for group, counts in cells.items():
         sizes = [len(each.levels) if (each := labels[index]) else 1 for index in group]
         if math.prod(sizes) > MOST_CELLS:
             name = ":".join(render(cohort.model.variables[index]) for index in group)
             raise BadInput(f"`{name}` has more than {MOST_CELLS:,} cells. Merge levels, or leave the term out.")
-        counts.update(_crossed([labels[index] for index in group], sizes, frame.rows))
+        counts.update(_crossed([labels[index] for index in group], sizes, rows))
 
 
 def _crossed(labels: Sequence[Labels | None], sizes: Sequence[int], rows: int) -> dict[tuple[str, ...], int]:

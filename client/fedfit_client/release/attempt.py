@@ -1,5 +1,6 @@
 """One attempt at one study, from this site's side: a reply to each request in turn."""
 
+import hmac
 import time
 from collections.abc import Iterable
 from dataclasses import dataclass, field
@@ -13,7 +14,7 @@ from fedfit_client.release.conformance import VectorBudget, check_agreement, che
 from fedfit_client.release.judge import Judge
 from fedfit_client.release.peers import Peers
 from fedfit_client.release.rules import ASK_OPERATOR, Breach
-from fedfit_client.release.tripwire import deviance_limit
+from fedfit_client.release.tripwire import bandwidth_limit, deviance_limit
 from fedfit_client.site import Site
 from fedfit_client.statistics.workspace import TooFar, Workspace
 from fedfit_common.columns import Floats
@@ -51,6 +52,7 @@ class Attempt:
         self._summary: tuple[int, bytes] | None = None
         self._budget: VectorBudget | None = None
         self._probed = False
+        self._fold_secret = int.from_bytes(hmac.digest(site.credentials.key, b"folds", "sha256"))
 
     def open(self) -> Release:
         site, policy, request = self._site, self._policy, self._opening.open
@@ -61,9 +63,10 @@ class Attempt:
         authorise(policy, site.desk, self._opening.study, request, self._model, site.attended)
         types = served.types(self._model, policy)
         self.saw_rows = True
-        self._cohort = cohort = served.cohort(self._model)
+        self._cohort = cohort = served.cohort(self._model, self._fold_secret)
         opened = wire.Opened(dot=dot, columns=types, has_rows=cohort.rows > 0, matrices_allowed=policy.matrices)
         if not cohort.rows:
+            opened.dropped = cohort.dropped * (cohort.dropped == served.table.rows >= policy.min_rows)
             return Release(wire.Reply(opened=opened))
 
         identities = served.identities(site.ledger.folder) if policy.ledger else None
@@ -135,7 +138,7 @@ class Attempt:
         if sorted(map(name_key, dot)) != sorted(map(name_key, self._dot)):
             raise BadInput("The design gives `.` other columns than this site serves.")
         self._model = self._served.model(self._opening.open.analysis.model, dot)
-        self._cohort = self._served.cohort(self._model)
+        self._cohort = self._served.cohort(self._model, self._fold_secret)
 
     def _receive(self, inbox: Iterable[wire.Sealed]) -> None:
         assert self.peers
@@ -175,6 +178,9 @@ class Attempt:
         if compute.HasField("basis"):
             workspace.basis = Basis.from_wire(compute.basis, len(workspace.matrix.columns))
         self._check_shapes(workspace, compute)
+        workspace.scale_limit = bandwidth_limit(
+            self._policy, workspace.loss, compute.statistic.scale, workspace.moments.weight, self._judge.rows
+        )
         quantities = statistics.compute(workspace, compute.statistic, [each.name for each in compute.quantities])
         numbers = arrays.flatten(quantities, compute.quantities)
         try:

@@ -7,11 +7,12 @@ from typing import NamedTuple
 
 import numpy as np
 
-from fedfit_client.design.cohort import Cohort
+from fedfit_client.design.cohort import Cells, Cohort
 from fedfit_client.design.moments import Moments
 from fedfit_client.release.row_sets import Overlaps
 from fedfit_common.columns import Floats
 from fedfit_common.formula import Expr, ModelColumn, names_in, render
+from fedfit_common.maths.loss import Loss
 from fedfit_common.model import Model
 from fedfit_common.spelling import name_key
 from fedfit_common.wire.v1.analysis_pb2 import VARIABLE_KIND_MANY_VALUED, Design
@@ -60,6 +61,7 @@ class Facts:
     """These never leave the site, except as `counts`."""
 
     counts: Counts
+    loss: Loss
     whole: Term
     # Each term, and where its cells end in counts.cells.
     cell_terms: Sequence[tuple[Term, int]]
@@ -85,7 +87,10 @@ def gather(
 ) -> Facts:
     """Cells are counted by the levels in `by`, or else by the design's."""
     model = cohort.model
-    tables = list(_cell_tables(cohort, design if by is None else by))
+    tables = list(_cell_tables(model, cohort.cells, design if by is None else by))
+    for cells in cohort.fold_cells:
+        within = _cell_tables(model, cells, design if by is None else by)
+        tables += [(term._replace(label=f"{term.label}, within a fold"), table) for term, table in within]
     columns = model.columns(design)
     squares, moment_terms = np.zeros(0), []
     if moments is not None:
@@ -93,10 +98,11 @@ def gather(
         fraction, exponent = np.frexp(moments.squares)
         squares = np.ldexp(np.floor(16 * fraction) / 16, exponent)
         moment_terms = _moment_terms(cohort, columns)
-    cells = np.concatenate([np.zeros(0), *(table for _, table in tables)])
+    flat = np.concatenate([np.zeros(0), *(table for _, table in tables)])
     ends = np.cumsum([len(table) for _, table in tables], dtype=int).tolist()
     return Facts(
-        Counts(np.array([float(cohort.rows)]), cells, squares, overlaps.gram),
+        Counts(np.array([float(cohort.rows)]), flat, squares, overlaps.gram),
+        model.loss,
         whole_model(model),
         list(zip((term for term, _ in tables), ends, strict=True)),
         len(columns),
@@ -107,10 +113,10 @@ def gather(
     )
 
 
-def _cell_tables(cohort: Cohort, design: Design) -> Iterator[tuple[Term, Floats]]:
+def _cell_tables(model: Model, cells: Cells, design: Design) -> Iterator[tuple[Term, Floats]]:
     """Rows by level, in the design's order. Each variable has one more class, for values that no site could name."""
     codes = [{level: code for code, level in enumerate(each.levels)} for each in design.variables]
-    for group, counts in cohort.cells.items():
+    for group, counts in cells.items():
         discrete = [
             (at, codes[i]) for at, i in enumerate(group) if design.variables[i].kind != VARIABLE_KIND_MANY_VALUED
         ]
@@ -121,7 +127,7 @@ def _cell_tables(cohort: Cohort, design: Design) -> Iterator[tuple[Term, Floats]
                 for at, known in discrete:
                     cell = cell * (len(known) + 1) + known.get(labels[at], len(known))
                 table[cell] += count
-            yield Term.of([cohort.model.variables[index] for index in group]), table
+            yield Term.of([model.variables[index] for index in group]), table
 
 
 def _moment_terms(cohort: Cohort, columns: Sequence[ModelColumn]) -> list[Term]:

@@ -12,7 +12,7 @@ from fedfit_client.release.judge import NeedsCounts
 from fedfit_client.release.rules import Breach
 from fedfit_client.site import Site
 from fedfit_client.statistics.workspace import TooFar
-from fedfit_common.errors import FedfitError, Unreachable
+from fedfit_common.errors import FedfitError, NoFit, Unreachable
 from fedfit_common.files import printable
 from fedfit_common.trust.audit import JSON
 from fedfit_common.trust.witness import COORDINATOR, head_to_json
@@ -116,7 +116,11 @@ class Gate:
             reply, from_data = wire.Reply(refusal=breach.to_wire()), breach.from_data
         except FedfitError as error:
             reply = wire.Reply(failure=wire.Failure(exit_status=error.exit_status, message=error.message))
-            detail, from_data = error.detail, bool(study.attempt and study.attempt.saw_rows)
+            # That the site has no fit of its own is said only of rows that have passed the rules.
+            detail, from_data = (
+                error.detail,
+                bool(study.attempt and study.attempt.saw_rows and not isinstance(error, NoFit)),
+            )
         except Exception:  # a library's own words may quote cells
             message = "The site could not answer. Its operator will find the cause with `fedfit-site audit show`."
             reply = wire.Reply(failure=wire.Failure(exit_status=Unreachable.exit_status, message=message))

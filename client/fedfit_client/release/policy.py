@@ -17,6 +17,8 @@ class Policy:
     min_cell: int = 3
     rows_per_column: float = 3.0
     max_share: float = 0.9
+    min_tail: float = 10.0
+    min_kernel_rows: float = 2.5
     max_rounds: int = 2500
     max_refusals: float = 3.0
     tripwire: bool = True
@@ -41,6 +43,8 @@ NAMED = {
         min_cell=1,
         rows_per_column=0,
         max_share=1,
+        min_tail=0,
+        min_kernel_rows=0,
         max_rounds=1_000_000,
         max_refusals=math.inf,
         tripwire=False,

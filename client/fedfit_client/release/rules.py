@@ -11,6 +11,7 @@ import numpy as np
 
 from fedfit_client.release.evidence import Counts, Facts, Term
 from fedfit_client.release.policy import Policy
+from fedfit_common.maths.quantile import Quantile
 from fedfit_common.wire.v1.rounds_pb2 import Refusal
 
 ASK_OPERATOR = "ask the site's operator"
@@ -46,8 +47,17 @@ def no_small_cells(policy: Policy, own: Facts, counts: Counts) -> Iterator[Breac
         if small[start:end].any():
             reason = f"one of its levels or cells has fewer than {policy.min_cell} rows"
             remedy = "merge levels, as in factor(x, levels = c(1, 2, 3), labels = c(1, 2, 2)), or drop the term"
+            if term.label.endswith("within a fold"):
+                remedy += ", or use fewer --folds, or give --lambda a number"
             yield Breach("cells", term, reason, remedy)
         start = end
+
+
+def full_tails(policy: Policy, own: Facts, counts: Counts) -> Iterator[Breach]:
+    """A quantile has `min_tail` rows to be expected on each side of it."""
+    if isinstance(own.loss, Quantile) and counts.rows[0] * min(own.loss.tau, 1 - own.loss.tau) < policy.min_tail - 1e-9:
+        reason = f"fewer than {policy.min_tail:g} rows are expected beyond its quantile"
+        yield Breach("tails", own.whole, reason, "use a --tau nearer 0.5")
 
 
 def few_columns(policy: Policy, own: Facts, counts: Counts) -> Iterator[Breach]:
@@ -86,6 +96,7 @@ def isolated_rows(policy: Policy, term: Term) -> Breach:
 RULES: tuple[Callable[[Policy, Facts, Counts], Iterator[Breach]], ...] = (
     enough_rows,
     no_small_cells,
+    full_tails,
     few_columns,
     no_dominant_row,
     no_isolated_rows,

@@ -18,13 +18,14 @@ NO_ROWS = np.zeros(0, np.uint8)
 
 
 class StudySets:
-    """The rows used, then those beyond each cut point. A site without `identities` keeps no row sets."""
+    """The rows used, those beyond each cut point, and each fold. A site without `identities` keeps no row sets."""
 
     def __init__(self, ledger: Ledger, source: str, cohort: Cohort, identities: Identities | None) -> None:
         self._ledger, self._source, self._model = ledger, source, cohort.model
         self._sets = [identities.translate(bits) for bits in cohort.row_sets] if identities else []
         subset = cohort.model.subset
         self._labels = [render(subset) if subset else "the rows used", *map(render, cohort.model.cuts)]
+        self._labels += [f"the fold {fold + 1} of {cohort.model.folds}" for fold in range(cohort.model.folds)]
 
     def earlier(self) -> dict[str, Bits]:
         return self._ledger.row_sets(self._source, "pooled") if self._sets else {}

@@ -7,6 +7,7 @@ import numpy as np
 from fedfit_client.design.moments import OUTCOME, Moments
 from fedfit_client.release.policy import Policy
 from fedfit_common.maths.loss import Loss
+from fedfit_common.maths.quantile import Quantile
 
 
 def deviance_limit(policy: Policy, loss: Loss, moments: Moments, pooled_mean: float) -> float:
@@ -20,3 +21,13 @@ def deviance_limit(policy: Policy, loss: Loss, moments: Moments, pooled_mean: fl
     # Where every outcome is the same, a mean is at the edge of its range and fits exactly.
     own, between = np.nan_to_num([moments.null_deviance, between])
     return float(20 + 3 * (own + 2 * moments.weight * between))
+
+
+def bandwidth_limit(policy: Policy, loss: Loss, bandwidth: float, weight: float, rows: float) -> float:
+    """A kernel narrow enough to hold one row would show that row in the Hessian.
+
+    It holds about rows * bandwidth / sigma of them, and sigma follows from the loss, so this too caps the deviance.
+    """
+    if not (isinstance(loss, Quantile) and bandwidth and policy.min_kernel_rows):
+        return math.inf
+    return 2 * weight * loss.normal_density * rows * bandwidth / policy.min_kernel_rows

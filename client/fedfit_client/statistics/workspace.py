@@ -29,10 +29,9 @@ class Workspace:
     basis: Basis
     # The tripwire. The gate sets it; a statistic that is given coefficients must pass them through `admit`.
     deviance_limit: float = math.inf
-    # Each used row's cross-validation fold, counted from 1.
-    folds: NDArray[np.uint8] | None = None
-    # The loss's parameter in the current request.
+    # The loss's parameter in the current request, and a second limit that depends on it.
     scale: float = 0.0
+    scale_limit: float = math.inf
     # What a method keeps here from round to round.
     state: dict[str, Any] = field(default_factory=dict)
 
@@ -41,9 +40,14 @@ class Workspace:
         return Rows(self.matrix, self.basis)
 
     @property
+    def folds(self) -> NDArray[np.uint8] | None:
+        """Each used row's cross-validation fold, counted from 1."""
+        return self.matrix.cohort.folds
+
+    @property
     def loss(self) -> Loss:
         return self.matrix.cohort.model.loss.at(self.scale)
 
     def admit(self, loss: Floats | float, null_model: bool = False) -> None:
-        if not np.all(np.isfinite(loss) & (2 * loss <= self.deviance_limit)):
+        if not np.all(np.isfinite(loss) & (2 * loss <= min(self.deviance_limit, self.scale_limit))):
             raise TooFar(null_model=null_model, undefined=not np.isfinite(loss).all())

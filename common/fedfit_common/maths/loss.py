@@ -89,6 +89,6 @@ class Loss(ABC):
     def null_predictor(self, mean: float) -> float:
         """The predictor of the model with an intercept alone, or NaN if the mean is at the edge of its range."""
         try:
-            return self.predictor(mean)
+            return self.predictor(float(mean))
         except (ValueError, ZeroDivisionError):
             return math.nan

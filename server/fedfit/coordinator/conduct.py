@@ -6,6 +6,7 @@ from fedfit.coordinator.agreement import check_levels
 from fedfit.coordinator.rounds import Rounds
 from fedfit.methods.dispatch import estimate_of
 from fedfit.methods.federation import Federation, TooFar
+from fedfit.methods.inference import test_df
 from fedfit.methods.pairing import check_analysis as check_analysis
 from fedfit.methods.pairing import check_roster
 from fedfit.methods.problem import Problem
@@ -30,6 +31,7 @@ def conduct(rounds: Rounds, analysis: Analysis) -> Result:
     result.analysis.CopyFrom(analysis)
     result.sites.extend(rounds.sites)
     result.sites_without_rows.extend(site for site in analysis.sites if site not in rounds.sites)
+    result.rows_dropped += rounds.dropped_whole
     result.bindings.extend(rounds.bindings)
     result.masked, result.rounds, result.bytes, result.lead = rounds.masked, rounds.rounds, rounds.bytes, rounds.lead
     return result
@@ -73,6 +75,8 @@ def run_method(federation: Federation, problem: Problem) -> Result:
         converged=estimate.converged,
         approximate=estimate.approximate,
     )
+    if band := estimate.band:
+        result.MergeFrom(Result(band_half_widths=encode(band.half_widths), adjusted_p_values=encode(band.p_values)))
     if path := estimate.path:
         original = None if path.estimates is None else basis.original(path.estimates)
         arrays = {"lambdas": path.lambdas, "estimates": original, "cv_loss": path.cv_loss, "cv_error": path.cv_error}
@@ -86,8 +90,5 @@ def run_method(federation: Federation, problem: Problem) -> Result:
         result.errors.CopyFrom(encode(estimate.errors))
     else:
         return result
-    result.se = estimate.se or problem.se
-    result.test_df = max(problem.rows - problem.p, 0) * problem.loss.has_dispersion
-    if result.se == "cluster":
-        result.test_df = len(federation.sites) - 1
+    result.se, result.test_df = estimate.se or problem.se, test_df(problem, len(federation.sites))
     return result

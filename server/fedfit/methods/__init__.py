@@ -17,6 +17,7 @@ METHODS = (
     "admm",
     "csl",
     "vote",
+    "debiased-average",
     "hydra",
     "cocoa",
     "block-admm",

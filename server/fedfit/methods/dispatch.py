@@ -3,7 +3,7 @@
 from dataclasses import replace
 from importlib import import_module
 
-from fedfit.methods import method_named
+from fedfit.methods import bands, debiasing, method_named
 from fedfit.methods.federation import Federation
 from fedfit.methods.null_model import null_deviance
 from fedfit.methods.problem import Estimate, Problem
@@ -13,12 +13,22 @@ SCALED_FAMILIES = {"quantile": "quantile"}
 
 
 def estimate_of(federation: Federation, problem: Problem) -> Estimate:
+    if not problem.analysis.simultaneous:
+        return _fitted(federation, problem)
+    bands.members(problem)  # a misspelt term should not cost a whole fit
+    estimate = _fitted(federation, problem)
+    return estimate if estimate.band else bands.around(federation, problem, estimate)
+
+
+def _fitted(federation: Federation, problem: Problem) -> Estimate:
     method = method_named(problem.analysis.method)
     fit = method.penalised if problem.analysis.HasField("penalty") else method.fit
     assert fit is not None
     if module := SCALED_FAMILIES.get(problem.loss.family):
         estimate: Estimate = import_module(f"fedfit.methods.{module}").fit(federation, problem, fit)
         return estimate
+    if problem.analysis.debias:
+        return debiasing.fit(federation, problem, fit)
     estimate = fit(federation, problem)
     if "deviance" in estimate.figures and "null_deviance" not in estimate.figures:
         return replace(estimate, figures=estimate.figures | {"null_deviance": null_deviance(federation, problem)})

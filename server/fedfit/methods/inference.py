@@ -28,6 +28,14 @@ def final_quantities(problem: Problem) -> list[str]:
     ]
 
 
+def test_df(problem: Problem, sites: int) -> int:
+    """The degrees of freedom of t tests, or zero for z tests."""
+    if problem.se == "cluster":
+        return sites - 1
+    estimated = problem.loss.has_dispersion and not problem.analysis.HasField("penalty")
+    return max(problem.rows - problem.p, 0) * estimated
+
+
 def sandwich(derivative: Floats, meat: Floats) -> Floats:
     bread = inverse(derivative)
     return bread @ meat @ bread.T

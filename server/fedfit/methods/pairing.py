@@ -4,18 +4,21 @@ import math
 from collections.abc import Sequence
 
 from fedfit.methods import METHODS, method_named
+from fedfit.methods.bands import BOOTSTRAPS
 from fedfit.methods.inference import FEWEST_CLUSTERS
-from fedfit.methods.problem import Method
+from fedfit.methods.problem import GLM_FAMILIES, Method
 from fedfit_common.errors import BadInput
 from fedfit_common.formula import names_in, suggest
+from fedfit_common.maths.loss import Loss
+from fedfit_common.maths.nodewise import MOST_SITE_DRAWS
 from fedfit_common.maths.penalties import PENALTIES
-from fedfit_common.model import SITE, Model
+from fedfit_common.model import MOST_FOLDS, SITE, Model
 from fedfit_common.wire.v1.analysis_pb2 import Analysis
 from fedfit_common.wire.v1.rounds_pb2 import Needs
 
 METHOD_OPTIONS = ("published", "rounds", "rho", "lead")
 LONGEST_PATH = 200
-MOST_FOLDS = 10
+FEWEST_DRAWS, MOST_DRAWS = 20, 100_000
 
 
 def check_analysis(analysis: Analysis) -> Needs:
@@ -26,7 +29,7 @@ def check_analysis(analysis: Analysis) -> Needs:
     if not 0 < analysis.timeout_seconds < math.inf:
         raise BadInput("--timeout must be a number of seconds above zero.")
     for option in METHOD_OPTIONS:
-        if getattr(analysis, option) and option not in method.options:
+        if getattr(analysis, option) and option not in (*method.options, *_bootstrap_options(analysis)):
             takers = [each for each in METHODS if option in method_named(each).options]
             raise BadInput(f"--method {name} takes no --{option}. These do: {', '.join(takers)}.")
     if not (loss.minimised or method.equations):
@@ -48,9 +51,39 @@ def check_analysis(analysis: Analysis) -> Needs:
                 "--se cluster does not hold with `site` in the model, which zeroes each site's score. Use robust."
             )
         needs.each = needs.matrices = True
+    _check_inference(analysis, loss, needs)
+    if analysis.HasField("penalty") and name == "csl" and not loss.starts_linear:
+        needs.vectors_only = True
     if method.check:
         method.check(analysis, loss, needs)
     return needs
+
+
+def _bootstrap_options(analysis: Analysis) -> tuple[str, ...]:
+    return {"k-grad": ("published",), "n+k-1-grad": ("published", "lead")}.get(analysis.simultaneous, ())
+
+
+def _check_inference(analysis: Analysis, loss: Loss, needs: Needs) -> None:
+    name, kind = analysis.method, analysis.simultaneous
+    if analysis.debias and (name not in ("newton", "csl") or loss.family not in GLM_FAMILIES):
+        raise BadInput(f"--debias needs --method newton or csl, and one of the families {', '.join(GLM_FAMILIES)}.")
+    if kind not in ("", *BOOTSTRAPS):
+        raise BadInput(f"--simultaneous can be {', '.join(BOOTSTRAPS)}, not `{kind}`.")
+    if analysis.band_terms and not kind:
+        raise BadInput("--band-terms needs --simultaneous.")
+    if analysis.draws and not (kind or (analysis.debias and name == "csl")):
+        raise BadInput("--draws needs --simultaneous.")
+    most = MOST_SITE_DRAWS if analysis.debias and name == "csl" else MOST_DRAWS
+    if analysis.draws and not max(FEWEST_DRAWS, analysis.level / (1 - analysis.level)) <= analysis.draws <= most:
+        raise BadInput(f"--draws must be between {FEWEST_DRAWS} and {most:,}, and enough for --level.")
+    if kind and analysis.HasField("penalty") and not analysis.debias:
+        raise BadInput("--simultaneous with a penalty needs --debias, with --method newton or csl.")
+    if kind not in ("", "pooled"):
+        if loss.family not in GLM_FAMILIES or name not in ("newton", "csl", "admm", "one-step"):
+            raise BadInput(f"--simultaneous {kind} does not suit this family and method. Use --simultaneous pooled.")
+        needs.each = True
+        needs.lead |= kind == "n+k-1-grad"
+    needs.matrices |= bool(kind) and not analysis.debias
 
 
 def _check_penalty(analysis: Analysis, method: Method) -> None:
@@ -66,8 +99,8 @@ def _check_penalty(analysis: Analysis, method: Method) -> None:
     if method.penalised is None:
         takers = [each for each in METHODS if method_named(each).penalised]
         raise BadInput(f"--method {analysis.method} takes no --penalty. These do: {', '.join(takers)}.")
-    if analysis.se:
-        raise BadInput("Penalised estimates have no standard errors, so --se does not apply.")
+    if analysis.se and not (analysis.se == "robust" and (analysis.debias or analysis.method == "debiased-average")):
+        raise BadInput("Penalised estimates have no standard errors. With --debias they have robust ones.")
     if not all(0 <= each < math.inf for each in tuning.lambdas) or (tuning.choice == "given" and not tuning.lambdas):
         raise BadInput("--lambda must be numbers, 0 or more, or `path` or `cv`.")
     if not 0 <= tuning.alpha <= 1:
@@ -83,6 +116,8 @@ def _check_penalty(analysis: Analysis, method: Method) -> None:
 
 def check_roster(analysis: Analysis, sites: Sequence[str]) -> None:
     """What can be checked only once it is known which sites have rows."""
+    if analysis.simultaneous == "k-grad" and len(sites) < 2:
+        raise BadInput("--simultaneous k-grad needs at least 2 sites with rows. Use --simultaneous pooled.")
     if analysis.se == "cluster" and len(sites) < FEWEST_CLUSTERS:
         raise BadInput(
             f"--se cluster needs at least {FEWEST_CLUSTERS} sites with rows, and there are {len(sites)}: with so few, "

@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 
 from fedfit.methods.federation import Federation
 from fedfit_common.columns import Flags, Floats
+from fedfit_common.formula import ModelColumn
 from fedfit_common.maths.basis import Basis
 from fedfit_common.maths.loss import Loss
 from fedfit_common.model import Model
@@ -21,7 +22,7 @@ class Problem:
     analysis: Analysis
     model: Model
     # Of all the model's columns, aliased ones too.
-    names: Sequence[str]
+    columns: Sequence[ModelColumn]
     rows: int
     dropped: int
     weight: float
@@ -47,6 +48,10 @@ class Problem:
         return self.model.loss
 
     @property
+    def names(self) -> list[str]:
+        return [column.name for column in self.columns]
+
+    @property
     def se(self) -> str:
         return self.analysis.se or self.loss.errors[0]
 
@@ -61,6 +66,14 @@ class Path:
     estimates: Floats | None
     cv_loss: Floats | None = None
     cv_error: Floats | None = None
+
+
+@dataclass(frozen=True)
+class Band:
+    """For each original coefficient; NaN for those outside the band."""
+
+    half_widths: Floats
+    p_values: Floats
 
 
 @dataclass(frozen=True)
@@ -80,6 +93,7 @@ class Estimate:
     # On the original scale, where there is no covariance matrix.
     errors: Floats | None = None
     path: Path | None = None
+    band: Band | None = None
 
 
 Fitter = Callable[[Federation, Problem], Estimate]

@@ -33,8 +33,8 @@ class EmptyLevels(Exception):
 
 
 def set_up(federation: Federation, analysis: Analysis, model: Model, design: Design) -> Problem:
-    names = [column.name for column in model.columns(design)]
-    p, loss, intercept = len(names), model.loss, model.terms.intercept
+    columns = model.columns(design)
+    p, loss, intercept = len(columns), model.loss, model.terms.intercept
     penalised = _penalised(analysis, model, design)
     # A penalised fit starts from zero, and needs no independent columns.
     quadratic = federation.matrices and (loss.starts_linear or not analysis.HasField("penalty"))
@@ -78,7 +78,7 @@ def set_up(federation: Federation, analysis: Analysis, model: Model, design: Des
     return Problem(
         analysis,
         model,
-        names,
+        columns,
         rows,
         dropped,
         weight,

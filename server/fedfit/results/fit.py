@@ -1,7 +1,7 @@
 """A finished study: its coefficients with their tests and intervals, and its JSON."""
 
 import math
-from dataclasses import asdict, dataclass
+from dataclasses import dataclass, fields
 from functools import cached_property
 from statistics import NormalDist
 from typing import TYPE_CHECKING, Any
@@ -32,6 +32,10 @@ class Coefficient:
     p_value: float
     ci_low: float
     ci_high: float
+    # With --simultaneous.
+    band_low: float = math.nan
+    band_high: float = math.nan
+    p_adjusted: float = math.nan
 
 
 class Fit:
@@ -61,6 +65,9 @@ class Fit:
         columns = np.stack(
             [estimates, errors, statistics, p_values, estimates - width * errors, estimates + width * errors]
         )
+        if self.result.analysis.simultaneous:
+            half, adjusted = decode(self.result.band_half_widths), decode(self.result.adjusted_p_values)
+            columns = np.vstack([columns, estimates - half, estimates + half, adjusted])
         return [Coefficient(term, *row) for term, row in zip(self.terms, columns.T.tolist(), strict=True)]
 
     @property
@@ -78,6 +85,16 @@ class Fit:
         from fedfit.results.plots import fit_plot
 
         return fit_plot(self)
+
+    @property
+    def fields(self) -> list[str]:
+        """The fields of Coefficient that this fit fills."""
+        return [each.name for each in fields(Coefficient)][: None if self.result.analysis.simultaneous else -3]
+
+    @property
+    def selected(self) -> list[str]:
+        """The terms whose simultaneous band leaves out zero."""
+        return [each.term for each in self.coefficients if each.band_low > 0 or each.band_high < 0]
 
     @property
     def aliased(self) -> list[str]:
@@ -123,14 +140,21 @@ class Fit:
             "se": result.se or None,
             "level": analysis.level,
             "coefficients": [
-                {name: json_value(value) for name, value in asdict(each).items()} for each in self.coefficients
+                {name: json_value(getattr(each, name)) for name in self.fields} for each in self.coefficients
             ],
             "aliased": self.aliased,
             "covariance": None if self.covariance is None else json_array(self.covariance),
             "notes": list(result.notes),
         }
         if analysis.HasField("penalty"):
-            document |= {"penalty": analysis.penalty.kind, "alpha": analysis.penalty.alpha, "path": self.path}
+            document |= {
+                "debiased": analysis.debias,
+                "penalty": analysis.penalty.kind,
+                "alpha": analysis.penalty.alpha,
+                "path": self.path,
+            }
+        if analysis.simultaneous:
+            document |= {"simultaneous": analysis.simultaneous, "selected": self.selected}
         if analysis.model.tau:
             document["tau"] = analysis.model.tau
         return document | dict.fromkeys(FIGURES) | {name: json_value(value) for name, value in self.figures.items()}

@@ -61,7 +61,32 @@ def comparison_plot(comparison: "Comparison") -> Figure:
 
 
 def fit_plot(fit: Fit) -> Figure:
+    if fit.result.analysis.simultaneous:
+        return _band_plot(fit)
     return _path_plot(fit) if fit.result.HasField("path") else _interval_plot(fit)
+
+
+def _band_plot(fit: Fit) -> Figure:
+    rows = [each for each in fit.coefficients if not np.isnan(each.band_low)]
+    figure, (axes,) = new_figure()
+    selected = set(fit.selected)
+    colours = ["C3" if each.term in selected else "silver" for each in rows]
+    width = 2 if len(rows) < 100 else 0.6
+    axes.vlines(
+        range(len(rows)), [each.band_low for each in rows], [each.band_high for each in rows], colours, lw=width
+    )
+    axes.scatter(
+        range(len(rows)),
+        [each.estimate for each in rows],
+        s=[14 if each.term in selected else 3 * width for each in rows],
+        c=[each.replace("silver", "grey") for each in colours],
+        zorder=3,
+    )
+    axes.axhline(0, color="black", lw=0.6)
+    named = [(place, each) for place, each in enumerate(rows) if len(rows) <= 30 or each.term in selected][:30]
+    axes.set_xticks([place for place, _ in named], [literal(each.term) for _, each in named], rotation=90)
+    axes.set_ylabel(f"estimate, with its {100 * fit.result.analysis.level:g}% simultaneous band")
+    return figure
 
 
 def _interval_plot(fit: Fit) -> Figure:

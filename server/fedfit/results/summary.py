@@ -15,7 +15,7 @@ FIGURE_NAMES = {
     "aic": "AIC",
     "dispersion": "dispersion",
 }
-MOST_ZEROS_SHOWN = 40
+LONGEST_FULL_TABLE = 40
 ERROR_NAMES = {"model": "model-based", "robust": "robust (HC0)", "cluster": "clustered by site"}
 
 
@@ -56,6 +56,11 @@ def _table(fit: Fit) -> list[str]:
     if tested:
         header += ["std. error", "t" if fit.result.test_df else "z", "p"]
     header += [ratio] * bool(ratio) + [f"{100 * fit.result.analysis.level:g}% interval"] * tested
+    banded = bool(fit.result.analysis.simultaneous)
+    header += ["simultaneous band", "adjusted p"] * banded
+
+    def interval(*ends: float) -> str:
+        return "NA" if math.isnan(ends[0]) else " to ".join(_number(_exp(x) if ratio else x) for x in ends)
 
     def row(each: Coefficient) -> list[str]:
         if math.isnan(each.estimate):
@@ -63,12 +68,17 @@ def _table(fit: Fit) -> list[str]:
         cells = [each.term, _number(each.estimate)]
         if tested:
             cells += [_number(each.std_error), f"{each.statistic:.2f}", _p_value(each.p_value)]
-        estimate, low, high = (_exp(x) if ratio else x for x in (each.estimate, each.ci_low, each.ci_high))
-        return cells + [_number(estimate)] * bool(ratio) + [f"{_number(low)} to {_number(high)}"] * tested
+        cells += [interval(each.estimate)] * bool(ratio) + [interval(each.ci_low, each.ci_high)] * tested
+        return cells + [interval(each.band_low, each.band_high), _p_value(each.p_adjusted)] * banded
 
-    shown = [each for each in fit.coefficients if each.estimate or len(fit.terms) <= MOST_ZEROS_SHOWN]
+    shown, rest = fit.coefficients, ""
+    if len(shown) > LONGEST_FULL_TABLE and banded:
+        selected = set(fit.selected)
+        shown, rest = [each for each in shown if each.term in selected], "are not selected"
+    elif len(shown) > LONGEST_FULL_TABLE:
+        shown, rest = [each for each in shown if each.estimate], "are zero"
     hidden = len(fit.terms) - len(shown)
-    return aligned([header, *map(row, shown)], left=1) + [f"({hidden:,} more are zero)"] * bool(hidden)
+    return aligned([header, *map(row, shown)], left=1) + [f"({hidden:,} more {rest}; --json has all)"] * bool(hidden)
 
 
 def _figures(fit: Fit) -> str:
@@ -88,6 +98,9 @@ def _remarks(fit: Fit) -> list[str]:
     result = fit.result
     remarks = [f"Approximate: {result.analysis.method} does not give the pooled fit exactly."] * result.approximate
     remarks += result.notes
+    if result.analysis.simultaneous:
+        rate = f"{100 * (1 - result.analysis.level):g}%"
+        remarks.append(f"Selected, at a family-wise error rate of {rate}: {', '.join(fit.selected) or 'none'}.")
     if fit.aliased:
         remarks.append(f"Not defined because of singularities: {', '.join(fit.aliased)}.")
     if result.sites_without_rows:

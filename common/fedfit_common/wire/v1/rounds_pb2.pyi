@@ -153,7 +153,7 @@ class Reply(_message.Message):
     def __init__(self, study: _Optional[str] = ..., attempt: _Optional[int] = ..., round: _Optional[int] = ..., design_hash: _Optional[bytes] = ..., outbox: _Optional[_Iterable[_Union[Sealed, _Mapping]]] = ..., bindings: _Optional[_Iterable[_Union[Binding, _Mapping]]] = ..., opened: _Optional[_Union[Opened, _Mapping]] = ..., values: _Optional[bytes] = ..., accepted: _Optional[_Union[Accepted, _Mapping]] = ..., refusal: _Optional[_Union[Refusal, _Mapping]] = ..., failure: _Optional[_Union[Failure, _Mapping]] = ..., waiting: _Optional[_Union[Waiting, _Mapping]] = ..., needs_counts: _Optional[_Union[NeedsCounts, _Mapping]] = ..., too_far: _Optional[_Union[TooFar, _Mapping]] = ..., lost: _Optional[_Union[Lost, _Mapping]] = ...) -> None: ...
 
 class Opened(_message.Message):
-    __slots__ = ("dot", "columns", "has_rows", "variables", "offer", "needs_counts", "lead_size", "matrices_allowed")
+    __slots__ = ("dot", "columns", "has_rows", "variables", "offer", "needs_counts", "lead_size", "matrices_allowed", "dropped")
     DOT_FIELD_NUMBER: _ClassVar[int]
     COLUMNS_FIELD_NUMBER: _ClassVar[int]
     HAS_ROWS_FIELD_NUMBER: _ClassVar[int]
@@ -162,6 +162,7 @@ class Opened(_message.Message):
     NEEDS_COUNTS_FIELD_NUMBER: _ClassVar[int]
     LEAD_SIZE_FIELD_NUMBER: _ClassVar[int]
     MATRICES_ALLOWED_FIELD_NUMBER: _ClassVar[int]
+    DROPPED_FIELD_NUMBER: _ClassVar[int]
     dot: _containers.RepeatedScalarFieldContainer[str]
     columns: _containers.RepeatedCompositeFieldContainer[ColumnType]
     has_rows: bool
@@ -170,7 +171,8 @@ class Opened(_message.Message):
     needs_counts: NeedsCounts
     lead_size: int
     matrices_allowed: bool
-    def __init__(self, dot: _Optional[_Iterable[str]] = ..., columns: _Optional[_Iterable[_Union[ColumnType, _Mapping]]] = ..., has_rows: bool = ..., variables: _Optional[_Iterable[_Union[_analysis_pb2.Variable, _Mapping]]] = ..., offer: _Optional[_Union[Peer, _Mapping]] = ..., needs_counts: _Optional[_Union[NeedsCounts, _Mapping]] = ..., lead_size: _Optional[int] = ..., matrices_allowed: bool = ...) -> None: ...
+    dropped: int
+    def __init__(self, dot: _Optional[_Iterable[str]] = ..., columns: _Optional[_Iterable[_Union[ColumnType, _Mapping]]] = ..., has_rows: bool = ..., variables: _Optional[_Iterable[_Union[_analysis_pb2.Variable, _Mapping]]] = ..., offer: _Optional[_Union[Peer, _Mapping]] = ..., needs_counts: _Optional[_Union[NeedsCounts, _Mapping]] = ..., lead_size: _Optional[int] = ..., matrices_allowed: bool = ..., dropped: _Optional[int] = ...) -> None: ...
 
 class ColumnType(_message.Message):
     __slots__ = ("name", "type")

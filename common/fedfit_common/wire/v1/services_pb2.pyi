@@ -37,10 +37,8 @@ class AttendResponse(_message.Message):
     def __init__(self, request: _Optional[_Union[_rounds_pb2.Request, _Mapping]] = ..., inbox: _Optional[_Iterable[_Union[_rounds_pb2.Sealed, _Mapping]]] = ..., head: _Optional[_Union[LogHead, _Mapping]] = ...) -> None: ...
 
 class EnrolRequest(_message.Message):
-    __slots__ = ("signing_request",)
-    SIGNING_REQUEST_FIELD_NUMBER: _ClassVar[int]
-    signing_request: bytes
-    def __init__(self, signing_request: _Optional[bytes] = ...) -> None: ...
+    __slots__ = ()
+    def __init__(self) -> None: ...
 
 class EnrolResponse(_message.Message):
     __slots__ = ("certificate",)

@@ -1,4 +1,5 @@
 from fedfit_common.wire.v1 import array_pb2 as _array_pb2
+from fedfit_common.wire.v1 import debiasing_pb2 as _debiasing_pb2
 from fedfit_common.wire.v1 import optimisers_pb2 as _optimisers_pb2
 from fedfit_common.wire.v1 import penalty_pb2 as _penalty_pb2
 from google.protobuf.internal import containers as _containers
@@ -9,7 +10,7 @@ from typing import ClassVar as _ClassVar, Iterable as _Iterable, Mapping as _Map
 DESCRIPTOR: _descriptor.FileDescriptor
 
 class Statistic(_message.Message):
-    __slots__ = ("summary", "evaluation", "local_fit", "rao_score", "consensus", "surrogate", "own_errors", "batch", "quantile_split", "ballot", "dual_ascent", "block_split", "surrogate_validation", "scale")
+    __slots__ = ("summary", "evaluation", "local_fit", "rao_score", "consensus", "surrogate", "own_errors", "batch", "quantile_split", "ballot", "dual_ascent", "block_split", "surrogate_validation", "own_debiased", "multipliers", "score_profile", "lead_inverse", "scale")
     SUMMARY_FIELD_NUMBER: _ClassVar[int]
     EVALUATION_FIELD_NUMBER: _ClassVar[int]
     LOCAL_FIT_FIELD_NUMBER: _ClassVar[int]
@@ -23,6 +24,10 @@ class Statistic(_message.Message):
     DUAL_ASCENT_FIELD_NUMBER: _ClassVar[int]
     BLOCK_SPLIT_FIELD_NUMBER: _ClassVar[int]
     SURROGATE_VALIDATION_FIELD_NUMBER: _ClassVar[int]
+    OWN_DEBIASED_FIELD_NUMBER: _ClassVar[int]
+    MULTIPLIERS_FIELD_NUMBER: _ClassVar[int]
+    SCORE_PROFILE_FIELD_NUMBER: _ClassVar[int]
+    LEAD_INVERSE_FIELD_NUMBER: _ClassVar[int]
     SCALE_FIELD_NUMBER: _ClassVar[int]
     summary: Summary
     evaluation: Evaluation
@@ -37,8 +42,12 @@ class Statistic(_message.Message):
     dual_ascent: _optimisers_pb2.DualAscent
     block_split: _optimisers_pb2.BlockSplit
     surrogate_validation: _optimisers_pb2.SurrogateValidation
+    own_debiased: _debiasing_pb2.OwnDebiased
+    multipliers: _debiasing_pb2.Multipliers
+    score_profile: _debiasing_pb2.ScoreProfile
+    lead_inverse: _debiasing_pb2.LeadInverse
     scale: float
-    def __init__(self, summary: _Optional[_Union[Summary, _Mapping]] = ..., evaluation: _Optional[_Union[Evaluation, _Mapping]] = ..., local_fit: _Optional[_Union[LocalFit, _Mapping]] = ..., rao_score: _Optional[_Union[RaoScore, _Mapping]] = ..., consensus: _Optional[_Union[Consensus, _Mapping]] = ..., surrogate: _Optional[_Union[Surrogate, _Mapping]] = ..., own_errors: _Optional[_Union[OwnErrors, _Mapping]] = ..., batch: _Optional[_Union[Batch, _Mapping]] = ..., quantile_split: _Optional[_Union[_optimisers_pb2.QuantileSplit, _Mapping]] = ..., ballot: _Optional[_Union[_optimisers_pb2.Ballot, _Mapping]] = ..., dual_ascent: _Optional[_Union[_optimisers_pb2.DualAscent, _Mapping]] = ..., block_split: _Optional[_Union[_optimisers_pb2.BlockSplit, _Mapping]] = ..., surrogate_validation: _Optional[_Union[_optimisers_pb2.SurrogateValidation, _Mapping]] = ..., scale: _Optional[float] = ...) -> None: ...
+    def __init__(self, summary: _Optional[_Union[Summary, _Mapping]] = ..., evaluation: _Optional[_Union[Evaluation, _Mapping]] = ..., local_fit: _Optional[_Union[LocalFit, _Mapping]] = ..., rao_score: _Optional[_Union[RaoScore, _Mapping]] = ..., consensus: _Optional[_Union[Consensus, _Mapping]] = ..., surrogate: _Optional[_Union[Surrogate, _Mapping]] = ..., own_errors: _Optional[_Union[OwnErrors, _Mapping]] = ..., batch: _Optional[_Union[Batch, _Mapping]] = ..., quantile_split: _Optional[_Union[_optimisers_pb2.QuantileSplit, _Mapping]] = ..., ballot: _Optional[_Union[_optimisers_pb2.Ballot, _Mapping]] = ..., dual_ascent: _Optional[_Union[_optimisers_pb2.DualAscent, _Mapping]] = ..., block_split: _Optional[_Union[_optimisers_pb2.BlockSplit, _Mapping]] = ..., surrogate_validation: _Optional[_Union[_optimisers_pb2.SurrogateValidation, _Mapping]] = ..., own_debiased: _Optional[_Union[_debiasing_pb2.OwnDebiased, _Mapping]] = ..., multipliers: _Optional[_Union[_debiasing_pb2.Multipliers, _Mapping]] = ..., score_profile: _Optional[_Union[_debiasing_pb2.ScoreProfile, _Mapping]] = ..., lead_inverse: _Optional[_Union[_debiasing_pb2.LeadInverse, _Mapping]] = ..., scale: _Optional[float] = ...) -> None: ...
 
 class Summary(_message.Message):
     __slots__ = ()

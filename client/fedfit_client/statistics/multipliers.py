@@ -1,0 +1,40 @@
+"""The multiplier bootstrap's sums. Whoever knew the multipliers could solve for every row's gradient."""
+
+import secrets
+from collections.abc import Collection
+
+import numpy as np
+
+from fedfit_client.design.block import Block
+from fedfit_client.design.rows import Cross, Total
+from fedfit_client.statistics.workspace import Workspace
+from fedfit_common.columns import Floats
+from fedfit_common.errors import BadInput
+from fedfit_common.maths.nodewise import MOST_SITE_DRAWS
+from fedfit_common.wire.arrays import Quantities, decode
+from fedfit_common.wire.v1.debiasing_pb2 import Multipliers
+
+
+def compute(workspace: Workspace, request: Multipliers, wanted: Collection[str]) -> Quantities:
+    return draw(workspace, decode(request.coefficients, (workspace.basis.size,)), request.draws)
+
+
+def draw(workspace: Workspace, b: Floats, draws: int) -> Quantities:
+    """Each row of `draws` is sum e_i s_i, followed by sum e_i."""
+    if not 0 < draws <= MOST_SITE_DRAWS:
+        raise BadInput(f"A site makes at most {MOST_SITE_DRAWS:,} draws. Use fewer --draws.")
+
+    def summands(block: Block, eta: Floats) -> dict[str, Total | Cross]:
+        value, slope, _ = workspace.loss.derivatives(block.y, eta)
+        e = np.random.default_rng(secrets.randbits(128)).standard_normal((draws, len(eta)))
+        score = block.weight * slope
+        return {
+            "loss": Total(block.weight * value),
+            "gradient": Cross(score),
+            "scores": Cross(e * score),
+            "sum": Total(e),
+        }
+
+    totals = workspace.rows.sweep(b, summands)
+    workspace.admit(totals["loss"])
+    return {"gradient": totals["gradient"], "draws": np.column_stack([totals["scores"], totals["sum"]])}

@@ -1,0 +1,37 @@
+"""The average of the sites' own de-biased lassos (Lee et al. 2017): sum w_j (b_j - Theta_j G_j / n_j), in one round."""
+
+import numpy as np
+
+from fedfit.methods.federation import Federation
+from fedfit.methods.problem import GLM_FAMILIES, Estimate, Method, Problem
+from fedfit_common.errors import BadInput
+from fedfit_common.maths.loss import Loss
+from fedfit_common.wire.arrays import encode
+from fedfit_common.wire.v1.analysis_pb2 import Analysis
+from fedfit_common.wire.v1.debiasing_pb2 import OwnDebiased
+from fedfit_common.wire.v1.rounds_pb2 import Needs
+from fedfit_common.wire.v1.statistics_pb2 import Statistic
+
+NOTE = "The sites' own biases do not average away, so intervals of real effects cover too rarely. Prefer --debias."
+
+
+def fit(federation: Federation, problem: Problem) -> Estimate:
+    request = OwnDebiased(
+        start=encode(problem.origin),
+        factors=encode(problem.penalised),
+        tolerance=1e-7 * problem.unit,
+        refit=not problem.analysis.published,
+    )
+    shapes = {"weighted_estimate": (problem.p,), "weighted_variances": (len(problem.columns),)}
+    totals = federation.sum(Statistic(own_debiased=request), shapes)
+    b = totals["weighted_estimate"] / problem.rows
+    errors = np.sqrt(totals["weighted_variances"]) / problem.rows / problem.basis.scale
+    return Estimate(b, None, notes=[NOTE], trace=[b], approximate=True, se="robust", errors=errors)
+
+
+def check(analysis: Analysis, loss: Loss, needs: Needs) -> None:
+    if (analysis.penalty.kind, analysis.penalty.choice) != ("lasso", "plug-in"):
+        raise BadInput("With debiased-average each site fits its own plug-in lasso. Drop --penalty and --lambda.")
+
+
+METHOD = Method(None, Needs(vectors_only=True), ["published"], penalised=fit, families=GLM_FAMILIES, check=check)
