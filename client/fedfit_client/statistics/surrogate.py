@@ -13,36 +13,48 @@ from fedfit_common.maths.penalties import Penalty
 from fedfit_common.wire.arrays import Quantities, decode
 from fedfit_common.wire.v1.statistics_pb2 import Surrogate
 
+# The curvature is updated in strips, since with thousands of columns a copy of it is large.
+ROWS_AT_ONCE = 64
+
 
 def compute(workspace: Workspace, request: Surrogate, wanted: Collection[str]) -> Quantities:
     p = workspace.basis.size
     b, g = decode(request.coefficients, (p,)), decode(request.gradient, (p,))
     penalty = Penalty.from_wire(request.penalty, p)
     if request.published:
-        return {"point": _surrogate_minimum(workspace, penalty, b, g, request.tolerance)}
-    K = workspace.state["curvature"] if "curvature" in workspace.state else _own_curvature(workspace, b)
+        return {"point": surrogate_minimum(workspace, penalty, b, g, request.tolerance)}
+    K = workspace.state["curvature"] if "curvature" in workspace.state else own_curvature(workspace, b)
     if request.HasField("move"):
         s, q = decode(request.move, (p,)), decode(request.change, (p,))
         if s @ q > 1e-10 * np.linalg.norm(s) * np.linalg.norm(q):  # BFGS
             Ks = K @ s
-            K = K - np.outer(Ks, Ks / (s @ Ks)) + np.outer(q, q / (s @ q))
+            left, right = np.stack([q, Ks], axis=1), np.stack([q / (s @ q), -Ks / (s @ Ks)])
+            for at in range(0, p, ROWS_AT_ONCE):
+                K[at : at + ROWS_AT_ONCE] += left[at : at + ROWS_AT_ONCE] @ right
     workspace.state["curvature"] = K
     return {"point": penalty.minimise(K, g, b)}
 
 
-def _own_curvature(workspace: Workspace, b: Floats) -> Floats:
-    moments, basis = workspace.moments, workspace.basis
+def own_curvature(workspace: Workspace, b: Floats) -> Floats:
     at = evaluate(workspace.rows, workspace.loss, b, ["loss", "information"])
     workspace.admit(at["loss"])
-    H = at["information"] / moments.weight
+    return damped(workspace, at["information"] / workspace.moments.weight)
+
+
+def damped(workspace: Workspace, H: Floats) -> Floats:
+    """Raises H's diagonal in place, so that it is definite however few the rows."""
+    moments, basis, diagonal = workspace.moments, workspace.basis, H.diagonal()
     damping = 0.001 if workspace.matrix.cohort.rows > 3 * basis.size else 0.05
     # A column that is constant here has the usual curvature in the pool.
     constant = moments.squares[0, basis.kept] <= 1e-9 * moments.weight * basis.scale[basis.kept] ** 2
     constant[0] &= not workspace.matrix.cohort.model.terms.intercept
-    return np.asarray(H + np.diag(damping * np.diag(H) + constant * np.median(np.diag(H)[~constant])))
+    constant |= diagonal <= 1e-9 * diagonal.max()
+    usual = np.median(diagonal[~constant]) if not constant.all() else 1.0
+    H.flat[:: len(H) + 1] += damping * diagonal + constant * usual
+    return H
 
 
-def _surrogate_minimum(workspace: Workspace, penalty: Penalty, b: Floats, g: Floats, tolerance: float) -> Floats:
+def surrogate_minimum(workspace: Workspace, penalty: Penalty, b: Floats, g: Floats, tolerance: float) -> Floats:
     """Of L_1(c) / n_1 + c'(g - G_1(b) / n_1) + penalty(c)."""
     rows, loss = workspace.rows, workspace.loss
     at = evaluate(rows, loss, b, ["loss", "gradient"])

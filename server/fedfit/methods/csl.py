@@ -4,25 +4,35 @@ The sites sum their gradients at b, and the lead moves b using its own curvature
 By default the lead corrects its curvature by BFGS, and a move that does not lower the pooled loss is halved.
 """
 
+from dataclasses import replace
+
 import numpy as np
 
+from fedfit.methods.batch import evaluate_batch
+from fedfit.methods.csl_tuning import lead_lasso, tuned_updates
 from fedfit.methods.federation import Federation, TooFar
 from fedfit.methods.iteration import Iteration, penalised, unpenalised
 from fedfit.methods.local_fits import local_fit
-from fedfit.methods.problem import Method, Problem, evaluate
+from fedfit.methods.problem import Estimate, Method, Problem, evaluate
+from fedfit.methods.tuning import estimate_at, penalty_at
 from fedfit_common.columns import Floats
+from fedfit_common.maths.loss import Loss
 from fedfit_common.maths.penalties import Penalty
 from fedfit_common.wire.arrays import encode
+from fedfit_common.wire.v1.analysis_pb2 import Analysis
 from fedfit_common.wire.v1.rounds_pb2 import Needs
 from fedfit_common.wire.v1.statistics_pb2 import Statistic, Surrogate
 
 MOST_ROUNDS = 300
 MOST_HALVINGS = 12
+TUNED_UPDATES = 4
 
 
 def minimise(federation: Federation, problem: Problem, penalty: Penalty, start: Floats | None) -> Iteration:
     published, iteration = problem.analysis.published, Iteration(problem, MOST_ROUNDS)
-    if start is None and (penalty or problem.loss.starts_linear):
+    if start is None and penalty and published:
+        start = _edsl_start(federation, problem, penalty, iteration)
+    elif start is None and (penalty or problem.loss.starts_linear):
         start = problem.start
     elif start is None:
         start = federation.ask(federation.lead, local_fit(problem, not published), {"estimate": (problem.p,)})[
@@ -30,6 +40,22 @@ def minimise(federation: Federation, problem: Problem, penalty: Penalty, start: 
         ]
     (_as_published if published else _safeguarded)(federation, problem, penalty, start, iteration)
     return iteration
+
+
+def _edsl_start(federation: Federation, problem: Problem, penalty: Penalty, iteration: Iteration) -> Floats:
+    """From the lead's lasso, lambda is halved with each update until it nears the one asked for (Wang et al. 2017)."""
+    b, strength = lead_lasso(federation, problem)
+    # One round is left for the lambda asked for.
+    for _ in range(min((problem.analysis.rounds or MOST_ROUNDS) - 1, MOST_HALVINGS)):
+        if (strength := strength / 2) <= penalty.strength:
+            break
+        try:
+            g = _means(federation, problem, b)[1]
+        except TooFar:
+            raise iteration.diverged() from None
+        b = _lead_point(federation, problem, replace(penalty, strength=strength), b, g, Surrogate(published=True))
+        iteration.goes_on(b)
+    return b
 
 
 def _safeguarded(federation: Federation, problem: Problem, penalty: Penalty, b: Floats, iteration: Iteration) -> None:
@@ -87,4 +113,33 @@ def _lead_point(
     return federation.ask(federation.lead, Statistic(surrogate=request), {"point": b.shape})["point"]
 
 
-METHOD = Method(unpenalised(minimise), Needs(lead=True), ["published", "rounds", "lead"], penalised=penalised(minimise))
+def fit_penalised(federation: Federation, problem: Problem) -> Estimate:
+    """Cross-validated, it ends with the tuned updates if published or given --rounds, and else at the optimum."""
+    analysis = problem.analysis
+    if analysis.penalty.choice != "cv":
+        return penalised(minimise)(federation, problem)
+    updates = tuned_updates(federation, problem, analysis.rounds or TUNED_UPDATES)
+    trace, (b, strength, path) = [each.b for each in updates], updates[-1]
+    if exact := not (analysis.published or analysis.rounds):
+        trace += minimise(federation, problem, penalty_at(problem, strength), b).trace
+    point = evaluate_batch(federation, trace[-1:], [0])[0][0]
+    estimate = estimate_at(problem, strength, replace(point, trace=trace))
+    folds = "whole sites" if analysis.published else "rows that the sites keep secret"
+    notes = [f"Lambda was cross-validated with the lead's curvature, over folds of {folds}.", *estimate.notes]
+    if not exact:
+        notes.append(f"These are the estimates after {len(updates)} tuned updates, not the pooled optimum.")
+    return replace(estimate, path=path, notes=notes, approximate=not exact)
+
+
+def check(analysis: Analysis, loss: Loss, needs: Needs) -> None:
+    if analysis.published and analysis.penalty.choice == "cv":
+        needs.each = True
+
+
+METHOD = Method(
+    unpenalised(minimise),
+    Needs(lead=True),
+    ["published", "rounds", "lead", "folds"],
+    penalised=fit_penalised,
+    check=check,
+)

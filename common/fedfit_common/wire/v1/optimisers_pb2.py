@@ -22,23 +22,25 @@ _runtime_version.ValidateProtobufRuntimeVersion(
 _sym_db = _symbol_database.Default()
 
 
+from fedfit_common.wire.v1 import array_pb2 as fedfit_dot_v1_dot_array__pb2
+from fedfit_common.wire.v1 import penalty_pb2 as fedfit_dot_v1_dot_penalty__pb2
 
 
-DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x1a\x66\x65\x64\x66it/v1/optimisers.proto\x12\tfedfit.v1\"\x0f\n\rQuantileSplit\"\x08\n\x06\x42\x61llot\"\x0c\n\nDualAscent\"\x0c\n\nBlockSplit\"\x15\n\x13SurrogateValidationb\x06proto3')
+DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x1a\x66\x65\x64\x66it/v1/optimisers.proto\x12\tfedfit.v1\x1a\x15\x66\x65\x64\x66it/v1/array.proto\x1a\x17\x66\x65\x64\x66it/v1/penalty.proto\"h\n\rQuantileSplit\x12&\n\x0c\x63oefficients\x18\x01 \x01(\x0b\x32\x10.fedfit.v1.Array\x12\x0b\n\x03rho\x18\x02 \x01(\x01\x12\x0f\n\x07\x61\x64vance\x18\x03 \x01(\x08\x12\x11\n\tpublished\x18\x04 \x01(\x08\"\x95\x01\n\x06\x42\x61llot\x12#\n\x07penalty\x18\x01 \x01(\x0b\x32\x12.fedfit.v1.Penalty\x12\x0f\n\x07\x62y_rows\x18\x02 \x01(\x08\x12\x11\n\tby_slopes\x18\x03 \x01(\x08\x12 \n\x06\x61nchor\x18\x04 \x01(\x0b\x32\x10.fedfit.v1.Array\x12\r\n\x05ridge\x18\x05 \x01(\x01\x12\x11\n\ttolerance\x18\x06 \x01(\x01\"h\n\nDualAscent\x12&\n\x0c\x63oefficients\x18\x01 \x01(\x0b\x32\x10.fedfit.v1.Array\x12\x1f\n\x05ridge\x18\x02 \x01(\x0b\x32\x10.fedfit.v1.Array\x12\x11\n\ttolerance\x18\x03 \x01(\x01\"A\n\nBlockSplit\x12&\n\x0c\x63oefficients\x18\x01 \x01(\x0b\x32\x10.fedfit.v1.Array\x12\x0b\n\x03rho\x18\x02 \x01(\x01\"\xe1\x01\n\x13SurrogateValidation\x12&\n\x0c\x63oefficients\x18\x01 \x01(\x0b\x32\x10.fedfit.v1.Array\x12#\n\tgradients\x18\x02 \x01(\x0b\x32\x10.fedfit.v1.Array\x12!\n\x07weights\x18\x03 \x01(\x0b\x32\x10.fedfit.v1.Array\x12\x11\n\tpublished\x18\x04 \x01(\x08\x12#\n\x07penalty\x18\x05 \x01(\x0b\x32\x12.fedfit.v1.Penalty\x12\x0f\n\x07lambdas\x18\x06 \x03(\x01\x12\x11\n\ttolerance\x18\x07 \x01(\x01\x62\x06proto3')
 
 _globals = globals()
 _builder.BuildMessageAndEnumDescriptors(DESCRIPTOR, _globals)
 _builder.BuildTopDescriptorsAndMessages(DESCRIPTOR, 'fedfit_common.wire.v1.optimisers_pb2', _globals)
 if not _descriptor._USE_C_DESCRIPTORS:
   DESCRIPTOR._loaded_options = None
-  _globals['_QUANTILESPLIT']._serialized_start=41
-  _globals['_QUANTILESPLIT']._serialized_end=56
-  _globals['_BALLOT']._serialized_start=58
-  _globals['_BALLOT']._serialized_end=66
-  _globals['_DUALASCENT']._serialized_start=68
-  _globals['_DUALASCENT']._serialized_end=80
-  _globals['_BLOCKSPLIT']._serialized_start=82
-  _globals['_BLOCKSPLIT']._serialized_end=94
-  _globals['_SURROGATEVALIDATION']._serialized_start=96
-  _globals['_SURROGATEVALIDATION']._serialized_end=117
+  _globals['_QUANTILESPLIT']._serialized_start=89
+  _globals['_QUANTILESPLIT']._serialized_end=193
+  _globals['_BALLOT']._serialized_start=196
+  _globals['_BALLOT']._serialized_end=345
+  _globals['_DUALASCENT']._serialized_start=347
+  _globals['_DUALASCENT']._serialized_end=451
+  _globals['_BLOCKSPLIT']._serialized_start=453
+  _globals['_BLOCKSPLIT']._serialized_end=518
+  _globals['_SURROGATEVALIDATION']._serialized_start=521
+  _globals['_SURROGATEVALIDATION']._serialized_end=746
 # @@protoc_insertion_point(module_scope)

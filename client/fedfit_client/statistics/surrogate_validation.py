@@ -1,0 +1,89 @@
+"""The lead's part in distributed cross-validation. Surrogates are scored to second order about b."""
+
+import math
+from collections.abc import Collection, Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from fedfit_client.design.block import Block
+from fedfit_client.design.rows import Cross, Gram, Total
+from fedfit_client.statistics.surrogate import damped, own_curvature, surrogate_minimum
+from fedfit_client.statistics.workspace import Workspace
+from fedfit_common.columns import Flags, Floats
+from fedfit_common.errors import BadInput, NoFit
+from fedfit_common.maths.penalties import Penalty
+from fedfit_common.wire.arrays import Quantities, decode
+from fedfit_common.wire.v1.optimisers_pb2 import SurrogateValidation
+
+MOST_LAMBDAS = 25
+
+
+def compute(workspace: Workspace, request: SurrogateValidation, wanted: Collection[str]) -> Quantities:
+    p, weights = workspace.basis.size, decode(request.weights).ravel()
+    b, G = decode(request.coefficients, (p,)), decode(request.gradients, (len(weights), p))
+    allowed = 2 <= len(weights) <= workspace.matrix.cohort.model.message.folds
+    if workspace.folds is None or not allowed or not 0 < len(request.lambdas) <= MOST_LAMBDAS:
+        raise BadInput("The request asks for more lambdas or folds than the study has.")
+    members = (workspace.folds - 1) % len(weights) == np.arange(len(weights))[:, None]
+    if not members.any(axis=1).all():
+        raise NoFit("The lead has no rows in one of the folds. Use fewer --folds, or another --lead.")
+
+    def summands(block: Block, eta: Floats) -> dict[str, Total | Cross]:
+        value, slope, _ = workspace.loss.derivatives(block.y, eta)
+        w = block.weight * members[:, block.span]
+        return {"loss": Total(block.weight * value), "gradient": Cross(w * slope), "weight": Total(w)}
+
+    own = workspace.rows.sweep(b, summands)
+    workspace.admit(own["loss"])
+    if request.published:
+        G, weights = G + own["gradient"], weights + own["weight"]
+
+    penalties = [replace(Penalty.from_wire(request.penalty, p), strength=each) for each in request.lambdas]
+    by_fold: list[Floats] = []
+    for held, gradient, weight in zip(members, G, weights, strict=True):
+        training = (G.sum(axis=0) - gradient) / (weights.sum() - weight)
+        by_fold.append(_scores(workspace, penalties, b, held, training, gradient / weight))
+        penalties = penalties[: len(by_fold[-1])]
+    scores = np.array([each[: len(penalties)] for each in by_fold])
+    mean = np.average(scores, axis=0, weights=weights)
+
+    best, g = penalties[int(np.argmin(mean))], G.sum(axis=0) / weights.sum()
+    if request.published:
+        point = surrogate_minimum(workspace, best, b, g, request.tolerance)
+    else:
+        point = best.minimise(own_curvature(workspace, b), g, b)
+    unscored = (0, len(request.lambdas) - len(penalties))
+    return {
+        "scored": np.array(float(len(penalties))),
+        "score": np.pad(mean, unscored),
+        "error": np.pad(scores.std(axis=0, ddof=1) / math.sqrt(len(scores)), unscored),
+        "point": point,
+    }
+
+
+def _scores(
+    workspace: Workspace, penalties: Sequence[Penalty], b: Floats, held: Flags, training: Floats, testing: Floats
+) -> Floats:
+    """The change in one fold's surrogate at each fit to the other folds, for as far as those rows determine it."""
+    loss = workspace.loss
+
+    def train(block: Block, eta: Floats) -> dict[str, Total | Gram]:
+        w = block.weight * ~held[block.span]
+        return {"curvature": Gram(w * loss.information(block.y, eta)), "weight": Total(w)}
+
+    at = workspace.rows.sweep(b, train)
+    K = damped(workspace, at["curvature"] / at["weight"])
+    fits: list[Floats] = []
+    for penalty in penalties:
+        c = penalty.minimise(K, training, b, fits[-1] if fits else np.zeros_like(b))
+        if fits and penalty.alpha == 1 and np.count_nonzero(c) > np.count_nonzero(~held):
+            break  # only the damping bounds this surrogate
+        fits.append(c)
+
+    def test(block: Block, eta: Floats) -> dict[str, Total]:
+        w = block.weight * held[block.span]
+        return {"bend": Total(w * loss.information(block.y, eta[0]) * (eta[1:] - eta[0]) ** 2), "weight": Total(w)}
+
+    at = workspace.rows.sweep(np.array([b, *fits]), test)
+    return np.asarray((np.array(fits) - b) @ testing + at["bend"] / at["weight"] / 2)
