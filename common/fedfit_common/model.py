@@ -1,7 +1,7 @@
 """A study's model as both ends understand it: its terms, its loss, and the columns that it reads."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 
 from fedfit_common.errors import BadInput
@@ -43,8 +43,15 @@ class Model:
         terms = expand(formula_from_wire(message.formula), dot)
         loss = loss_for(message)
         if terms.response_form not in loss.responses:
-            raise BadInput(f"The {loss.family} family takes no {terms.response_form}() response. Check --family.")
-        if terms.strata:
+            needed = {"Surv": "needs --family cox", "cbind": "needs --family binomial"}.get(terms.response_form)
+            raise BadInput(
+                f"A {terms.response_form}() response {needed}."
+                if needed
+                else "--family cox needs a response Surv(time, event)."
+            )
+        if not loss.separate_rows:
+            terms = _within_sites(terms)
+        elif terms.strata:
             raise BadInput(f"The {loss.family} family has no strata. Use the variable as a factor instead.")
         if message.folds > MOST_FOLDS:
             raise BadInput(f"--folds must be between 2 and {MOST_FOLDS}.")
@@ -70,7 +77,7 @@ class Model:
     @cached_property
     def expressions(self) -> tuple[Expr, ...]:
         """Everything that is evaluated for each row used."""
-        return (*self.variables, *self.terms.offsets, *([self.weights] if self.weights else []))
+        return (*self.variables, *self.terms.offsets, *self.terms.strata, *([self.weights] if self.weights else []))
 
     @cached_property
     def required(self) -> tuple[str, ...]:
@@ -93,6 +100,18 @@ class Model:
         return model_columns(self.terms, levels)
 
 
+def _within_sites(terms: Terms) -> Terms:
+    """A survival model's terms, coded as if with an intercept, and without the stratum that every site is anyway."""
+    if Name(SITE) not in terms.strata:
+        raise BadInput(
+            "A baseline hazard shared between sites would need sums at each event time, which show single people. "
+            "Add `+ strata(site)` to the formula."
+        )
+    if not terms.terms:
+        raise BadInput("A Cox model needs at least one term beside its strata.")
+    return replace(terms, intercept=True, strata=tuple(each for each in terms.strata if each != Name(SITE)))
+
+
 def has_dot(message: analysis_pb2.Model) -> bool:
     return any(node.name == "." for node in message.formula.right.nodes)
 
@@ -110,6 +129,8 @@ def row_options(message: analysis_pb2.Model) -> list[str]:
         words.append(f"subset {render(from_wire(message.subset))}")
     if message.complete:
         words.append(f"complete in {', '.join(message.complete)}")
+    if message.ties:
+        words.append(f"ties {message.ties}")
     if message.table != "default":
         words.append(f"table {message.table}")
     return words

@@ -29,6 +29,7 @@ class Options(TypedDict, total=False):
     rho: float | None
     lead: str | None
     tau: float | None
+    ties: str | None
     penalty: str | None
     # `--lambda`: a number, several, "path" or "cv".
     lambda_: float | str | Sequence[float] | None
@@ -79,6 +80,7 @@ def build_analysis(formula: str, **options: Unpack[Options]) -> Analysis:
         folds=(folds or 5) * validated,
         formula=formula_to_wire(parse_formula(formula)),
         family=family,
+        ties=_word(options.get("ties")),
         link=_word(options.get("link")),
         weights=options.get("weights"),
         subset=None if subset is None else to_wire(parse_expression(subset)),

@@ -8,11 +8,12 @@ import numpy as np
 
 from fedfit.analysis import Options, build_analysis
 from fedfit.coordinator.agreement import agree
-from fedfit.coordinator.conduct import run_method
+from fedfit.methods.dispatch import estimate_of
 from fedfit.methods.federation import TooFar
 from fedfit.methods.pairing import check_analysis
 from fedfit.methods.setup import set_up
 from fedfit.results.fit import Fit
+from fedfit.results.original_scale import to_result
 from fedfit_client import statistics
 from fedfit_client.served import ServedTable
 from fedfit_client.statistics import workspace
@@ -65,7 +66,7 @@ class Simulation:
             each.state.clear()
         problem = replace(self._problem, analysis=analysis)
         try:
-            result = run_method(self, problem)
+            result = to_result(problem, estimate_of(self, problem), len(self.sites))
         except TooFar as far:
             raise far.as_error() from None
         result.MergeFrom(Result(analysis=analysis, sites=self.sites, rounds=self.rounds))

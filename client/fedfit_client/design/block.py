@@ -29,6 +29,8 @@ class Block:
     trials: Floats | None
     # These rows' places among all that the site uses, for methods that keep a number for each row.
     span: slice
+    # Times and strata, as (2, rows).
+    survival: Floats | None = None
 
     @property
     def nbytes(self) -> int:
@@ -44,6 +46,7 @@ class Block:
             None if self.offset is None else self.offset[rows],
             None if self.trials is None else self.trials[rows],
             slice(places.start, places.stop, places.step),
+            None if self.survival is None else self.survival[:, rows],
         )
 
     def full(self) -> Floats:

@@ -46,6 +46,7 @@ class Matrix:
         self._kept: dict[int, list[Block]] = {}
         self._room = KEPT_BYTES
         self._shifted = False
+        self._strata: dict[tuple[object, ...], int] = {}
         next(self.parts())
         self.shift = self._shifts[self.place]
 
@@ -87,6 +88,7 @@ class Matrix:
             reduce(np.add, offsets) if offsets else None,
             trials,
             slice(start, start + frame.rows),
+            None if model.loss.separate_rows else self._survival(frame),
         )
         size = min(max(BLOCK_CELLS // len(dense), 4096), 32768)
         return [whole.take(slice(at, at + size)) for at in range(0, frame.rows, size)]
@@ -115,14 +117,31 @@ class Matrix:
             table[tuple(level for _, level in column.parts)] = code
         return Dummies(table[tuple(codes[index] for index in variables)], len(columns))
 
+    def _survival(self, frame: Frame) -> Floats:
+        """Each row's time, and a number for its stratum that is the same in every part."""
+        terms, stratum = self.cohort.model.terms, np.zeros(frame.rows, np.intp)
+        names: list[tuple[object, ...]] = [()]
+        for value in (frame.values[each] for each in terms.strata):
+            levels, codes = (
+                np.unique(value.values, return_inverse=True)
+                if isinstance(value, Numbers)
+                else (value.levels, value.codes)
+            )
+            seen, stratum = np.unique(stratum * len(levels) + codes, return_inverse=True)
+            names = [(*names[each // len(levels)], levels[each % len(levels)]) for each in seen.tolist()]
+        numbers = np.array([self._strata.setdefault(name, len(self._strata)) for name in names], np.float64)
+        return np.stack([frame.numbers(terms.response[0]), numbers[stratum]])
+
     def _outcome(self, frame: Frame, codes: dict[int, Codes]) -> tuple[Floats, Floats | None]:
         """The outcome, and for cbind() the trials."""
         model = self.cohort.model
         if model.terms.response_form == "cbind":
             successes, failures = (frame.numbers(each) for each in model.terms.response)
             return successes / (successes + failures), successes + failures
-        index, response = len(model.terms.variables), model.terms.response[0]
+        index, response = len(model.variables) - 1, model.terms.response[-1]
         y = np.asarray(codes[index] > 0, np.float64) if index in codes else frame.numbers(response)
+        if not model.loss.separate_rows and "2.0" in self.design.variables[index].levels:
+            y = y - 1  # R's other coding, known from all the sites' values together
         if not model.loss.allows(y).all():
             raise BadInput(
                 f"The outcome `{render(response)}` is out of range for some rows: "

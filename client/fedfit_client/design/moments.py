@@ -7,9 +7,11 @@ import numpy as np
 
 from fedfit_client.design.block import Block
 from fedfit_client.design.matrix import Matrix
+from fedfit_client.design.risk_sets import RiskSets
 from fedfit_client.design.rows import Rows
 from fedfit_common.columns import Floats
 from fedfit_common.maths.basis import Basis
+from fedfit_common.maths.cox import Cox
 
 OUTCOME, OFFSET, ONES = -3, -2, -1
 
@@ -74,6 +76,12 @@ def measure(matrix: Matrix) -> Moments:
     found = rows.fold(spread, lambda a, b: np.concatenate([a[:1] + b[:1], np.maximum(a[1:], b[1:])]))[:, order]
     mean = inner_mean[order] + shift
     squares = np.stack([found[0], found[0] + weight * mean**2])
+    if isinstance(loss := matrix.cohort.model.loss, Cox):
+        sets = RiskSets.of(rows)
+        deviance = 2 * float(
+            sets._replace(offset=0 * sets.offset).totals(loss, np.zeros(len(matrix.columns)), ())["loss"]
+        )
+        return Moments(weight, mean, squares, found[1:], np.array([sets.informative_events()]), abs(deviance))
     return Moments(weight, mean, squares, found[1:], totals[matrix.width + 2 :], _null_deviance(rows, mean[OUTCOME]))
 
 

@@ -5,9 +5,11 @@ from collections.abc import Callable, Collection
 import numpy as np
 
 from fedfit_client.design.block import Block
+from fedfit_client.design.risk_sets import evaluate_survival
 from fedfit_client.design.rows import Cross, Gram, Rows, Total
 from fedfit_client.statistics.workspace import Workspace
 from fedfit_common.columns import Floats
+from fedfit_common.maths.cox import Cox
 from fedfit_common.maths.loss import Loss
 from fedfit_common.wire.arrays import Quantities, decode
 from fedfit_common.wire.v1.statistics_pb2 import Evaluation
@@ -26,9 +28,13 @@ def compute(workspace: Workspace, request: Evaluation, wanted: Collection[str]) 
 def evaluate(
     rows: Rows, loss: Loss, coefficients: Floats, wanted: Collection[str], null_intercept: float = 0.0
 ) -> Quantities:
+    if isinstance(loss, Cox):
+        return evaluate_survival(rows, loss, coefficients, wanted)
+
     def summands(block: Block, eta: Floats) -> dict[str, Total | Cross | Gram]:
         y, w = block.y, block.weight
         value, slope, curvature = loss.derivatives(y, eta)
+        in_scale: tuple[Floats, ...] = loss.scale_derivatives(y, eta) if "scale_terms" in wanted else ()
 
         def null() -> Total:
             predictor = null_intercept + (np.zeros_like(y) if block.offset is None else block.offset)
@@ -44,6 +50,9 @@ def evaluate(
             "pearson": lambda: Total(w * slope**2 / loss.information(y, eta)),
             "likelihood": lambda: Total(loss.likelihood_terms(y, eta, w, block.trials)),
             "total_curvature": lambda: Total(w * curvature),
+            "slope_squares": lambda: Total(w * slope**2),
+            "scale_terms": lambda: Total(w * np.stack(in_scale[:2])),
+            "scale_cross": lambda: Cross(w * in_scale[2]),
             "null": null,
         }
         return {name: summand() for name, summand in offered.items() if name in wanted}

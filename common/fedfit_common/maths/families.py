@@ -5,7 +5,10 @@ from collections.abc import Callable
 from fedfit_common.errors import BadInput
 from fedfit_common.formula import suggest
 from fedfit_common.maths.binomial import Binomial
+from fedfit_common.maths.cox import Cox
+from fedfit_common.maths.huber import Huber
 from fedfit_common.maths.loss import Loss
+from fedfit_common.maths.negative_binomial import NegativeBinomial
 from fedfit_common.maths.power_variance import Gamma, Gaussian, Poisson, PowerVariance
 from fedfit_common.maths.quantile import Quantile
 from fedfit_common.wire.v1.analysis_pb2 import Model
@@ -25,6 +28,9 @@ FAMILIES: dict[str, Callable[[Model], Loss]] = {
     "binomial": _linked(Binomial),
     "poisson": _linked(Poisson),
     "gamma": _linked(Gamma),
+    "negative-binomial": lambda model: NegativeBinomial(),
+    "huber": lambda model: Huber(),
+    "cox": lambda model: Cox(model.ties or "efron"),
     "quantile": lambda model: Quantile(model.tau),
 }
 
@@ -38,4 +44,6 @@ def loss_for(model: Model) -> Loss:
         raise BadInput(f"The {model.family} family has only the {loss.link} link.")
     if model.tau and not isinstance(loss, Quantile):
         raise BadInput("--tau is for --family quantile.")
+    if model.ties and not isinstance(loss, Cox):
+        raise BadInput("--ties is for --family cox.")
     return loss

@@ -8,6 +8,7 @@ from typing import NamedTuple, Self
 import numpy as np
 
 from fedfit_common.columns import Flags, Floats
+from fedfit_common.errors import BadInput
 
 
 class Derivatives(NamedTuple):
@@ -27,6 +28,10 @@ class Loss(ABC):
     minimised = True
     # Whether twice the loss is a deviance, with a likelihood behind it.
     has_likelihood = True
+    # False if a row's loss depends on other rows.
+    separate_rows = True
+    # Estimated beside the coefficients and any dispersion.
+    other_parameters = 0
     # The kinds of standard error that hold, the default first.
     errors: tuple[str, ...] = ("model", "robust", "cluster")
     # The expected curvature is the observed one.
@@ -63,6 +68,10 @@ class Loss(ABC):
     @abstractmethod
     def likelihood_terms(self, y: Floats, eta: Floats, weight: Floats, trials: Floats | None) -> Floats:
         """For each row, what `log_likelihood` needs beyond the deviance."""
+
+    def scale_derivatives(self, y: Floats, eta: Floats) -> tuple[Floats, Floats, Floats]:
+        """For a loss whose scale is fitted by likelihood."""
+        raise BadInput(f"The {self.family} family has no likelihood in its scale.")
 
     def log_likelihood(self, terms: float, deviance: float, rows: int, weight: float) -> float:
         return terms - deviance / 2

@@ -4,11 +4,11 @@ from typing import Annotated
 
 import typer
 
-from fedfit.cli import analyses, audit, consortium, studies
+from fedfit.cli import after_fit, analyses, audit, consortium, describing, studies
 from fedfit_common.commands import application, run, version_flag
 
 app = application("One regression model, fitted to the rows of sites that may not share them.")
-for group in (analyses, studies, consortium):
+for group in (describing, analyses, after_fit, studies, consortium):
     app.add_typer(group.app)
 app.add_typer(audit.app, name="audit")
 

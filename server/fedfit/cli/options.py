@@ -16,6 +16,7 @@ FLAGS: dict[str, tuple[type, str, str]] = {
     "family": (str, "NAME", f"{', '.join(FAMILIES)}. Default: gaussian."),
     "link": (str, "NAME", "As in R. Default: the family's own."),
     "tau": (float, "SHARE", "The quantile. Default: 0.5."),
+    "ties": (str, "NAME", "Cox's tied times: efron (default) or breslow."),
     "weights": (str, "COLUMN", "Prior weights."),
     "subset": (str, "EXPR", 'Keep rows where this holds, as in "age >= 65".'),
     "complete": (str, "A,B", "Keep only rows complete in these columns too."),

@@ -51,7 +51,7 @@ def check_levels(model: Model, design: Design) -> None:
         if index < len(model.terms.variables):
             if len(levels) < 2:
                 raise BadInput(f"`{name}` has only one level in the rows used, so it has no effect to fit. Drop it.")
-        elif levels != LOGICAL_LEVELS and (model.loss.family != "binomial" or len(levels) != 2):
+        elif levels != LOGICAL_LEVELS and (model.loss.family not in ("binomial", "cox") or len(levels) != 2):
             raise BadInput(
                 f"The outcome `{name}` is text or a factor, which needs --family binomial and exactly two levels. "
                 'Compare it with one, as in I(y == "yes").'

@@ -1,25 +1,35 @@
 """One attempt at a study, from its opening to its result. Given the same replies, it does the same again."""
 
-import numpy as np
+import math
 
 from fedfit.coordinator.agreement import check_levels
 from fedfit.coordinator.rounds import Rounds
 from fedfit.methods.dispatch import estimate_of
-from fedfit.methods.federation import Federation, TooFar
-from fedfit.methods.inference import test_df
-from fedfit.methods.pairing import check_analysis as check_analysis
-from fedfit.methods.pairing import check_roster
-from fedfit.methods.problem import Problem
+from fedfit.methods.federation import TooFar
+from fedfit.methods.pairing import check_analysis, check_roster
 from fedfit.methods.setup import EmptyLevels, set_up
+from fedfit.results.original_scale import to_result
+from fedfit.tasks import task_of
 from fedfit_common.errors import BadInput, Refused
-from fedfit_common.wire.arrays import encode
 from fedfit_common.wire.v1.analysis_pb2 import Analysis
-from fedfit_common.wire.v1.result_pb2 import Path, Result
+from fedfit_common.wire.v1.result_pb2 import Result
+from fedfit_common.wire.v1.rounds_pb2 import Needs
+
+
+def needs_of(analysis: Analysis) -> Needs:
+    """Refuses a wrong request before any site is asked."""
+    if not 0 < analysis.level < 1:
+        raise BadInput("--level must be between 0 and 1, as in 0.95.")
+    if not 0 < analysis.timeout_seconds < math.inf:
+        raise BadInput("--timeout must be a number of seconds above zero.")
+    task = task_of(analysis)
+    return task.check(analysis) if task else check_analysis(analysis)
 
 
 def conduct(rounds: Rounds, analysis: Analysis) -> Result:
     try:
-        result = _dry_run(rounds) if analysis.dry_run else _fit(rounds, analysis)
+        task = task_of(analysis)
+        result = _dry_run(rounds) if analysis.dry_run else (task.conduct if task else _fit)(rounds, analysis)
     except TooFar as far:
         raise far.as_error() from None
     except Refused as refusal:
@@ -32,6 +42,7 @@ def conduct(rounds: Rounds, analysis: Analysis) -> Result:
     result.sites.extend(rounds.sites)
     result.sites_without_rows.extend(site for site in analysis.sites if site not in rounds.sites)
     result.rows_dropped += rounds.dropped_whole
+    result.design.CopyFrom(rounds.design)
     result.bindings.extend(rounds.bindings)
     result.masked, result.rounds, result.bytes, result.lead = rounds.masked, rounds.rounds, rounds.bytes, rounds.lead
     return result
@@ -41,7 +52,7 @@ def _dry_run(rounds: Rounds) -> Result:
     model, design = rounds.open()
     rounds.verdict()
     check_levels(model, design)
-    return Result(terms=[column.name for column in model.columns(design)])
+    return Result(terms=[column.name for column in model.columns(design)[not model.loss.separate_rows :]])
 
 
 def _fit(rounds: Rounds, analysis: Analysis, empty: frozenset[tuple[int, str]] = frozenset()) -> Result:
@@ -56,39 +67,4 @@ def _fit(rounds: Rounds, analysis: Analysis, empty: frozenset[tuple[int, str]] =
         problem = set_up(rounds, analysis, model, design)
     except EmptyLevels as found:
         return _fit(rounds, analysis, empty | found.levels)
-    return run_method(rounds, problem)
-
-
-def run_method(federation: Federation, problem: Problem) -> Result:
-    """The method's estimate, back on the original scale."""
-    estimate, basis = estimate_of(federation, problem), problem.basis
-    aliased = np.ones(len(problem.names), bool)
-    aliased[basis.kept] = False
-    result = Result(
-        terms=problem.names,
-        estimates=encode(np.where(aliased, np.nan, basis.original(estimate.coefficients))),
-        trace=encode(basis.original(np.reshape(estimate.trace, (-1, problem.p)))),
-        figures=estimate.figures,
-        notes=estimate.notes,
-        rows=problem.rows,
-        rows_dropped=problem.dropped,
-        converged=estimate.converged,
-        approximate=estimate.approximate,
-    )
-    if band := estimate.band:
-        result.MergeFrom(Result(band_half_widths=encode(band.half_widths), adjusted_p_values=encode(band.p_values)))
-    if path := estimate.path:
-        original = None if path.estimates is None else basis.original(path.estimates)
-        arrays = {"lambdas": path.lambdas, "estimates": original, "cv_loss": path.cv_loss, "cv_error": path.cv_error}
-        result.path.CopyFrom(Path(**{name: encode(each) for name, each in arrays.items() if each is not None}))
-    if estimate.covariance is not None:
-        covariance = basis.original(basis.original(estimate.covariance).T)
-        result.covariance.CopyFrom(
-            encode(np.where(aliased | aliased[:, None], np.nan, (covariance + covariance.T) / 2))
-        )
-    elif estimate.errors is not None:
-        result.errors.CopyFrom(encode(estimate.errors))
-    else:
-        return result
-    result.se, result.test_df = estimate.se or problem.se, test_df(problem, len(federation.sites))
-    return result
+    return to_result(problem, estimate_of(rounds, problem), len(rounds.sites))

@@ -54,6 +54,10 @@ class Rounds:
         outcome = self._exchange(wire.Request(open=self._opening), analysis.sites)
         opened = {site: outcome.replies[site].opened for site in analysis.sites}
         model, design = agree(analysis.model, opened, empty)
+        if analysis.HasField("design"):
+            design = analysis.design
+            model = Model.from_wire(analysis.model, design.dot)
+        self.design = design
         self.dropped_whole = sum(each.dropped for each in opened.values())
         opened = {site: each for site, each in opened.items() if each.has_rows}
         self.sites = list(opened)

@@ -12,7 +12,7 @@ from functools import partial
 from pathlib import Path
 from typing import TypeVar
 
-from fedfit.coordinator.conduct import check_analysis, conduct
+from fedfit.coordinator.conduct import conduct, needs_of
 from fedfit.coordinator.hub import Hub, Interrupted
 from fedfit.coordinator.links import LiveLink, logged_rounds
 from fedfit.coordinator.replies import AttemptLost
@@ -101,7 +101,7 @@ class Studies:
             raise BadInput(f"The request is larger than {LARGEST_ANALYSIS // 2**20} MiB. Use `.` for many terms.")
         if len(self._runs) >= MOST_RUNNING:
             raise Unreachable(f"{MOST_RUNNING} studies are running already. Wait for one, or `fedfit cancel` one.")
-        needs = check_analysis(analysis)
+        needs = needs_of(analysis)
         known = sorted(enrolled + invited)
         if not known or not (enrolled or analysis.sites):
             raise Unreachable("No site has joined yet. Use `fedfit invite`, then `fedfit-site run --join` at each.")

@@ -8,8 +8,8 @@ from fedfit.methods.federation import Federation
 from fedfit.methods.null_model import null_deviance
 from fedfit.methods.problem import Estimate, Problem
 
-# Families whose loss has a parameter of its own, and the module whose `fit` chooses it around the method.
-SCALED_FAMILIES = {"quantile": "quantile"}
+# Each has a module of its name here, whose `fit` runs the method and sees to what is particular to the family.
+PARTICULAR_FAMILIES = ("quantile", "huber", "negative-binomial", "cox")
 
 
 def estimate_of(federation: Federation, problem: Problem) -> Estimate:
@@ -24,8 +24,8 @@ def _fitted(federation: Federation, problem: Problem) -> Estimate:
     method = method_named(problem.analysis.method)
     fit = method.penalised if problem.analysis.HasField("penalty") else method.fit
     assert fit is not None
-    if module := SCALED_FAMILIES.get(problem.loss.family):
-        estimate: Estimate = import_module(f"fedfit.methods.{module}").fit(federation, problem, fit)
+    if (family := problem.loss.family) in PARTICULAR_FAMILIES:
+        estimate: Estimate = import_module(f"fedfit.methods.{family.replace('-', '_')}").fit(federation, problem, fit)
         return estimate
     if problem.analysis.debias:
         return debiasing.fit(federation, problem, fit)

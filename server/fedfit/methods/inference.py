@@ -60,7 +60,7 @@ def conclude(
     elif problem.se == "robust":
         covariance = sandwich(information, at["meat"])
     else:
-        covariance = figures["dispersion"] * inverse(information)
+        covariance = figures.get("dispersion", 1.0) * inverse(information)
     return Estimate(b + step, covariance, figures, notes)
 
 
@@ -76,7 +76,7 @@ def fit_figures(problem: Problem, at: Quantities, deviance: float, null_deviance
         "deviance": deviance,
         "null_deviance": null_deviance,
         "log_likelihood": log_likelihood,
-        "aic": 2 * (problem.p + loss.has_dispersion) - 2 * log_likelihood,
+        "aic": 2 * (problem.p + loss.has_dispersion + loss.other_parameters) - 2 * log_likelihood,
         "dispersion": dispersion,
         "df_residual": residual_df,
     }
@@ -116,7 +116,9 @@ def _conclude_from_vectors(federation: Federation, problem: Problem, b: Floats, 
     )
     precision = np.where(totals["precision"] > 0, totals["precision"], np.nan)
     variances = (
-        figures["dispersion"] / precision if problem.se == "model" else totals["robust_precision"] / precision**2
+        figures.get("dispersion", 1.0) / precision
+        if problem.se == "model"
+        else totals["robust_precision"] / precision**2
     )
     notes = ["No matrix may leave, so the errors combine each site's own. They are too large where sites differ."]
     if np.isnan(precision).any():

@@ -31,7 +31,7 @@ def fit(federation: Federation, problem: Problem) -> Estimate:
     best, refused, last_size = math.inf, 0, math.inf
     trace = []
     for round_ in range(MOST_ROUNDS):
-        finishing = loss.quadratic or last_size < NEARLY_THERE
+        finishing = loss.quadratic or last_size < NEARLY_THERE or bool(loss.scale and not round_)
         wanted = ["loss", "gradient", "hessian", *(final_quantities(problem) if finishing else [])]
         try:
             at = null.evaluate(federation, b + step, wanted)

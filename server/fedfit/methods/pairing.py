@@ -24,10 +24,6 @@ FEWEST_DRAWS, MOST_DRAWS = 20, 100_000
 def check_analysis(analysis: Analysis) -> Needs:
     model, method = Model.from_wire(analysis.model, ["."]), method_named(analysis.method)
     loss, name = model.loss, analysis.method
-    if not 0 < analysis.level < 1:
-        raise BadInput("--level must be between 0 and 1, as in 0.95.")
-    if not 0 < analysis.timeout_seconds < math.inf:
-        raise BadInput("--timeout must be a number of seconds above zero.")
     for option in METHOD_OPTIONS:
         if getattr(analysis, option) and option not in (*method.options, *_bootstrap_options(analysis)):
             takers = [each for each in METHODS if option in method_named(each).options]
@@ -37,6 +33,8 @@ def check_analysis(analysis: Analysis) -> Needs:
         raise BadInput(f"--method {name} needs a loss, and {loss.family} is an equation. Use {', '.join(takers)}.")
     if loss.minimised and method.families is not None and loss.family not in method.families:
         raise BadInput(f"--method {name} suits the families {', '.join(method.families)}. Use --method newton.")
+    if loss.family == "huber" and model.weights:
+        raise BadInput("The huber family takes no --weights. Use --family quantile for a weighted robust fit.")
     _check_penalty(analysis, method)
     errors = [each for each in loss.errors if each in method.errors]
     if analysis.se not in ("", *errors):

@@ -37,7 +37,8 @@ class Problem:
     # A safe point, and a better guess that may not be safe.
     origin: Floats
     start: Floats
-    # The outcome's standard deviation, and that of the least-squares residuals where the start is least squares.
+    # The outcome's mean and standard deviation, and that of the residuals where the start is least squares.
+    mean: float
     deviation: float
     residual_deviation: float
     # Which coefficients a penalty applies to.
@@ -123,13 +124,7 @@ GLM_FAMILIES = ("gaussian", "binomial", "poisson", "gamma")
 def evaluate(federation: Federation, b: Floats, wanted: Sequence[str], null_intercept: float = 0.0) -> Quantities:
     """Pooled totals at b, in one round."""
     p = len(b)
-    shapes: dict[str, Shape] = {
-        "loss": (),
-        "pearson": (),
-        "likelihood": (),
-        "total_curvature": (),
-        "null": (3,),
-        "gradient": (p,),
-    }
+    shapes: dict[str, Shape] = dict.fromkeys(["loss", "pearson", "likelihood", "total_curvature", "slope_squares"], ())
+    shapes |= {"null": (3,), "scale_terms": (2,), "gradient": (p,), "scale_cross": (p,)}
     request = Statistic(evaluation=Evaluation(coefficients=encode(b), null_intercept=null_intercept))
     return federation.sum(request, {name: shapes.get(name, Symmetric(p)) for name in wanted})

@@ -38,7 +38,7 @@ def set_up(federation: Federation, analysis: Analysis, model: Model, design: Des
     penalised = _penalised(analysis, model, design)
     # A penalised fit starts from zero, and needs no independent columns.
     quadratic = federation.matrices and (loss.starts_linear or not analysis.HasField("penalty"))
-    totals = _summarise(federation, model, design, p, quadratic)
+    totals = _summarise(federation, model, design, p, quadratic and loss.separate_rows)
     rows, weight = round(float(totals["rows"])), float(totals["weight"])
     means, mean_squares = totals["sums"] / weight, totals["squares"] / weight
     outcome, offset = means[p:]
@@ -55,9 +55,13 @@ def set_up(federation: Federation, analysis: Analysis, model: Model, design: Des
     federation.rebase(basis, moderate)
     origin = np.zeros(p)
     origin[0] = null_intercept = intercept * (null - offset)
-    start, residual_deviation = origin, deviation
-    if quadratic:
-        lengths = mean_squares[:p] / basis.scale**2
+    start, residual_deviation, lengths = origin, deviation, mean_squares[:p] / basis.scale**2
+    if not loss.separate_rows:  # the intercept served only to centre the columns
+        basis = replace(basis, kept=basis.kept[1:])
+        federation.rebase(basis, moderate)
+        basis = _independent(federation, basis, lengths[1:], weight, moderate)[0] if quadratic else basis
+        start = origin = np.zeros(basis.size)
+    elif quadratic:
         curvature = basis.products(basis.products(totals["curvature"]).T)
         # The raw sums lose digits to a column's mean, so a large mean needs more margin.
         if _well_conditioned(curvature, np.maximum(1, lengths / 1e5)):
@@ -89,6 +93,7 @@ def set_up(federation: Federation, analysis: Analysis, model: Model, design: Des
         null_intercept,
         origin,
         start,
+        float(outcome),
         deviation,
         residual_deviation,
         penalised[basis.kept],
@@ -164,7 +169,7 @@ def _independent(
     kept = independent_columns(white_gram, ALIASED**2 * np.maximum(lengths, 1) / shrunk**2)
     if len(kept) == basis.size:
         return white, white_gram
-    basis, gram = replace(basis, kept=np.array(kept)), gram[np.ix_(kept, kept)]
+    basis, gram = replace(basis, kept=basis.kept[kept]), gram[np.ix_(kept, kept)]
     if _well_conditioned(gram):
         federation.rebase(basis, moderate)
         return basis, gram

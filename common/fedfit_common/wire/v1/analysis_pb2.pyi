@@ -1,4 +1,6 @@
+from fedfit_common.wire.v1 import description_pb2 as _description_pb2
 from fedfit_common.wire.v1 import formula_pb2 as _formula_pb2
+from fedfit_common.wire.v1 import validation_pb2 as _validation_pb2
 from google.protobuf.internal import containers as _containers
 from google.protobuf.internal import enum_type_wrapper as _enum_type_wrapper
 from google.protobuf import descriptor as _descriptor
@@ -19,7 +21,7 @@ VARIABLE_KIND_TWO_VALUED: VariableKind
 VARIABLE_KIND_MANY_VALUED: VariableKind
 
 class Analysis(_message.Message):
-    __slots__ = ("model", "method", "se", "level", "sites", "timeout_seconds", "dry_run", "seed", "lead", "published", "rounds", "rho", "penalty", "debias", "simultaneous", "draws", "band_terms")
+    __slots__ = ("model", "method", "se", "level", "sites", "timeout_seconds", "dry_run", "seed", "lead", "published", "rounds", "rho", "penalty", "debias", "simultaneous", "draws", "band_terms", "design", "description", "validation", "heterogeneity")
     MODEL_FIELD_NUMBER: _ClassVar[int]
     METHOD_FIELD_NUMBER: _ClassVar[int]
     SE_FIELD_NUMBER: _ClassVar[int]
@@ -37,6 +39,10 @@ class Analysis(_message.Message):
     SIMULTANEOUS_FIELD_NUMBER: _ClassVar[int]
     DRAWS_FIELD_NUMBER: _ClassVar[int]
     BAND_TERMS_FIELD_NUMBER: _ClassVar[int]
+    DESIGN_FIELD_NUMBER: _ClassVar[int]
+    DESCRIPTION_FIELD_NUMBER: _ClassVar[int]
+    VALIDATION_FIELD_NUMBER: _ClassVar[int]
+    HETEROGENEITY_FIELD_NUMBER: _ClassVar[int]
     model: Model
     method: str
     se: str
@@ -54,7 +60,11 @@ class Analysis(_message.Message):
     simultaneous: str
     draws: int
     band_terms: _containers.RepeatedScalarFieldContainer[str]
-    def __init__(self, model: _Optional[_Union[Model, _Mapping]] = ..., method: _Optional[str] = ..., se: _Optional[str] = ..., level: _Optional[float] = ..., sites: _Optional[_Iterable[str]] = ..., timeout_seconds: _Optional[float] = ..., dry_run: bool = ..., seed: _Optional[int] = ..., lead: _Optional[str] = ..., published: bool = ..., rounds: _Optional[int] = ..., rho: _Optional[float] = ..., penalty: _Optional[_Union[Tuning, _Mapping]] = ..., debias: bool = ..., simultaneous: _Optional[str] = ..., draws: _Optional[int] = ..., band_terms: _Optional[_Iterable[str]] = ...) -> None: ...
+    design: Design
+    description: _description_pb2.DescriptionTask
+    validation: _validation_pb2.ValidationTask
+    heterogeneity: _validation_pb2.HeterogeneityTask
+    def __init__(self, model: _Optional[_Union[Model, _Mapping]] = ..., method: _Optional[str] = ..., se: _Optional[str] = ..., level: _Optional[float] = ..., sites: _Optional[_Iterable[str]] = ..., timeout_seconds: _Optional[float] = ..., dry_run: bool = ..., seed: _Optional[int] = ..., lead: _Optional[str] = ..., published: bool = ..., rounds: _Optional[int] = ..., rho: _Optional[float] = ..., penalty: _Optional[_Union[Tuning, _Mapping]] = ..., debias: bool = ..., simultaneous: _Optional[str] = ..., draws: _Optional[int] = ..., band_terms: _Optional[_Iterable[str]] = ..., design: _Optional[_Union[Design, _Mapping]] = ..., description: _Optional[_Union[_description_pb2.DescriptionTask, _Mapping]] = ..., validation: _Optional[_Union[_validation_pb2.ValidationTask, _Mapping]] = ..., heterogeneity: _Optional[_Union[_validation_pb2.HeterogeneityTask, _Mapping]] = ...) -> None: ...
 
 class Tuning(_message.Message):
     __slots__ = ("kind", "choice", "lambdas", "path_length", "alpha", "exempt")
@@ -73,7 +83,7 @@ class Tuning(_message.Message):
     def __init__(self, kind: _Optional[str] = ..., choice: _Optional[str] = ..., lambdas: _Optional[_Iterable[float]] = ..., path_length: _Optional[int] = ..., alpha: _Optional[float] = ..., exempt: _Optional[_Iterable[str]] = ...) -> None: ...
 
 class Model(_message.Message):
-    __slots__ = ("formula", "family", "link", "weights", "subset", "complete", "table", "tau", "folds")
+    __slots__ = ("formula", "family", "link", "weights", "subset", "complete", "table", "tau", "folds", "ties", "dictionary")
     FORMULA_FIELD_NUMBER: _ClassVar[int]
     FAMILY_FIELD_NUMBER: _ClassVar[int]
     LINK_FIELD_NUMBER: _ClassVar[int]
@@ -83,6 +93,8 @@ class Model(_message.Message):
     TABLE_FIELD_NUMBER: _ClassVar[int]
     TAU_FIELD_NUMBER: _ClassVar[int]
     FOLDS_FIELD_NUMBER: _ClassVar[int]
+    TIES_FIELD_NUMBER: _ClassVar[int]
+    DICTIONARY_FIELD_NUMBER: _ClassVar[int]
     formula: _formula_pb2.Formula
     family: str
     link: str
@@ -92,7 +104,9 @@ class Model(_message.Message):
     table: str
     tau: float
     folds: int
-    def __init__(self, formula: _Optional[_Union[_formula_pb2.Formula, _Mapping]] = ..., family: _Optional[str] = ..., link: _Optional[str] = ..., weights: _Optional[str] = ..., subset: _Optional[_Union[_formula_pb2.Expression, _Mapping]] = ..., complete: _Optional[_Iterable[str]] = ..., table: _Optional[str] = ..., tau: _Optional[float] = ..., folds: _Optional[int] = ...) -> None: ...
+    ties: str
+    dictionary: _description_pb2.Dictionary
+    def __init__(self, formula: _Optional[_Union[_formula_pb2.Formula, _Mapping]] = ..., family: _Optional[str] = ..., link: _Optional[str] = ..., weights: _Optional[str] = ..., subset: _Optional[_Union[_formula_pb2.Expression, _Mapping]] = ..., complete: _Optional[_Iterable[str]] = ..., table: _Optional[str] = ..., tau: _Optional[float] = ..., folds: _Optional[int] = ..., ties: _Optional[str] = ..., dictionary: _Optional[_Union[_description_pb2.Dictionary, _Mapping]] = ...) -> None: ...
 
 class Design(_message.Message):
     __slots__ = ("dot", "variables")

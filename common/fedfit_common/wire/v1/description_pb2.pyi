@@ -1,0 +1,21 @@
+from google.protobuf import descriptor as _descriptor
+from google.protobuf import message as _message
+from typing import ClassVar as _ClassVar
+
+DESCRIPTOR: _descriptor.FileDescriptor
+
+class Dictionary(_message.Message):
+    __slots__ = ()
+    def __init__(self) -> None: ...
+
+class DescriptionTask(_message.Message):
+    __slots__ = ()
+    def __init__(self) -> None: ...
+
+class DescriptionStatistic(_message.Message):
+    __slots__ = ()
+    def __init__(self) -> None: ...
+
+class Description(_message.Message):
+    __slots__ = ()
+    def __init__(self) -> None: ...

@@ -1,0 +1,5 @@
+"""Commands that work from a stored fit."""
+
+import typer
+
+app = typer.Typer()

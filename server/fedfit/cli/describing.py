@@ -1,0 +1,5 @@
+"""`fedfit describe`."""
+
+import typer
+
+app = typer.Typer()
