@@ -1,6 +1,9 @@
-"""Text for terminals."""
+"""Text for terminals and spreadsheets."""
 
-from collections.abc import Sequence
+import csv
+import io
+import math
+from collections.abc import Iterable, Sequence
 
 from fedfit_common.files import printable
 
@@ -21,3 +24,18 @@ def size_in_words(count: float) -> str:
             return f"{count:.3g} {unit}"
         count /= 1000
     return f"{count:.3g} GB"
+
+
+def csv_text(rows: Iterable[Sequence[object]]) -> str:
+    """Numbers keep full precision, and None and NaN are empty. An apostrophe keeps text from being run as a formula."""
+
+    def cell(value: object) -> object:
+        if isinstance(value, str):
+            return (
+                "'" + value if value.lstrip().startswith(("=", "+", "-", "@")) or value[:1] in ("\t", "\r") else value
+            )
+        return "" if isinstance(value, float) and math.isnan(value) else value
+
+    text = io.StringIO()
+    csv.writer(text).writerows([cell(value) for value in row] for row in rows)
+    return text.getvalue()
