@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from fedfit_client.design.cohort import Cells, Cohort
-from fedfit_client.design.moments import Moments
+from fedfit_client.design.moments import OUTCOME, Moments
 from fedfit_client.release.row_sets import Overlaps
 from fedfit_common.columns import Floats
 from fedfit_common.formula import Expr, ModelColumn, names_in, render
@@ -43,6 +43,10 @@ class Counts:
     squares: Floats
     # Rows in each pair of row sets.
     overlaps: Floats
+    # For each earlier row set, the rows in it or in this study's but not both, by level.
+    differences: Floats
+    # For a Cox model, the events that had enough rows at risk. Otherwise empty.
+    events: Floats
 
     def flat(self) -> Floats:
         return np.concatenate([each.ravel() for each in self._parts()])
@@ -53,7 +57,7 @@ class Counts:
         return Counts(*(piece.reshape(each.shape) for piece, each in zip(pieces, own, strict=True)))
 
     def _parts(self) -> tuple[Floats, ...]:
-        return self.rows, self.cells, self.squares, self.overlaps
+        return self.rows, self.cells, self.squares, self.overlaps, self.differences, self.events
 
 
 @dataclass(frozen=True)
@@ -71,6 +75,17 @@ class Facts:
     moments: Moments | None
     moment_terms: Sequence[Term]
     overlaps: Overlaps
+    # Each term, and where its cells end in counts.differences.
+    difference_terms: Sequence[tuple[Term, int]]
+    # Whether a Cox model has any event here, with however few at risk.
+    has_events: bool
+
+
+def joined(tables: Sequence[tuple[Term, Floats]]) -> tuple[Floats, list[tuple[Term, int]]]:
+    """The tables end to end, and where each term's ends."""
+    ends = np.cumsum([len(table) for _, table in tables], dtype=int).tolist()
+    flat = np.concatenate([np.zeros(0), *(table for _, table in tables)])
+    return flat, list(zip((term for term, _ in tables), ends, strict=True))
 
 
 def whole_model(model: Model) -> Term:
@@ -82,6 +97,7 @@ def gather(
     design: Design,
     moments: Moments | None,
     overlaps: Overlaps,
+    differences: Sequence[tuple[Term, Floats]],
     matrices: bool,
     by: Design | None = None,
 ) -> Facts:
@@ -92,24 +108,29 @@ def gather(
         within = _cell_tables(model, cells, design if by is None else by)
         tables += [(term._replace(label=f"{term.label}, within a fold"), table) for term, table in within]
     columns = model.columns(design)
-    squares, moment_terms = np.zeros(0), []
+    squares, events, moment_terms = np.zeros(0), np.zeros(0), []
     if moments is not None:
-        tables.append((Term.of(model.terms.response), moments.classes))
+        if model.loss.family == "cox":
+            events = moments.classes
+        else:
+            tables.append((Term.of(model.terms.response), moments.classes))
         fraction, exponent = np.frexp(moments.squares)
         squares = np.ldexp(np.floor(16 * fraction) / 16, exponent)
         moment_terms = _moment_terms(cohort, columns)
-    flat = np.concatenate([np.zeros(0), *(table for _, table in tables)])
-    ends = np.cumsum([len(table) for _, table in tables], dtype=int).tolist()
+    flat, cell_terms = joined(tables)
+    differing, difference_terms = joined(differences)
     return Facts(
-        Counts(np.array([float(cohort.rows)]), flat, squares, overlaps.gram),
+        Counts(np.array([float(cohort.rows)]), flat, squares, overlaps.gram, differing, events),
         model.loss,
         whole_model(model),
-        list(zip((term for term, _ in tables), ends, strict=True)),
+        cell_terms,
         len(columns),
         matrices or len(columns) <= REBUILDABLE_COLUMNS,
         moments,
         moment_terms,
         overlaps,
+        difference_terms,
+        bool(moments and len(events) and moments.mean[OUTCOME] > 0),
     )
 
 

@@ -6,12 +6,13 @@ from dataclasses import replace
 from fedfit_client.design.cohort import Cohort
 from fedfit_client.design.moments import Moments
 from fedfit_client.release.authorisation import forbidden
-from fedfit_client.release.evidence import gather, whole_model
+from fedfit_client.release.differences import Differences
+from fedfit_client.release.evidence import gather, joined, whole_model
 from fedfit_client.release.identities import Identities
 from fedfit_client.release.ledger import Group, Ledger
 from fedfit_client.release.peers import Peers
 from fedfit_client.release.policy import Policy
-from fedfit_client.release.rules import Breach, breaches, isolated_rows
+from fedfit_client.release.rules import Breach, breaches, isolated_rows, small_difference, small_terms
 from fedfit_client.release.study_sets import StudySets, crosses_site
 from fedfit_client.release.tally import Tally
 from fedfit_client.release.together import check_rows_outside, find_binding
@@ -33,6 +34,7 @@ class Judge:
     ) -> None:
         self._policy, self._ledger, self._source, self._cohort, self._peers = policy, ledger, source, cohort, peers
         self._sets = StudySets(ledger, source, cohort, identities)
+        self._differences = Differences(cohort, identities)
         self._whole = whole_model(cohort.model)
         self._moments: Moments | None = None
         self.tally: Tally | None = None
@@ -69,7 +71,10 @@ class Judge:
             reason = f"judging together covers at most {MOST_POOLED_ROW_SETS} earlier row sets"
             raise forbidden("ledger", "the study", reason, "use --sites that pass alone, or ask their operators")
         overlaps = self._sets.overlaps(request.count.row_sets)
-        facts = gather(self._cohort, self._design, self._moments, overlaps, self._matrices)
+        self._counted_uses = self._ledger.uses(self._source, "use")
+        earlier = self._sets.earlier_uses(request.count.row_sets)
+        differences = list(self._differences.tables(self._cohort, self._design, earlier))
+        facts = gather(self._cohort, self._design, self._moments, overlaps, differences, self._matrices)
         self.tally = tally = Tally(self._peers, request, facts, self._partial_releases(), self.visible)
         passes, own = not self.visible and not self._alone_breaches(), self._peers.own
         bound = self._ledger.groups(self._source, "bound")
@@ -84,6 +89,8 @@ class Judge:
         # Sums that are visible for this site alone can be subtracted from each other, whatever the others hold.
         if label := shown.isolating(shown.gram, self._policy.min_cell):
             raise isolated_rows(self._policy, self._whole._replace(label=label))
+        if crosses_site(self._cohort.model):
+            self._check_shown_differences()
         alone = self._alone_breaches()
         for breach in alone:
             self._check_may_pool(breach)
@@ -101,7 +108,8 @@ class Judge:
         """Until the others say which partners they need, this site takes itself to be bound to them all."""
         cautious = [Group(self._pool, self._whole.columns)] if self._awaited() and not self.visible else []
         groups = {"released": [Group(self._group, self._whole.columns)], "bound": [*self.bindings, *cautious]}
-        self._ledger.record(holder, self._source, self._sets.entries(self._peers.roster, self.visible), groups)
+        uses = self._sets.uses(self._peers.roster, self.visible, self._cohort, self._design)
+        self._ledger.record(holder, self._source, self._sets.entries(self._peers.roster, self.visible), uses, groups)
 
     def narrow(self, holder: str, notes: dict[str, Note]) -> None:
         if self._awaited() and all(name in notes and notes[name].judged for name in self._awaited()):
@@ -119,11 +127,19 @@ class Judge:
             )
             raise forbidden("binding", columns, reason, remedy)
 
+    def _check_shown_differences(self) -> None:
+        """Against earlier releases that also showed this site's own sums, other sites' rows hide nothing."""
+        earlier = self._sets.earlier_uses(kind="shown use")
+        counts, terms = joined(list(self._differences.tables(self._cohort, self._design, earlier)))
+        if small := small_terms(self._policy, terms, counts, counts):
+            raise small_difference(self._policy, small[0])
+
     def _alone_breaches(self) -> list[Breach]:
         """Cells are the site's own: a column can have two values here and many elsewhere."""
         own = Design(variables=self._cohort.variables())
         design = own if self._moments is None else self._design
-        facts = gather(self._cohort, design, self._moments, self._sets.overlaps(), self._matrices, own)
+        differences = list(self._differences.tables(self._cohort, own, self._sets.earlier_uses()))
+        facts = gather(self._cohort, design, self._moments, self._sets.overlaps(), differences, self._matrices, own)
         return breaches(self._policy, facts, facts.counts)
 
     def _check_may_pool(self, breach: Breach) -> None:
@@ -136,7 +152,7 @@ class Judge:
         elif self.visible:
             why, remedy = "the method shows its own sums", "use --method newton"
         # The row sets that such a term shows have been judged alone already. Earlier ones left only as totals.
-        elif breach.rule != "ledger" and crosses_site(self._cohort.model):
+        elif breach.rule not in ("ledger", "differences") and crosses_site(self._cohort.model):
             why, remedy = "a term crosses `site` with another variable", "drop that term"
         else:
             return
@@ -148,6 +164,8 @@ class Judge:
         if self.tally is None:
             return needs_partners
         if not self.visible and not set(self._partial_releases()) <= set(self.tally.earlier):
+            return True
+        if needs_partners and self._ledger.uses(self._source, "use") != self._counted_uses:
             return True
         counted = {*self.tally.row_sets, *self._sets.names(self._peers.roster)}
         return needs_partners and not (self.is_judged_together and counted.issuperset(self.earlier_names()))

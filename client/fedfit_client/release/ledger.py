@@ -41,11 +41,19 @@ class Group(NamedTuple):
         return bool(self.columns & bound.columns and self.sites & bound.sites and not bound.sites <= self.sites)
 
 
+class Use(NamedTuple):
+    """The columns with which a row set was released, and those of them whose levels each had their own sums."""
+
+    columns: frozenset[str] = frozenset()
+    factors: frozenset[str] = frozenset()
+
+
 class Ledger:
-    """Entries belong to a `source`, one of the site's tables, and are of four kinds.
+    """Entries belong to a `source`, one of the site's tables, and are of six kinds.
 
     "pooled": a row set, under the name that all sites give it. "shown": a row set whose sums at this site alone
-    were visible. "released": a group that this site released with. "bound": a binding.
+    were visible. "released": a group that this site released with. "bound": a binding. "use": a pooled set's Use.
+    "shown use": the same, where this site's own sums by level were visible.
     """
 
     def __init__(self, home: Path) -> None:
@@ -61,6 +69,14 @@ class Ledger:
         }
         return {name: bitmaps[digest] for name, digest in named.items()}
 
+    def uses(self, source: str, kind: str) -> dict[str, Use]:
+        """By row set, over all its releases."""
+        found: dict[str, Use] = {}
+        for name, value in self._entries(source, kind):
+            old, (columns, factors) = found.get(name, Use()), json.loads(value)
+            found[name] = Use(old.columns.union(columns), old.factors.union(factors))
+        return found
+
     def groups(self, source: str, kind: str) -> list[Group]:
         return [Group(*(frozenset(json.loads(each)) for each in entry)) for entry in self._entries(source, kind)]
 
@@ -69,7 +85,12 @@ class Ledger:
         return [(source, group) for (source,) in sources for group in self.groups(source, "bound")]
 
     def record(
-        self, holder: str, source: str, sets: Mapping[str, Mapping[str, Bits]], groups: Mapping[str, Iterable[Group]]
+        self,
+        holder: str,
+        source: str,
+        sets: Mapping[str, Mapping[str, Bits]],
+        uses: Mapping[str, Mapping[str, Use]],
+        groups: Mapping[str, Iterable[Group]],
     ) -> None:
         with self._database.transaction():
             for kind, named in sets.items():
@@ -79,6 +100,9 @@ class Ledger:
                         "INSERT OR IGNORE INTO bitmaps VALUES (?, ?)", digest, zlib.compress(bits.data, 1)
                     )
                     self._add(source, kind, name, digest, holder)
+            for kind, used in uses.items():
+                for name, use in used.items():
+                    self._add(source, kind, name, json.dumps([sorted(each) for each in use]), holder)
             for kind, listed in groups.items():
                 self._add_groups(holder, source, kind, listed)
 

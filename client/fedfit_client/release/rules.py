@@ -4,13 +4,14 @@ Each takes the policy, this site's own facts, and the counts being judged: the s
 sites whose sums are masked with its own. A site answers only for its own rows.
 """
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 
 import numpy as np
 
 from fedfit_client.release.evidence import Counts, Facts, Term
 from fedfit_client.release.policy import Policy
+from fedfit_common.columns import Floats
 from fedfit_common.maths.quantile import Quantile
 from fedfit_common.wire.v1.rounds_pb2 import Refusal
 
@@ -41,16 +42,26 @@ def enough_rows(policy: Policy, own: Facts, counts: Counts) -> Iterator[Breach]:
 
 def no_small_cells(policy: Policy, own: Facts, counts: Counts) -> Iterator[Breach]:
     """Each level, outcome class, value of a two-valued column and interaction cell has 0 or `min_cell` rows."""
-    small = (own.counts.cells > 0) & (counts.cells < policy.min_cell)
-    start = 0
-    for term, end in own.cell_terms:
-        if small[start:end].any():
-            reason = f"one of its levels or cells has fewer than {policy.min_cell} rows"
-            remedy = "merge levels, as in factor(x, levels = c(1, 2, 3), labels = c(1, 2, 2)), or drop the term"
-            if term.label.endswith("within a fold"):
-                remedy += ", or use fewer --folds, or give --lambda a number"
-            yield Breach("cells", term, reason, remedy)
-        start = end
+    for term in small_terms(policy, own.cell_terms, own.counts.cells, counts.cells):
+        reason = f"one of its levels or cells has fewer than {policy.min_cell} rows"
+        remedy = "merge levels, as in factor(x, levels = c(1, 2, 3), labels = c(1, 2, 2)), or drop the term"
+        if term.label.endswith("within a fold"):
+            remedy += ", or use fewer --folds, or give --lambda a number"
+        yield Breach("cells", term, reason, remedy)
+
+
+def small_terms(policy: Policy, terms: Sequence[tuple[Term, int]], own: Floats, judged: Floats) -> list[Term]:
+    """The terms with a cell that holds some of this site's rows, and fewer than `min_cell` in all."""
+    small = np.flatnonzero((own > 0) & (judged < policy.min_cell))
+    places = np.searchsorted([end for _, end in terms], small, "right")
+    return list(dict.fromkeys(terms[place][0] for place in places.tolist()))
+
+
+def enough_events(policy: Policy, own: Facts, counts: Counts) -> Iterator[Breach]:
+    """A site with any event in a Cox model needs `min_cell` events that had 3 rows at risk in their stratum."""
+    if own.has_events and counts.events[0] < policy.min_cell and policy.min_cell > 1:
+        reason = f"it has fewer than {policy.min_cell} events with 3 or more rows at risk"
+        yield Breach("events", own.whole, reason, "widen --subset, or use fewer strata")
 
 
 def full_tails(policy: Policy, own: Facts, counts: Counts) -> Iterator[Breach]:
@@ -93,13 +104,31 @@ def isolated_rows(policy: Policy, term: Term) -> Breach:
     return Breach("ledger", term, reason, remedy)
 
 
+def no_small_differences(policy: Policy, own: Facts, counts: Counts) -> Iterator[Breach]:
+    """Within each level, this study's rows differ from an earlier release's by 0 or at least `min_cell` rows."""
+    for term in small_terms(policy, own.difference_terms, own.counts.differences, counts.differences):
+        yield small_difference(policy, term)
+
+
+def small_difference(policy: Policy, term: Term) -> Breach:
+    cell = policy.min_cell
+    reason = f"within one of its levels, the rows used differ from an earlier study's by fewer than {cell}"
+    remedy = (
+        "use the earlier models' rows, by naming all their variables in --complete and keeping their --subset; or "
+        f"leave this column out of the model and the subset; or differ by at least {cell} rows in each level"
+    )
+    return Breach("differences", term, reason, remedy)
+
+
 RULES: tuple[Callable[[Policy, Facts, Counts], Iterator[Breach]], ...] = (
     enough_rows,
     no_small_cells,
+    enough_events,
     full_tails,
     few_columns,
     no_dominant_row,
     no_isolated_rows,
+    no_small_differences,
 )
 
 

@@ -7,12 +7,14 @@ from collections.abc import Mapping, Sequence
 import numpy as np
 
 from fedfit_client.design.cohort import Bits, Cohort
+from fedfit_client.release.evidence import Term, whole_model
 from fedfit_client.release.identities import Identities
-from fedfit_client.release.ledger import Ledger
+from fedfit_client.release.ledger import Ledger, Use
 from fedfit_client.release.row_sets import Overlaps
-from fedfit_common.formula import Expr, declared_levels, names_in, render
+from fedfit_common.formula import Expr, cut_points, declared_levels, names_in, render
 from fedfit_common.model import SITE, Model
 from fedfit_common.spelling import name_key
+from fedfit_common.wire.v1.analysis_pb2 import VARIABLE_KIND_MANY_VALUED, Design
 
 NO_ROWS = np.zeros(0, np.uint8)
 
@@ -45,6 +47,29 @@ class StudySets:
         if not self._sets:  # its counts must still have the shape of the other sites'
             return Overlaps.of([*old, *[NO_ROWS] * len(self._labels)])
         return Overlaps.of([*old, *self._sets], self._labels)
+
+    def earlier_uses(self, names: Sequence[str] | None = None, kind: str = "use") -> list[tuple[Bits, Use]]:
+        """The earlier sets of these names, or all that have a use, each with the columns that it was released with."""
+        earlier = self.earlier()
+        uses = self._ledger.uses(self._source, kind) if earlier else {}
+        chosen = uses if names is None else names
+        return [(earlier[name], uses.get(name, Use())) if name in earlier else (NO_ROWS, Use()) for name in chosen]
+
+    def uses(
+        self, roster: Mapping[str, str], visible: bool, cohort: Cohort, design: Design
+    ) -> dict[str, dict[str, Use]]:
+        """The rows used go with all the model's columns, and the rows beyond a cut point with those that chose them."""
+        model = cohort.model
+        factors = [
+            variable
+            for variable, agreed in zip(model.variables, design.variables, strict=True)
+            if agreed.kind != VARIABLE_KIND_MANY_VALUED and not any(True for _ in cut_points(variable))
+        ]
+        subset = [model.subset] if model.subset else []
+        uses = [Use(whole_model(model).columns, Term.of(factors).columns)]
+        uses += [Use(Term.of([cut, *subset]).columns) for cut in self._model.cuts]
+        named = dict(zip(self.names(roster), uses, strict=False)) if self._sets else {}
+        return {"use": named, "shown use": named if visible or crosses_site(model) else {}}
 
     def shown_overlaps(self, visible: bool) -> Overlaps:
         """Among the sets whose sums at this site alone are visible, now or earlier."""
