@@ -7,6 +7,7 @@ import numpy as np
 from fedfit_client.statistics.evaluation import evaluate
 from fedfit_client.statistics.multipliers import draw
 from fedfit_client.statistics.workspace import Workspace
+from fedfit_common.errors import BadInput
 from fedfit_common.maths.nodewise import nodewise_inverse
 from fedfit_common.wire.arrays import Quantities, decode
 from fedfit_common.wire.v1.debiasing_pb2 import LeadInverse
@@ -19,6 +20,8 @@ def compute(workspace: Workspace, request: LeadInverse, wanted: Collection[str])
     workspace.admit(at["loss"])
     theta = nodewise_inverse(at["information"] / workspace.moments.weight, rows, factors)
 
+    if max(request.band, default=0) >= len(basis.scale):
+        raise BadInput("The band names columns that the design does not have.")
     W = basis.original(decode(request.pooled_draws) @ theta.T)
     errors = np.sqrt(np.mean(W**2, axis=0))
     if request.HasField("site_draws"):
@@ -26,11 +29,9 @@ def compute(workspace: Workspace, request: LeadInverse, wanted: Collection[str])
         if request.own_share:
             own = draw(workspace, b, len(draws))["draws"]
             draws = draws + request.own_share * (own[:, :-1] - own[:, -1:] * g * workspace.moments.weight / rows)
-        W = basis.original(draws @ theta.T)
-    band = list(request.band)
-    units = decode(request.units, errors.shape) if request.HasField("units") else errors
-    return {
-        "correction": theta @ g,
-        "errors": errors,
-        "maxima": np.abs(W[:, band] / units[band]).max(axis=1, initial=0),
-    }
+        ratios = basis.original(draws @ theta.T) / decode(request.units, errors.shape)
+    else:
+        # Each draw is studentised by the others, as the estimate is, so the band allows for the errors' own noise.
+        ratios = W / np.sqrt(np.maximum(len(W) * errors**2 - W**2, 1e-300) / max(len(W) - 1, 1))
+    maxima = np.abs(ratios[:, list(request.band)]).max(axis=1, initial=0)
+    return {"correction": theta @ g, "errors": errors, "maxima": maxima}

@@ -25,7 +25,7 @@ def members(problem: Problem) -> list[int]:
     asked, terms = set(problem.analysis.band_terms), problem.model.terms
     labels = [(each.name, terms.label(each.term)) for each in problem.columns]
     known = {name for pair in labels for name in pair}
-    for name in asked - known:
+    for name in sorted(asked - known):
         raise BadInput(f"--band-terms names `{name}`, which is not in the model.{suggest(name, known)}")
     kept = problem.basis.kept.tolist()
     chosen = [i for i in kept if (asked.intersection(labels[i]) if asked else problem.columns[i].term >= 0)]
@@ -57,7 +57,8 @@ def around(
     """For an estimate with a covariance. `at` gives the point and the inverse Theta behind it, if not the usual."""
     analysis, basis, inside = problem.analysis, problem.basis, members(problem)
     rng, draws = np.random.default_rng(analysis.seed), analysis.draws or DRAWS
-    assert estimate.covariance is not None
+    if estimate.covariance is None:
+        raise BadInput(f"--simultaneous needs a covariance, which {analysis.method} lacks. Use --method newton.")
     if (units := fixed_units(problem)) is None:
         covariance = basis.original(basis.original(estimate.covariance).T)
         units = np.sqrt(np.diag(covariance))

@@ -2,11 +2,11 @@
 
 import numpy as np
 
+from fedfit.methods.csl_tuning import ballot
 from fedfit.methods.federation import Federation
 from fedfit.methods.problem import GLM_FAMILIES, Estimate, Method, Problem
 from fedfit_common.errors import BadInput
 from fedfit_common.maths.loss import Loss
-from fedfit_common.wire.arrays import encode
 from fedfit_common.wire.v1.analysis_pb2 import Analysis
 from fedfit_common.wire.v1.debiasing_pb2 import OwnDebiased
 from fedfit_common.wire.v1.rounds_pb2 import Needs
@@ -16,12 +16,7 @@ NOTE = "The sites' own biases do not average away, so intervals of real effects 
 
 
 def fit(federation: Federation, problem: Problem) -> Estimate:
-    request = OwnDebiased(
-        start=encode(problem.origin),
-        factors=encode(problem.penalised),
-        tolerance=1e-7 * problem.unit,
-        refit=not problem.analysis.published,
-    )
+    request = OwnDebiased(lasso=ballot(problem).ballot, refit=not problem.analysis.published)
     shapes = {"weighted_estimate": (problem.p,), "weighted_variances": (len(problem.columns),)}
     totals = federation.sum(Statistic(own_debiased=request), shapes)
     b = totals["weighted_estimate"] / problem.rows

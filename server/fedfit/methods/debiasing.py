@@ -8,12 +8,13 @@ from dataclasses import replace
 
 import numpy as np
 
-from fedfit.methods import bands
+from fedfit.methods import bands, csl_tuning
 from fedfit.methods.federation import Federation
 from fedfit.methods.problem import Estimate, Fitter, Problem, evaluate
-from fedfit.methods.site_gradients import SiteGradients
+from fedfit.methods.site_gradients import SiteGradients, check_lead
 from fedfit_common.columns import Floats
-from fedfit_common.maths.nodewise import nodewise_inverse
+from fedfit_common.errors import NoFit
+from fedfit_common.maths.nodewise import Undetermined, nodewise_inverse
 from fedfit_common.wire.arrays import encode
 from fedfit_common.wire.v1.debiasing_pb2 import LeadInverse, Multipliers
 from fedfit_common.wire.v1.statistics_pb2 import Statistic
@@ -24,22 +25,39 @@ NOTE = "De-biased: the intervals assume that few of the true coefficients are fa
 
 
 def fit(federation: Federation, problem: Problem, method: Fitter) -> Estimate:
-    if problem.analysis.method == "csl" and problem.analysis.penalty.choice == "cv":
-        from fedfit.methods import csl_tuning
-
-        sparse = csl_tuning.tuned_updates(federation, problem, (problem.analysis.rounds or CSL_ROUNDS) - 1)
+    if problem.analysis.method == "csl":
+        check_lead(federation, problem)
+        sparse = (_tuned if problem.analysis.penalty.choice == "cv" else method)(federation, problem)
+        estimate = _at_lead(federation, problem, sparse.coefficients)
     else:
         sparse = method(federation, problem)
-    estimate = (_at_lead if problem.analysis.method == "csl" else _pooled)(federation, problem, sparse.coefficients)
+        estimate = _pooled(federation, problem, sparse.coefficients)
     figures = {name: value for name, value in sparse.figures.items() if name in ("lambda", "lambda_1se", "n_nonzero")}
     trace = [*sparse.trace, estimate.coefficients]
     return replace(estimate, figures=figures, trace=trace, path=sparse.path, se="robust", notes=[NOTE, *estimate.notes])
 
 
+def _tuned(federation: Federation, problem: Problem) -> Estimate:
+    """The lead's lasso and T - 1 updates of it. De-biasing is the last of the T rounds."""
+    if count := (problem.analysis.rounds or CSL_ROUNDS) - 1:
+        updates = csl_tuning.tuned_updates(federation, problem, count)
+        (b, strength, path), trace = updates[-1], [each.b for each in updates]
+    else:
+        (b, strength), path, trace = csl_tuning.lead_lasso(federation, problem), None, []
+    figures = {"lambda": strength, "n_nonzero": float(np.count_nonzero(b[problem.penalised]))}
+    return Estimate(b, None, figures, trace=trace, path=path)
+
+
 def _pooled(federation: Federation, problem: Problem, b: Floats) -> Estimate:
     at = evaluate(federation, b, ["gradient", "information", "meat"])
     G, weight = at["gradient"], problem.weight
-    theta = nodewise_inverse(at["information"] / weight, problem.rows, problem.penalised.astype(np.float64))
+    try:
+        theta = nodewise_inverse(at["information"] / weight, problem.rows, problem.penalised.astype(np.float64))
+    except Undetermined as error:
+        name = problem.names[problem.basis.kept[error.column]]
+        raise NoFit(
+            f"`{name}` is constant, or a combination of other columns, so it has no interval. Drop it."
+        ) from None
     estimate = Estimate(
         b - theta @ G / weight, theta @ (at["meat"] - np.outer(G, G) / problem.rows) @ theta.T / weight**2
     )

@@ -1,4 +1,5 @@
 from fedfit_common.wire.v1 import array_pb2 as _array_pb2
+from fedfit_common.wire.v1 import optimisers_pb2 as _optimisers_pb2
 from google.protobuf.internal import containers as _containers
 from google.protobuf import descriptor as _descriptor
 from google.protobuf import message as _message
@@ -7,16 +8,12 @@ from typing import ClassVar as _ClassVar, Iterable as _Iterable, Mapping as _Map
 DESCRIPTOR: _descriptor.FileDescriptor
 
 class OwnDebiased(_message.Message):
-    __slots__ = ("start", "factors", "tolerance", "refit")
-    START_FIELD_NUMBER: _ClassVar[int]
-    FACTORS_FIELD_NUMBER: _ClassVar[int]
-    TOLERANCE_FIELD_NUMBER: _ClassVar[int]
+    __slots__ = ("lasso", "refit")
+    LASSO_FIELD_NUMBER: _ClassVar[int]
     REFIT_FIELD_NUMBER: _ClassVar[int]
-    start: _array_pb2.Array
-    factors: _array_pb2.Array
-    tolerance: float
+    lasso: _optimisers_pb2.Ballot
     refit: bool
-    def __init__(self, start: _Optional[_Union[_array_pb2.Array, _Mapping]] = ..., factors: _Optional[_Union[_array_pb2.Array, _Mapping]] = ..., tolerance: _Optional[float] = ..., refit: bool = ...) -> None: ...
+    def __init__(self, lasso: _Optional[_Union[_optimisers_pb2.Ballot, _Mapping]] = ..., refit: bool = ...) -> None: ...
 
 class Multipliers(_message.Message):
     __slots__ = ("coefficients", "draws")

@@ -1,0 +1,102 @@
+"""The de-biased estimates and their errors, against the formulas on the rows themselves."""
+
+import numpy as np
+import pandas as pd
+import pytest
+from scipy.optimize import minimize
+from scipy.special import expit
+from sklearn.linear_model import Lasso
+
+import fedfit
+from fedfit.simulation import Simulation
+from tests.debiasing.sparse_tables import REAL, design, sparse_sites
+from tests.tables_for_fits import errors, estimates
+
+# The cumulant, the mean and the variance, of the linear predictor.
+FAMILIES = {
+    "gaussian": (lambda eta: eta**2 / 2, lambda eta: eta, np.ones_like),
+    "binomial": (lambda eta: np.logaddexp(0, eta), expit, lambda eta: expit(eta) * expit(-eta)),
+    "poisson": (np.exp, np.exp, np.exp),
+}
+
+
+def standardised(sites):
+    """The pooled columns, the outcome, and the matrix that takes coefficients to the original scale."""
+    X, y = design(pd.concat(sites.values()))
+    back = np.diag([1, *(1 / X[:, 1:].std(axis=0))])
+    back[0, 1:] = -X[:, 1:].mean(axis=0) / X[:, 1:].std(axis=0)
+    return X @ back, y, back
+
+
+def lasso(Z, y, family, strength):
+    """As a smooth problem in the coefficients' positive and negative parts."""
+    cumulant, mean, _ = FAMILIES[family]
+    both, slopes = np.hstack([Z, -Z]), np.tile(strength * (np.arange(Z.shape[1]) > 0), 2)
+
+    def objective(parts):
+        eta = both @ parts
+        return np.mean(cumulant(eta) - y * eta) + slopes @ parts, both.T @ (mean(eta) - y) / len(y) + slopes
+
+    found = minimize(objective, 0 * slopes, jac=True, bounds=[(0, None)] * len(slopes), tol=1e-15)
+    return np.subtract(*np.split(found.x, 2))
+
+
+def inverse(Z, variances):
+    """By scikit-learn, with the intercept projected out of each regression."""
+    W = Z * np.sqrt(variances)[:, None]
+    (n, p), size = W.shape, np.sqrt(np.mean(W**2, axis=0))
+    W, theta = W / size, np.zeros((p, p))
+    for column in range(p):
+        others = [i for i in range(1, p) if i != column]
+        free = W[:, :1] * (column > 0)
+        rest, row = W - free @ (free.T @ W) / n, np.eye(p)[column]
+        for _ in range(7):
+            penalty = np.sqrt(np.mean((rest @ row) ** 2) * np.log(p) / n)
+            row[others] = -Lasso(penalty, fit_intercept=False, tol=1e-10).fit(rest[:, others], rest[:, column]).coef_
+        row[0] -= free[:, 0] @ (W @ row) / n
+        theta[column] = row / np.mean(W @ row * W[:, column]) / size[column] / size
+    return theta
+
+
+@pytest.mark.parametrize("method", ["newton", "csl"])
+@pytest.mark.parametrize("family", FAMILIES)
+def test_against_the_formulas(family, method):
+    sites = sparse_sites(family=family, columns=5, unlike=method == "newton")
+    options = {"draws": 2000} if method == "csl" else {}
+    fit = Simulation(sites, "y ~ .", family=family, debias=True, method=method, lambda_=0.03, **options).fit()
+    (Z, y, back), (_, mean, variance) = standardised(sites), FAMILIES[family]
+    b = lasso(Z, y, family, 0.03)
+    used = slice(None if method == "newton" else len(sites["s0"]))
+    theta, scores = inverse(Z[used], variance(Z[used] @ b)), Z * (mean(Z @ b) - y)[:, None]
+    np.testing.assert_allclose(estimates(fit), back @ (b - theta @ scores.mean(axis=0)), atol=2e-6)
+    # The lead's errors come from 2,000 draws, so each is off by 1.6% or so.
+    expected = (scores @ theta.T @ back.T).std(axis=0) / np.sqrt(len(y))
+    np.testing.assert_allclose(errors(fit), expected, rtol=1e-5 if method == "newton" else 0.08)
+
+
+@pytest.mark.parametrize("family", FAMILIES)
+def test_the_average_refits_debiases_and_weights_each_site(family):
+    sites = sparse_sites(family=family)
+    simulation = Simulation(sites, "y ~ .", family=family, method="debiased-average")
+    pooled = simulation.fit(method="newton", debias=True)
+    for published in (False, True):
+        fit = simulation.fit(published=published)
+        assert fit.rounds == simulation.set_up_rounds + 1
+        np.testing.assert_allclose(errors(fit), errors(pooled), rtol=0.25)
+        assert (np.abs(estimates(fit) - estimates(pooled)) < (3 if published else 2) * errors(pooled)).all()
+
+
+def test_more_columns_than_any_site_has_rows():
+    simulation = Simulation(sparse_sites(sizes=(120, 100, 100), columns=150), "y ~ .", debias=True)
+    assert simulation.fit(simultaneous="pooled", level=0.999).selected == REAL
+
+
+@pytest.mark.parametrize("rounds", [1, 3])
+def test_rounds_count_the_debiasing_step(rounds):
+    assert len(Simulation(sparse_sites(), "y ~ .", debias=True, method="csl", rounds=rounds).fit().trace) == rounds
+
+
+def test_a_repeated_column_is_named():
+    sites = {name: each.assign(twice=2 * each.x3) for name, each in sparse_sites().items()}
+    with pytest.raises(fedfit.NoFit, match="`x3` is constant, or a combination"):
+        Simulation(sites, "y ~ .", debias=True).fit()
