@@ -1,9 +1,11 @@
 """Answers from the pooled table, which use nothing of fedfit's."""
 
 import numpy as np
+import pandas as pd
 from scipy import sparse
 from scipy.optimize import linprog
-from scipy.special import expit
+from scipy.special import expit, ndtr
+from sklearn.linear_model import Lasso
 
 from tests.tables_for_fits import estimates, pooled
 
@@ -47,3 +49,27 @@ def linear_programme(sites, tau, lam=0.0, weighted=False):
         np.r_[offset - y, np.zeros(p)], A_eq=sparse.hstack([X.T, sparse.eye(p)]), b_eq=np.zeros(p), bounds=bounds
     )
     return -solved.eqlin.marginals
+
+
+def sparse_sites(rows, columns, sites, seed=0):
+    """Alike sites, where only x6, x12, x15 and x20 move the mean, and x1 the spread (Yu, Lin and Wang 2017)."""
+    rng = np.random.default_rng(seed)
+    x = rng.standard_normal((rows, columns))
+    for j in range(1, columns):
+        x[:, j] = 0.5 * x[:, j - 1] + np.sqrt(0.75) * x[:, j]
+    x[:, 0] = ndtr(x[:, 0])
+    eta = x[:, [5, 11, 14, 19]].sum(axis=1)
+    table = {f"x{j + 1}": x[:, j] for j in range(columns)}
+    table |= {"real": eta + 0.7 * x[:, 0] * rng.standard_normal(rows), "binary": 1 * (rng.random(rows) < expit(eta))}
+    frame = pd.DataFrame(table | {"exposure": np.ones(rows)})
+    return {f"s{j:02}": frame.iloc[j::sites].reset_index(drop=True) for j in range(sites)}
+
+
+def selected(fit):
+    return (np.flatnonzero(estimates(fit)[1:]) + 1).tolist()
+
+
+def ballots(sites, lam):
+    """For each site, the columns that its own gaussian lasso selects."""
+    own = [arrays({name: frame}, "gaussian") for name, frame in sites.items()]
+    return np.array([Lasso(lam, tol=1e-12).fit(X[:, 1:] / spread[1:], y).coef_ != 0 for X, y, _, _, spread in own])

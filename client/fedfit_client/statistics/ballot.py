@@ -7,12 +7,14 @@ from dataclasses import replace
 import numpy as np
 
 from fedfit_client.design.block import Block
+from fedfit_client.design.moments import OUTCOME
 from fedfit_client.design.rows import Total
 from fedfit_client.statistics.local_solver import minimise
 from fedfit_client.statistics.workspace import Workspace
 from fedfit_common.columns import Floats
 from fedfit_common.errors import NoFit
 from fedfit_common.maths.penalties import Penalty
+from fedfit_common.maths.quantile import Quantile
 from fedfit_common.wire.arrays import Quantities, decode
 from fedfit_common.wire.v1.optimisers_pb2 import Ballot
 
@@ -27,9 +29,12 @@ def compute(workspace: Workspace, request: Ballot, wanted: Collection[str]) -> Q
     ridge = np.diag(request.ridge * (penalty.factors == 0))
     base = penalty.strength / math.sqrt(workspace.matrix.cohort.rows if request.by_rows else 1)
     strength = base * (_sigma(workspace, b) if request.by_slopes else 1)
+    loss, moments = workspace.loss, workspace.moments
+    if isinstance(loss, Quantile):  # the pooled bandwidth spans too few of one site's rows for Newton's method
+        loss = loss.at(max(loss.scale, math.sqrt(moments.squares[0, OUTCOME] / moments.weight) / 4))
     for _ in range(MOST_FITS):
         penalty = replace(penalty, strength=strength)
-        b, at, converged = minimise(workspace.rows, workspace.loss, b, ridge, anchor, request.tolerance, 0.0, penalty)
+        b, at, converged = minimise(workspace.rows, loss, b, ridge, anchor, request.tolerance, 0.0, penalty)
         strength = base * (_sigma(workspace, b) if request.by_slopes else 1)
         if abs(strength - penalty.strength) <= 0.02 * strength:
             break

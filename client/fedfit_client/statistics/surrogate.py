@@ -32,7 +32,10 @@ def compute(workspace: Workspace, request: Surrogate, wanted: Collection[str]) -
             for at in range(0, p, ROWS_AT_ONCE):
                 K[at : at + ROWS_AT_ONCE] += left[at : at + ROWS_AT_ONCE] @ right
     workspace.state["curvature"] = K
-    return {"point": penalty.minimise(K, g, b)}
+    try:
+        return {"point": penalty.minimise(K, g, b)}
+    except np.linalg.LinAlgError:
+        raise NoFit("No fit was reached: the loss has gone flat, as under separation. Use --method newton.") from None
 
 
 def own_curvature(workspace: Workspace, b: Floats) -> Floats:

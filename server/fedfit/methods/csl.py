@@ -16,6 +16,7 @@ from fedfit.methods.local_fits import local_fit
 from fedfit.methods.problem import Estimate, Method, Problem, evaluate
 from fedfit.methods.tuning import estimate_at, penalty_at
 from fedfit_common.columns import Floats
+from fedfit_common.errors import BadInput
 from fedfit_common.maths.loss import Loss
 from fedfit_common.maths.penalties import Penalty
 from fedfit_common.wire.arrays import encode
@@ -30,7 +31,7 @@ TUNED_UPDATES = 4
 
 def minimise(federation: Federation, problem: Problem, penalty: Penalty, start: Floats | None) -> Iteration:
     published, iteration = problem.analysis.published, Iteration(problem, MOST_ROUNDS)
-    if start is None and penalty and published:
+    if start is None and penalty and published and problem.loss.separate_rows:
         start = _edsl_start(federation, problem, penalty, iteration)
     elif start is None and (penalty or problem.loss.starts_linear):
         start = problem.start
@@ -132,8 +133,11 @@ def fit_penalised(federation: Federation, problem: Problem) -> Estimate:
 
 
 def check(analysis: Analysis, loss: Loss, needs: Needs) -> None:
-    if analysis.published and analysis.penalty.choice == "cv":
-        needs.each = True
+    if analysis.penalty.choice != "cv":
+        return
+    if not loss.separate_rows:
+        raise BadInput(f"--method csl cannot cross-validate the {loss.family} family. Give --lambda a number.")
+    needs.each |= analysis.published
 
 
 METHOD = Method(
