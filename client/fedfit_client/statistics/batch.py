@@ -1,6 +1,6 @@
 """Many points in one pass over the rows: a path's lambdas, and their cross-validation folds."""
 
-from collections.abc import Collection
+from collections.abc import Callable, Collection
 
 import numpy as np
 
@@ -9,10 +9,11 @@ from fedfit_client.design.rows import Cross, Gram, Total
 from fedfit_client.statistics.workspace import Workspace
 from fedfit_common.columns import Floats
 from fedfit_common.errors import BadInput
+from fedfit_common.maths.quantile import Quantile
 from fedfit_common.wire.arrays import Quantities, decode
 from fedfit_common.wire.v1.statistics_pb2 import Batch
 
-MOST_POINTS = 2500
+MOST_POINTS, MOST_HESSIANS = 2500, 32
 # Points are taken this many at a time, so that their rows' derivatives stay in the cache.
 POINTS_AT_ONCE = 16
 
@@ -20,8 +21,10 @@ POINTS_AT_ONCE = 16
 def compute(workspace: Workspace, request: Batch, wanted: Collection[str]) -> Quantities:
     left_out, curved = np.array(request.left_out)[:, None], list(request.curved)
     points = decode(request.coefficients, (len(left_out), workspace.basis.size))
-    if len(points) > MOST_POINTS or left_out.max() > workspace.matrix.cohort.model.message.folds:
+    if not 0 < len(points) <= MOST_POINTS or left_out.max() > workspace.matrix.cohort.model.message.folds:
         raise BadInput("The request asks for more points or folds than the study has.")
+    if len(curved) > MOST_HESSIANS or max(curved, default=0) >= len(points):
+        raise BadInput("The request asks for too many Hessians, or for one at a point that it does not give.")
     loss, folds = workspace.loss, workspace.folds if left_out.any() else None
 
     def summands(block: Block, eta: Floats) -> dict[str, Total | Cross | Gram]:
@@ -46,10 +49,28 @@ def compute(workspace: Workspace, request: Batch, wanted: Collection[str]) -> Qu
             totals[some] = np.transpose(sums)
             curvatures |= {i: w[i - start] * curvature[i - start] for i in curved if start <= i < some.stop}
         found: dict[str, Total | Cross | Gram] = {"totals": Total(totals[..., None]), "gradient": Cross(slopes)}
-        return found | ({"hessian": Gram(np.stack([curvatures[i] for i in curved]))} if curved else {})
+        if curved:
+            found["hessian"] = Gram(np.stack([curvatures[i] for i in curved]))
+        if isinstance(loss, Quantile) and loss.scale > 0 and folds is None:
+            found |= _for_quantiles(loss, block, eta, wanted)
+        return found
 
     found = workspace.rows.sweep(points, summands)
     names = ("loss", "whole_loss", "weight", "total_curvature", "slope_squares")
     found |= dict(zip(names, found.pop("totals").T, strict=True))
     workspace.admit(found["whole_loss"])
     return found
+
+
+def _for_quantiles(
+    loss: Quantile, block: Block, eta: Floats, wanted: Collection[str]
+) -> dict[str, Total | Cross | Gram]:
+    y, w = block.y, block.weight
+    offered: dict[str, Callable[[], Total | Cross | Gram]] = {
+        "likelihood": lambda: Total(loss.likelihood_terms(y, eta, w, None)),
+        "drift": lambda: Cross(w * loss.drift(y, eta)),
+        "column_sums": lambda: Cross(w),
+        "closeness": lambda: Gram(w * loss.closeness(eta[0], eta[-1])),
+        "weight_squares": lambda: Gram(w * w),
+    }
+    return {name: summand() for name, summand in offered.items() if name in wanted}

@@ -25,7 +25,7 @@ class Penalty:
     alpha: float = 1.0
     # Each coefficient's share of the penalty: 0 for a free one.
     factors: Floats = field(default_factory=lambda: np.zeros(1))
-    # glmnet divides a gaussian fit's ridge by the outcome's standard deviation.
+    # The penalty is s P(b / s) for this s, which frees it of the outcome's units. glmnet treats a gaussian ridge so.
     ridge_scale: float = 1.0
 
     def __bool__(self) -> bool:
@@ -41,7 +41,7 @@ class Penalty:
 
     def slopes(self, b: Floats) -> Floats:
         """The derivative in each |b_l|, without the ridge."""
-        size, lam = np.abs(b), self.strength
+        size, lam = np.abs(b) / self.ridge_scale, self.strength
         if self.kind == "scad":
             return np.asarray(self.factors * np.clip((SCAD * lam - size) / (SCAD - 1), 0, lam))
         if self.kind == "mcp":
@@ -49,7 +49,7 @@ class Penalty:
         return np.broadcast_to(lam * self.alpha * self.factors, b.shape)
 
     def value(self, b: Floats) -> float:
-        size, lam = np.abs(b), self.strength
+        size, lam = np.abs(b) / self.ridge_scale, self.strength
         if self.kind == "scad":
             size = np.minimum(size, SCAD * lam)
             each = lam * size - np.maximum(size - lam, 0) ** 2 / (2 * (SCAD - 1))
@@ -58,7 +58,7 @@ class Penalty:
             each = lam * size - size**2 / (2 * MCP)
         else:
             each = lam * self.alpha * size
-        return float(np.sum(self.factors * each + self.ridge * b**2 / 2))
+        return float(np.sum(self.factors * self.ridge_scale * each + self.ridge * b**2 / 2))
 
     def linearised(self, b: Floats) -> "Penalty":
         """The convex penalty that touches this one at b."""

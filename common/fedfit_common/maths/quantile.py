@@ -14,6 +14,11 @@ PEAK = 1 / math.sqrt(2 * math.pi)
 WIDER = 8
 
 
+def _clipped(z: Floats) -> Floats:
+    """The kernel is already nothing here, and further out it underflows, which is slow."""
+    return np.clip(z, -12, 12)
+
+
 class Quantile(Loss):
     family = "quantile"
     link = "identity"
@@ -36,9 +41,20 @@ class Quantile(Loss):
             return Derivatives(r * (self.tau - (r < 0)), np.where(r < 0, 1.0, 0.0) - self.tau, np.zeros_like(r))
         from scipy.special import ndtr
 
-        density, slope = PEAK * np.exp(-((r / h) ** 2) / 2), ndtr(-r / h) - self.tau
+        z = _clipped(r / h)
+        density, slope = PEAK * np.exp(-z * z / 2), ndtr(-z) - self.tau
         # Less a constant, so that it never exceeds the check loss, which the tripwire knows.
         return Derivatives(h * (density - PEAK) - r * slope, slope, density / h)
+
+    def drift(self, y: Floats, eta: Floats) -> Floats:
+        """The slope's derivative in the bandwidth."""
+        z = _clipped((y - eta) / self.scale)
+        return np.asarray(PEAK / self.scale * z * np.exp(-z * z / 2))
+
+    def closeness(self, below: Floats, above: Floats) -> Floats:
+        """1 / (above - below), or 0 where they cross. It is rounded off so as to be no sharper than the kernel."""
+        distance = np.maximum(above - below, 0)
+        return np.asarray(distance / (distance**2 + self.scale**2))
 
     def predictor(self, mean: float) -> float:
         return mean
@@ -48,7 +64,7 @@ class Quantile(Loss):
 
     def likelihood_terms(self, y: Floats, eta: Floats, weight: Floats, trials: Floats | None) -> Floats:
         """The unsmoothed objective."""
-        return weight * self.at(0).derivatives(y, eta).value
+        return weight * np.maximum(self.tau * (r := y - eta), (self.tau - 1) * r)
 
     def unit(self, mean: float, deviation: float) -> float:
         return deviation or 1.0

@@ -1,7 +1,7 @@
 """Proximal Newton: from b, go to the minimum of g'(c - b) + (c - b)' H (c - b) / 2 + penalty(c).
 
 All of a path's lambdas and folds move together, so they share their rounds. Each has its own gradient, and borrows
-the nearest Hessian. A step that fails is tried again with damping added to H.
+the nearest Hessian, corrected along its own last move. A step that fails is tried again with damping added to H.
 """
 
 import math
@@ -21,20 +21,33 @@ from fedfit_common.maths.penalties import NO_PENALTY
 
 MOST_ROUNDS = 150
 MOST_REFUSED_STEPS = 20
-TOLERANCE, FOLD_TOLERANCE = 2e-7, 1e-4
+# The last step is shorter than this, and is taken. With its own Hessian it leaves an error of about its square.
+TOLERANCE, PATH_TOLERANCE = 1e-5, 1e-6
+# A fold's fit only has to rank the lambdas.
+FOLD_TOLERANCE = 1e-4
 # Hessians in one round: at most this many, and past the first, at most this many numbers.
-MOST_HESSIANS, HESSIAN_NUMBERS = 8, 300_000
+MOST_HESSIANS, HESSIAN_NUMBERS = 8, 100_000
+# Where Hessians are dear, a new one is asked for only if a step is more than this share of the one before.
+SLOW = 0.25
 FIRST_DAMPING = 0.1
+
+# A Hessian, and the point that it was taken at.
+Anchored = tuple[Floats, Point]
 
 
 @dataclass
 class _Descent:
     task: Task
     trial: Floats
+    tolerance: float
     best: Point | None = None
-    # A Hessian, and the point that it was taken at.
-    hessian: tuple[Floats, Point] | None = None
+    hessian: Anchored | None = None
+    # The last move that was accepted, and the change in the gradient over it.
+    secant: tuple[Floats, Floats] | None = None
     damping: float = 0.0
+    # The last step's length, and its ratio to the one before.
+    length: float = math.inf
+    contraction: float = 0.0
     trace: list[Floats] = field(default_factory=list)
     done: bool = False
 
@@ -42,13 +55,15 @@ class _Descent:
         value = self.task.penalty.value
         if self.best and point.loss + value(point.b) > (old := self.best.loss + value(self.best.b)) + 1e-13 * abs(old):
             self.damp()
-        else:
-            self.best, self.damping = point, self.damping / 4 * (self.damping > 1e-3)
+            return
+        if self.best:
+            self.secant = point.b - self.best.b, point.gradient - self.best.gradient
+        self.best, self.damping = point, self.damping / 4 * (self.damping > 1e-3)
 
     def damp(self) -> None:
         self.damping = max(6 * self.damping, FIRST_DAMPING)
 
-    def borrow(self, hessians: Sequence[tuple[Floats, Point]]) -> None:
+    def borrow(self, hessians: Sequence[Anchored]) -> None:
         assert self.best
         b = self.best.b
         self.hessian = min(
@@ -59,11 +74,21 @@ class _Descent:
         assert self.best and self.hessian
         best, (H, where) = self.best, self.hessian
         M = H * (best.curvature / where.curvature if where.curvature > 0 else 1)
+        if self.secant and where is not best:
+            _bfgs(M, *self.secant)
         M.flat[:: len(M) + 1] += (self.damping + 1e-12) * problem.curvature
-        self.trial = self.task.penalty.minimise(M, best.gradient, best.b, guess)
+        try:
+            self.trial = self.task.penalty.minimise(M, best.gradient, best.b, guess)
+        except NoFit:  # with a singular Hessian the quadratic can fall for ever
+            if self.damping > 1:
+                raise
+            self.damp()
+            self.step(problem, None)
+            return
         self.trace.append(self.trial)
-        tolerance = FOLD_TOLERANCE if self.task.left_out else TOLERANCE
-        self.done = np.abs(self.trial - best.b).max() * (1 + 100 * self.damping) < tolerance * problem.unit
+        length = float(np.abs(self.trial - best.b).max()) * (1 + 100 * self.damping)
+        self.length, self.contraction = length, length / self.length
+        self.done = length < self.tolerance * problem.unit
 
     def result(self) -> Point:
         assert self.best
@@ -79,36 +104,85 @@ class _Descent:
         )
 
 
-def descend(federation: Federation, problem: Problem, tasks: Sequence[Task], start: Floats) -> list[Point]:
-    descents, refused = [_Descent(task, start) for task in tasks], 0
-    for round_ in range(MOST_ROUNDS):
+def _bfgs(M: Floats, move: Floats, change: Floats) -> None:
+    """Corrects a borrowed Hessian, in place, so that M move = change."""
+    predicted = M @ move
+    if 1e-3 * (move @ change) < move @ predicted < 1e3 * (move @ change):
+        pair = np.stack([change, predicted])
+        M += pair.T @ (pair / [[move @ change], [-(move @ predicted)]])
+
+
+def descend(
+    federation: Federation, problem: Problem, tasks: Sequence[Task], start: Floats, known: list[Anchored] | None = None
+) -> list[Point]:
+    """`known` holds the last Hessian at a start, from call to call."""
+    tolerance = TOLERANCE if len(tasks) == 1 else PATH_TOLERANCE
+    descents = [_Descent(task, start, FOLD_TOLERANCE if task.left_out else tolerance) for task in tasks]
+    if not _begin(federation, problem, descents, [] if known is None else known):
+        return descend(federation, problem, tasks, problem.origin, known)
+    refused = 0
+    for round_ in range(1, MOST_ROUNDS):
         if not (moving := [each for each in descents if not each.done]):
             break
         try:
-            _look(federation, problem, moving, round_)
+            _look(federation, problem, moving, _curved(problem, moving, round_, len(tasks)))
         except TooFar:
-            if not moving[0].best or (refused := refused + 1) > MOST_REFUSED_STEPS:
-                raise
+            if (refused := refused + 1) > MOST_REFUSED_STEPS:
+                if len(moving) == len(descents):
+                    raise
+                break  # a path keeps the lambdas that it reached
             for each in moving:
                 each.damp()
-        for before, each in zip([None, *moving], moving, strict=False):
-            each.step(problem, before.trial if before and not round_ else None)
+        for each in moving:
+            each.step(problem, None)
     return [each.result() for each in descents]
 
 
-def _look(federation: Federation, problem: Problem, moving: Sequence[_Descent], round_: int) -> None:
-    """One round. At the start all stand at one point, which is evaluated once for each fold."""
-    asked = moving if round_ else list({each.task.left_out: each for each in moving}.values())
-    count = min(max(2 * HESSIAN_NUMBERS // problem.p**2, 1), MOST_HESSIANS, len(asked)) if round_ else 1
-    phase = round_ * 0.618 % 1  # so that later rounds fill the gaps between earlier Hessians
-    curved = sorted({math.floor((i + phase) * len(asked) / count) for i in range(count)})
+def _begin(federation: Federation, problem: Problem, descents: Sequence[_Descent], known: list[Anchored]) -> bool:
+    """All stand at one point, which is evaluated once for each fold. False if it is too far, and the origin may do."""
+    start, folds = descents[0].trial, sorted({each.task.left_out for each in descents})
+    fresh = not known or np.abs(known[0][1].b - start).max() > 1e-12 * problem.unit
+    if fresh or folds != [0]:
+        try:
+            points, hessians = evaluate_batch(federation, [start] * len(folds), folds, [0] if fresh else [])
+        except TooFar:
+            if start is problem.origin:
+                raise
+            return False
+        if fresh:
+            known[:] = [(_convex(problem, hessians[0]), points[0])]
+    else:
+        points = [known[0][1]]
+    # With few rows for each column, or few in a quantile's kernel, the first Hessian is nearly singular.
+    cautious = problem.rows < 2 * problem.p or (not problem.loss.has_likelihood and problem.rows < 20 * problem.p)
+    guess = None
+    for each in descents:
+        each.best, each.hessian = points[folds.index(each.task.left_out)], known[0]
+        each.damping = FIRST_DAMPING * cautious
+        each.step(problem, guess)
+        guess = each.trial
+    return True
+
+
+def _curved(problem: Problem, moving: Sequence[_Descent], round_: int, tasks: int) -> list[int]:
+    """Which of a round's points get a Hessian."""
+    count = min(2 * HESSIAN_NUMBERS // problem.p**2, MOST_HESSIANS, len(moving))
+    if count > 1:
+        phase = round_ * 0.618 % 1  # so that later rounds fill the gaps between earlier Hessians
+        return sorted({math.floor((i + phase) * len(moving) / count) for i in range(count)})
+    slowest = max(range(len(moving)), key=lambda i: moving[i].length * (moving[i].contraction > SLOW))
+    if tasks == 1 or round_ == 1:
+        return [2 * len(moving) // 3]
+    return [slowest] if moving[slowest].contraction > SLOW else []
+
+
+def _look(federation: Federation, problem: Problem, moving: Sequence[_Descent], curved: Sequence[int]) -> None:
     points, hessians = evaluate_batch(
-        federation, [each.trial for each in asked], [each.task.left_out for each in asked], curved
+        federation, [each.trial for each in moving], [each.task.left_out for each in moving], curved
     )
     fresh = [(_convex(problem, H), points[i]) for i, H in zip(curved, hessians, strict=True)]
-    by_fold = {each.task.left_out: point for each, point in zip(asked, points, strict=True)}
-    for index, each in enumerate(moving):
-        each.consider(points[index] if round_ else by_fold[each.task.left_out])
+    for each, point in zip(moving, points, strict=True):
+        each.consider(point)
         each.borrow(fresh)
 
 
@@ -144,7 +218,8 @@ def _least_squares(federation: Federation, problem: Problem) -> Solver:
 def solver(federation: Federation, problem: Problem) -> Solver:
     if problem.loss.quadratic:
         return _least_squares(federation, problem)
-    return lambda tasks, start: descend(federation, problem, tasks, problem.start if start is None else start)
+    known: list[Anchored] = []
+    return lambda tasks, start: descend(federation, problem, tasks, problem.start if start is None else start, known)
 
 
 def fit_penalised(federation: Federation, problem: Problem) -> Estimate:

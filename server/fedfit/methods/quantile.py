@@ -1,49 +1,84 @@
-"""Quantile regression around any method: the start, and the bandwidth of the smoothed check loss.
+"""Quantile regression: the check loss, smoothed with a bandwidth h.
 
-The bandwidth is sigma ((p + log N) / N)^0.4 / 4. Sigma is first the least-squares residual deviation. Heavy tails
-inflate that, so if the residuals' density at the quantile shows it to be far too large, the fit is repeated.
+Most methods run at h = sigma ((p + log N) / N)^0.4 / 4. Unpenalised Newton goes further: it follows the optimum b(h)
+while h shrinks, as an interior-point method does, and then extrapolates to h = 0.
 """
 
 import math
-from dataclasses import replace
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from statistics import NormalDist
 
-from fedfit.methods.federation import Federation, Scaled
+import numpy as np
+
+from fedfit.methods.batch import sum_batch
+from fedfit.methods.federation import Federation, Scaled, TooFar
+from fedfit.methods.inference import conclude_at, sandwich
 from fedfit.methods.problem import Estimate, Fitter, Problem, evaluate
 from fedfit.methods.tuning import penalty_at
 from fedfit_common.columns import Floats
 from fedfit_common.errors import NoFit
-from fedfit_common.maths.quantile import WIDER, Quantile
+from fedfit_common.maths.linear import pivots, solve
+from fedfit_common.maths.quantile import PEAK, WIDER, Quantile
+from fedfit_common.wire.arrays import Shape, Symmetric
 
-MOST_REFITS = 8
-# The kernel must span about this many rows, or its Hessian would show single ones.
-FEWEST_KERNEL_ROWS = 12
+MOST_REFITS, MOST_ROUNDS, MOST_REFUSED_STEPS = 8, 100, 20
+# A kernel must span several rows, or its Hessian would show single ones. Sites refuse fewer than 2.5.
+KERNEL_ROWS, FEWEST_KERNEL_ROWS = 12, 3
+# Narrowing stops once the objective is shown to be within this share of its minimum.
+GAP = 1e-4
+NARROWING = 3
+# Multiples of a step that one round tries. Large problems take steadier steps, and pay more for each point.
+RUNGS, FEW_RUNGS, SMALL_WORK = (0, 0.1, 0.35, 1, 2.2), (0, 0.4, 1), 2e7
+LEAST_DAMPING = 1e-4
+MOST_NID_COLUMNS = 30
 
 
 def fit(federation: Federation, problem: Problem, method: Fitter) -> Estimate:
-    loss, sigma, n = problem.loss, problem.residual_deviation, problem.rows
+    loss, sigma = problem.loss, problem.residual_deviation
     assert isinstance(loss, Quantile)
     if not sigma > 0:
         raise NoFit("No fit exists: the outcome does not vary.")
     start, origin = problem.start.copy(), problem.origin.copy()
-    if problem.model.terms.intercept:
+    if problem.model.terms.intercept and problem.basis.rotation is None:
         start[0] += sigma * loss.normal_quantile
         origin[0] += problem.deviation * loss.normal_quantile
-    share = min((problem.p + math.log(n)) / n, 1) ** 0.4 / 4
-    h = sigma * max(share, FEWEST_KERNEL_ROWS / n)
+    problem = replace(problem, start=start, origin=origin)
+    if problem.analysis.method == "newton" and not problem.analysis.HasField("penalty"):
+        return _narrowed(federation, problem, loss)
+    return _at_usual_bandwidth(federation, problem, loss, method)
+
+
+def _share(problem: Problem) -> float:
+    """The usual bandwidth over sigma."""
+    return float(min((problem.p + math.log(problem.rows)) / problem.rows, 1) ** 0.4 / 4)
+
+
+def _at_usual_bandwidth(federation: Federation, problem: Problem, loss: Quantile, method: Fitter) -> Estimate:
+    """Heavy tails inflate least squares' sigma. If the density at the quantile shows that, the fit is repeated."""
+    sigma, share, n = problem.residual_deviation, _share(problem), problem.rows
+    # A penalty can shrink the fit to the null model, whose residuals are wider.
+    widest = problem.deviation if problem.analysis.HasField("penalty") else sigma
+    h = max(sigma * share, KERNEL_ROWS * widest / n)
+    start, floor = problem.start, 1e-3 * sigma * share
     trace: list[Floats] = []
-    for _ in range(MOST_REFITS):
+    for refit in range(MOST_REFITS, 0, -1):
         model = replace(problem.model, loss=loss.at(h))
-        problem = replace(
-            problem, model=model, start=start, origin=origin, unit=sigma, curvature=loss.normal_density / sigma
-        )
-        estimate = method(Scaled(federation, h), problem)
+        problem = replace(problem, model=model, start=start, unit=sigma, curvature=loss.normal_density / sigma)
+        try:
+            estimate = method(Scaled(federation, h), problem)
+        except TooFar:  # a site with few rows, or with wide residuals, needs a wider kernel
+            if refit == 1 or h > widest:
+                raise
+            floor = h = 2 * h
+            continue
         start, trace = estimate.coefficients, [*trace, *estimate.trace]
         at = evaluate(Scaled(federation, WIDER / 2 * h), start, ["likelihood", "total_curvature"])
         objective = float(at["likelihood"])
         seen = loss.normal_density * problem.weight / max(float(at["total_curvature"]), 1e-300)
-        floor = FEWEST_KERNEL_ROWS / n * objective / problem.weight / loss.normal_density
-        narrower = max(seen * share, floor, 1e-3 * problem.residual_deviation * share)
-        if narrower > h / 3 or problem.analysis.rounds:
+        spread = objective / problem.weight / loss.normal_density * widest / problem.residual_deviation
+        narrower = max(seen * share, KERNEL_ROWS * spread / n, floor)
+        if narrower > h / 3 or problem.analysis.rounds or refit == 1:
             break
         sigma, h = seen, narrower
 
@@ -54,3 +89,164 @@ def fit(federation: Federation, problem: Problem, method: Fitter) -> Estimate:
         return estimate
     note = f"The check loss was smoothed, with bandwidth {h:.3g}. --method admm gives the unsmoothed optimum."
     return replace(estimate, figures=estimate.figures | {"bandwidth": h}, notes=[note, *estimate.notes])
+
+
+@dataclass
+class _Track:
+    """The optimum at the quantile tau + tilt. The tilt only adds tilt * mean(r) to the loss, which is linear in b."""
+
+    tilt: float
+    b: Floats
+    step: Floats
+    damping: float = 0.01
+    # H^-1 g, and H^-1 dg/dh, which is -db/dh.
+    newton: Floats | float = 0.0
+    drift: Floats | float = 0.0
+    # The undamped step's root mean square in the kernel's rows, in bandwidths.
+    distance: float = math.inf
+    # Means over the rows: the kernel, the unsmoothed loss, and how far that can be above its minimum.
+    density: float = 0.0
+    objective: float = 0.0
+    gap: float = 0.0
+
+
+class _Continuation:
+    def __init__(self, federation: Federation, problem: Problem, loss: Quantile, tilts: Sequence[float]) -> None:
+        self._federation, self._problem, self._loss = federation, problem, loss
+        self._small = problem.rows * problem.p**2 < SMALL_WORK
+        self.tracks = [_Track(tilt, problem.start, np.zeros(problem.p)) for tilt in tilts]
+        self.trace: list[Floats] = []
+        self.h = problem.residual_deviation * max(0.4, KERNEL_ROWS / problem.rows)
+        # The deviation of normal errors with the density that the residuals have at the quantile. Ties have none.
+        self.sigma = 0.0
+        # From the first round: the columns' means, and the metric that damps steps.
+        self._means, self._metric = np.zeros(0), np.zeros(0)
+
+    def follow(self) -> None:
+        problem, loss, main = self._problem, self._loss, self.tracks[0]
+        floor, refused, answered = 1e-7 * self.h, 0, 0.0
+        for _ in range(MOST_ROUNDS):
+            try:
+                self._look()
+            except TooFar:  # either the kernel is too narrow for some site, or a step is too long
+                if (refused := refused + 1) > MOST_REFUSED_STEPS:
+                    raise
+                if self.h < answered or not refused % 3:
+                    floor = self.h = 1.4 * self.h
+                for each in self.tracks:
+                    each.step = each.step / 2
+                continue
+            h = answered = self.h
+            distance, seen = max(each.distance for each in self.tracks), loss.normal_density / main.density
+            if distance < 1:
+                self.sigma = self.sigma or seen * (h < WIDER / 2 * _share(problem) * seen)
+                spread = max(each.objective for each in self.tracks) / loss.normal_density
+                narrowest = max(floor, FEWEST_KERNEL_ROWS * spread / problem.rows)
+                close = main.gap < GAP * main.objective and h < 2 * _share(problem) * seen
+                if not close and h > 1.15 * narrowest:
+                    self.h = max(h / NARROWING, narrowest)
+                elif distance < 0.02:
+                    return
+            for each in self.tracks:
+                each.step = self._bounded(each, each.newton + (self.h - h) * each.drift)
+        raise NoFit(f"The quantile fit did not converge in {MOST_ROUNDS} rounds. Try fewer terms, or --method admm.")
+
+    def extrapolate(self) -> None:
+        """Once the kernel holds only the rows that the exact fit passes through, b(h) is a straight line."""
+        for each in self.tracks:
+            each.step = self._bounded(each, each.newton - self.h * each.drift)
+        points = self._points((0, 0.25, 0.5, 0.75, 1, 1.3, 1.7))
+        try:
+            at = sum_batch(Scaled(self._federation, 2 * self.h), points, {"likelihood": (len(points),)})
+        except TooFar:
+            return
+        for each, index in zip(self.tracks, self._best(points, at["likelihood"] / self._problem.weight), strict=True):
+            each.b, each.objective = points[index], at["likelihood"][index] / self._problem.weight
+        self.trace.append(self.tracks[0].b)
+
+    def _look(self) -> None:
+        """One round: each track moves to its best rung, and finds its next step there."""
+        first, h, p = not self.trace, self.h, self._problem.p
+        rungs = (0,) if first else RUNGS if self._small else FEW_RUNGS
+        points = self._points(rungs)
+        m, each_hessian = len(points), 1 if self._small else len(rungs)
+        curved = range(each_hessian - 1, m, each_hessian)
+        shapes: dict[str, Shape] = dict.fromkeys(["loss", "likelihood", "total_curvature"], (m,))
+        shapes |= {"gradient": (m, p), "drift": (m, p), "hessian": Symmetric(p, (len(curved),))}
+        shapes |= {"column_sums": (p,)} if first else {}
+        totals = sum_batch(Scaled(self._federation, h), points, shapes, curved=curved)
+        at = {name: total / self._problem.weight for name, total in totals.items()}
+        densities = np.maximum(at["total_curvature"], 1e-9 / h)
+        if first:
+            self._means, self._metric = at["column_sums"], at["hessian"][0] / densities[0] + 1e-9 * np.eye(p)
+        for each, i in zip(self.tracks, self._best(points, at["loss"]), strict=True):
+            if not first:
+                rung = rungs[i % len(rungs)]
+                each.damping = max(each.damping * (20 if not rung else 0.2 if rung >= 1 else 3), LEAST_DAMPING)
+            each.b, each.density, each.objective = points[i], densities[i], at["likelihood"][i]
+            g, H = at["gradient"][i] - each.tilt * self._means, at["hessian"][i // each_hessian]
+            metric = each.density * self._metric
+            each.newton, each.drift = solve(H + each.damping * metric, np.stack([g, at["drift"][i]], 1)).T
+            each.distance = math.sqrt(abs(g @ solve(H + LEAST_DAMPING * metric, g)) / each.density) / h
+            # The slopes are feasible in the linear programme's dual, whose value is -mean(r * slope).
+            each.gap = each.objective - (at["loss"][i] + h * PEAK - h * h * each.density)
+        self.trace.append(self.tracks[0].b - self.tracks[0].newton)
+
+    def _points(self, rungs: Sequence[float]) -> Floats:
+        return np.array([each.b + rung * each.step for each in self.tracks for rung in rungs])
+
+    def _best(self, points: Floats, losses: Floats) -> list[int]:
+        groups = np.arange(len(points)).reshape(len(self.tracks), -1)
+        return [
+            int(group[np.argmin(losses[group] - each.tilt * (points[group] - each.b) @ self._means)])
+            for each, group in zip(self.tracks, groups, strict=True)
+        ]
+
+    def _bounded(self, track: _Track, uphill: Floats | float) -> Floats:
+        """A step that moves rows by many bandwidths has left the quadratic behind."""
+        step = -np.broadcast_to(uphill, track.b.shape)
+        length, longest = math.sqrt(step @ self._metric @ step), max(10 * self.h, track.objective / 10)
+        return step * longest / max(length, longest)
+
+
+def _narrowed(federation: Federation, problem: Problem, loss: Quantile) -> Estimate:
+    nid = problem.se == "robust" and problem.p <= MOST_NID_COLUMNS
+    reach = _hall_sheather(loss, problem.rows)
+    path = _Continuation(federation, problem, loss, (0, -reach, reach) if nid else (0,))
+    path.follow()
+    path.extrapolate()
+    main = path.tracks[0]
+    covariance = _nid_covariance(federation, problem, loss, path) if nid else None
+    notes = [f"The check loss was smoothed, with a bandwidth narrowed to {path.h:.3g} and extrapolated towards 0."]
+    if covariance is None:
+        sigma = path.sigma or main.objective / loss.normal_density
+        h = max(sigma * _share(problem), path.h)
+        kernel = conclude_at(Scaled(federation, h), problem, main.b, True)
+        covariance = kernel.covariance
+        notes += [f"The errors take the density from a kernel of bandwidth {WIDER * h:.3g}.", *kernel.notes]
+    else:
+        notes.append(f'The errors take the density from fits at tau +/- {reach:.2g}, as R\'s se = "nid" does.')
+    figures = {"objective": main.objective * problem.weight, "bandwidth": path.h}
+    return Estimate(main.b, covariance, figures, notes, path.trace)
+
+
+def _hall_sheather(loss: Quantile, rows: int) -> float:
+    z = loss.normal_quantile
+    reach = float((1.5 * (NormalDist().inv_cdf(0.975) * loss.normal_density) ** 2 / (2 * z * z + 1) / rows) ** (1 / 3))
+    while reach >= min(loss.tau, 1 - loss.tau):
+        reach /= 2
+    return reach
+
+
+def _nid_covariance(federation: Federation, problem: Problem, loss: Quantile, path: _Continuation) -> Floats | None:
+    """A row's density is 2 reach / x'(b_above - b_below) (Hendricks and Koenker). None if ties close that distance."""
+    _, below, above = path.tracks
+    shapes = dict.fromkeys(["closeness", "weight_squares"], Symmetric(problem.p))
+    try:
+        at = sum_batch(Scaled(federation, path.h), np.array([below.b, above.b]), shapes)
+    except TooFar:
+        return None
+    H = 2 * above.tilt * at["closeness"]
+    if np.linalg.norm(above.b - below.b) < 2 * path.h or not np.all(pivots(H) > 1e-9 * H.diagonal()):
+        return None
+    return sandwich(H, loss.tau * (1 - loss.tau) * at["weight_squares"])

@@ -30,9 +30,12 @@ Solver = Callable[[Sequence[Task], Floats | None], list[Point]]
 
 
 def penalty_at(problem: Problem, strength: float) -> Penalty:
-    tuning = problem.analysis.penalty
-    ridge_scale = problem.deviation if problem.loss.quadratic and problem.deviation else 1.0
-    return Penalty(tuning.kind, strength, tuning.alpha, problem.penalised.astype(np.float64), ridge_scale)
+    tuning, scale = problem.analysis.penalty, 1.0
+    if isinstance(problem.loss, Quantile):  # its lambda has no units, and the coefficients do
+        scale = problem.residual_deviation
+    elif problem.loss.quadratic and tuning.alpha < 1:
+        scale = problem.deviation
+    return Penalty(tuning.kind, strength, tuning.alpha, problem.penalised.astype(np.float64), scale or 1.0)
 
 
 def plug_in(problem: Problem, slope_square: float, rows: float) -> float:
