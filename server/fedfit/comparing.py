@@ -20,13 +20,17 @@ def compare(
     """Each method is its own study, and gets those of the method options that it takes."""
     listed = [build_analysis(formula, method=each).method for each in names(methods)]
     takes = {name: method_named(name).options for name in ["newton", *listed]}
+    for option in METHOD_OPTIONS:
+        if options.get(option) and not any(option in taken for taken in takes.values()):
+            raise BadInput(f"None of {', '.join(takes)} takes --{option}. Drop it, or add to --methods.")
     fits: dict[str, Fit | FedfitError] = {}
     for name, taken in takes.items():
         own: dict[str, Any] = {
             key: value for key, value in options.items() if key in taken or key not in METHOD_OPTIONS
         }
-        if name != "newton" and (first := fits["newton"]) and isinstance(first, Fit) and "lambda" in first.figures:
-            own["lambda_"] = first.figures["lambda"]  # or they would not solve the same problem
+        if isinstance(newton := fits.get("newton"), Fit) and "lambda" in newton.figures:
+            # Newton's choice of lambda, or they would not solve the same problem.
+            own |= {"lambda_": newton.figures["lambda"], "folds": None, "path_length": None}
         try:
             fits[name] = consortium.fit(formula, **cast(Options, own | {"method": name}))
         except (BadInput, NoFit, Refused) as error:

@@ -10,6 +10,7 @@ from fedfit_client.statistics.workspace import Workspace
 from fedfit_common.columns import Floats
 from fedfit_common.errors import NoFit
 from fedfit_common.maths.linear import inverse, pivots, solve
+from fedfit_common.maths.loss import Loss
 from fedfit_common.wire.arrays import Quantities, decode
 from fedfit_common.wire.v1.statistics_pb2 import LocalFit
 
@@ -21,13 +22,16 @@ SINGULAR = 1e-10
 def compute(workspace: Workspace, request: LocalFit, wanted: Collection[str]) -> Quantities:
     rows, loss, p, n = workspace.rows, workspace.loss, workspace.basis.size, workspace.matrix.cohort.rows
     anchor, ridge = decode(request.anchor, (p,)), request.ridge * np.eye(p)
-    b, at, converged = minimise(rows, loss, anchor, ridge, anchor, request.tolerance)
+    try:
+        b, at, converged = minimise(rows, loss, anchor, ridge, anchor, request.tolerance)
+    except np.linalg.LinAlgError:  # under separation, a Hessian can pass for definite and still be singular
+        raise _no_own_fit(loss, ridged=bool(request.ridge)) from None
     A, G = at["hessian"], at["gradient"]
     if not converged or (not request.ridge and (n <= p or _singular(A))):
-        raise _no_own_fit()
+        raise _no_own_fit(loss, ridged=bool(request.ridge))
     workspace.admit(at["loss"])
     workspace.state["own_fit"] = b, A
-    if not {"estimate", "hessian", "target"}.issuperset(wanted):
+    if not {"estimate", "weighted_estimate", "hessian", "target"}.issuperset(wanted):
         at |= evaluate(rows, loss, b, ["meat", "pearson", *([] if loss.canonical else ["information"])])
     information = at.get("information", A)
 
@@ -38,7 +42,7 @@ def compute(workspace: Workspace, request: LocalFit, wanted: Collection[str]) ->
 
     def precision() -> Floats:
         if _singular(at["meat"]):
-            raise _no_own_fit()
+            raise _no_own_fit(loss, ridged=False)
         workspace.state["meat"] = at["meat"]
         return A.T @ solve(at["meat"], A)
 
@@ -49,11 +53,12 @@ def compute(workspace: Workspace, request: LocalFit, wanted: Collection[str]) ->
         "hessian": lambda: A,
         "information": lambda: information,
         "target": lambda: A @ b - G,
+        "gradient": lambda: G,
         "meat": lambda: at["meat"],
         "pearson": lambda: at["pearson"],
         "fitted": lambda: float(np.trace(solve(A + ridge, A))),
-        # With `hessian` and `target`, the quadratic that matches the loss at b.
-        "constant": lambda: at["loss"] - G @ b + b @ A @ b / 2,
+        # The quadratic that matches the loss at b, taken at the anchor: at zero, a large mean would swamp it.
+        "constant": lambda: at["loss"] + (G + A @ (anchor - b) / 2) @ (anchor - b),
         "precision": precision,
         "precise_estimate": lambda: precision() @ b,
         "sizes": lambda: np.array([n < SMALL * p, n * (n < TINY * p)], np.float64),
@@ -65,8 +70,12 @@ def _singular(matrix: Floats) -> bool:
     return not np.all(pivots(matrix) > SINGULAR * np.diag(matrix).max())
 
 
-def _no_own_fit() -> NoFit:
+def _no_own_fit(loss: Loss, *, ridged: bool) -> NoFit:
+    if ridged:
+        remedy = "Use --method newton" if loss.minimised else "Leave the site out with --sites"
+        return NoFit(f"The site's own fit did not converge: it may lie at the edge of the link's range. {remedy}.")
+    newton = "newton, or " * loss.minimised
     return NoFit(
         "The site has no fit of its own: a level or column does not vary there, its outcomes are separated, or it "
-        "has too few rows. Use --method newton, or one-step or aee without --published."
+        f"has too few rows. Use --method {newton}one-step or aee without --published."
     )

@@ -6,16 +6,22 @@ import numpy as np
 
 from fedfit_client.statistics.evaluation import evaluate
 from fedfit_client.statistics.workspace import Workspace
+from fedfit_common.columns import Floats
+from fedfit_common.errors import NoFit
 from fedfit_common.wire.arrays import Quantities, decode
 from fedfit_common.wire.v1.statistics_pb2 import OwnErrors
 
 
 def compute(workspace: Workspace, request: OwnErrors, wanted: Collection[str]) -> Quantities:
     basis = workspace.basis
-    at = evaluate(
-        workspace.rows, workspace.loss, decode(request.coefficients, (basis.size,)), ["loss", "information", "meat"]
-    )
+    wanted = ["loss", "information", "meat", *["gram"] * workspace.loss.can_separate]
+    at = evaluate(workspace.rows, workspace.loss, decode(request.coefficients, (basis.size,)), wanted)
     workspace.admit(at["loss"])
+    if workspace.loss.can_separate and _flat(at["information"], at["gram"]):
+        raise NoFit(
+            "No fit exists, because of separation: some outcomes are predicted perfectly, so the estimates grow "
+            "without bound. Merge levels, or drop a term."
+        )
     sizes, directions = np.linalg.eigh(at["information"])
     seen = sizes > 1e-9 * sizes[-1]
     loadings = basis.original(directions.T) * basis.scale
@@ -27,3 +33,12 @@ def compute(workspace: Workspace, request: OwnErrors, wanted: Collection[str]) -
         "precision": precision,
         "robust_precision": precision**2 * (influence * (at["meat"] @ influence)).sum(axis=0),
     }
+
+
+def _flat(information: Floats, gram: Floats) -> bool:
+    """Whether the loss has no curvature left in a direction in which the rows do vary."""
+    sizes, directions = np.linalg.eigh(gram)
+    varying = sizes > 1e-6 * sizes[-1]
+    white = directions[:, varying] / np.sqrt(sizes[varying])
+    curvatures = np.linalg.eigvalsh(white.T @ information @ white)
+    return bool(curvatures.size and curvatures[0] < 1e-7 * curvatures[-1])

@@ -24,6 +24,8 @@ from fedfit_common.wire.v1.rounds_pb2 import Needs
 from fedfit_common.wire.v1.statistics_pb2 import Consensus, Statistic
 
 MOST_ROUNDS = 2000
+# Preconditioned, it needs about 10 where a fit exists.
+MOST_PRECONDITIONED_ROUNDS = 200
 MEMORY = 20
 
 
@@ -31,11 +33,14 @@ def minimise(federation: Federation, problem: Problem, penalty: Penalty, start: 
     if problem.loss.family == "quantile":
         return quantile_admm.minimise(federation, problem, penalty, start)
     request, M, z = _start(federation, problem, penalty, start)
-    iteration = Iteration(problem, MOST_ROUNDS)
+    iteration = Iteration(
+        problem, MOST_PRECONDITIONED_ROUNDS if request.preconditioned and not penalty else MOST_ROUNDS
+    )
     anderson = Anderson(0 if problem.analysis.published else MEMORY)
     pulls: list[Floats] = []
     convex = penalty.linearised(z)
     request.tolerance, request.product_unit = 1e-11 * problem.unit, np.trace(M) * problem.unit**2
+    rounding = 1e-28 * request.product_unit
     going = iteration.goes_on(z) if request.preconditioned else True
     while going:
         request.consensus.CopyFrom(encode(z))
@@ -50,7 +55,7 @@ def minimise(federation: Federation, problem: Problem, penalty: Penalty, start: 
         convex = reweighted
 
         request.mixture.CopyFrom(encode(mixture))
-        request.product_unit = float(np.clip(products[-1], 1e-6 * request.product_unit, request.product_unit))
+        request.product_unit = min(max(products[-1], 1e-6 * request.product_unit, rounding), request.product_unit)
         disagreement = math.sqrt(abs(products[-1]) * len(z) / np.trace(M)) / request.relaxation
         iteration.moved(max(disagreement, np.abs(z - previous).max()))
         going = iteration.goes_on(z)
@@ -74,11 +79,9 @@ def _start(
     damping = 0.001 * np.trace(H) / problem.p
     request = Consensus(relaxation=1.8, rho_per_weight=damping / problem.weight, preconditioned=True)
     M = H + damping * identity
-    return (
-        request,
-        M,
-        penalty.minimise((M if penalty else H) / problem.weight, (H @ z - totals["target"]) / problem.weight, z),
-    )
+    # The first z is AEE's. Under a penalty H may be singular, so it is damped.
+    z = penalty.minimise((M if penalty else H) / problem.weight, (H @ z - totals["target"]) / problem.weight, z)
+    return request, M, z
 
 
 METHOD = Method(

@@ -1,8 +1,8 @@
 """The simple average: b = sum w_j b_j and Var = sum w_j^2 Var_j, with w_j the site's share of the rows."""
 
 from fedfit.methods.federation import Federation
-from fedfit.methods.local_fits import size_warnings, sum_local_fits
-from fedfit.methods.problem import GLM_FAMILIES, Estimate, Method, Problem
+from fedfit.methods.local_fits import check_smooth, size_warnings, sum_local_fits
+from fedfit.methods.problem import Estimate, Method, Problem
 from fedfit_common.wire.v1.rounds_pb2 import Needs
 
 
@@ -13,5 +13,5 @@ def fit(federation: Federation, problem: Problem) -> Estimate:
 
 
 METHOD = Method(
-    fit, Needs(matrices=True), ["published"], equations=True, families=GLM_FAMILIES, errors=["model", "robust"]
+    fit, Needs(matrices=True), ["published"], equations=True, check=check_smooth, errors=["model", "robust"]
 )

@@ -2,13 +2,27 @@
 
 from collections.abc import Sequence
 
+import numpy as np
+
 from fedfit.methods.federation import Federation
-from fedfit.methods.problem import Problem
-from fedfit_common.errors import NoFit
+from fedfit.methods.problem import GLM_FAMILIES, Problem
+from fedfit_common.columns import Floats
+from fedfit_common.errors import BadInput, NoFit
+from fedfit_common.maths.loss import Loss
 from fedfit_common.wire.arrays import Quantities, Shape, Symmetric, encode
+from fedfit_common.wire.v1.analysis_pb2 import Analysis
+from fedfit_common.wire.v1.rounds_pb2 import Needs
 from fedfit_common.wire.v1.statistics_pb2 import LocalFit, Statistic
 
 TOLERANCE = 1e-10
+# A longer step in a standardised coefficient leaves the region where the loss is nearly quadratic.
+LONGEST_STEP = 0.5
+
+
+def check_smooth(analysis: Analysis, loss: Loss, needs: Needs) -> None:
+    """A site's own fit and Hessian are too rough where the loss has a kink."""
+    if loss.starts_linear:
+        raise BadInput(f"--method {analysis.method} suits the families {', '.join(GLM_FAMILIES)}. Use --method newton.")
 
 
 def local_fit(problem: Problem, ridge: bool) -> Statistic:
@@ -25,8 +39,34 @@ def local_fit(problem: Problem, ridge: bool) -> Statistic:
 def sum_local_fits(federation: Federation, problem: Problem, wanted: Sequence[str], *, ridge: bool) -> Quantities:
     p = problem.p
     shapes: dict[str, Shape] = {"pearson": (), "fitted": (), "constant": (), "sizes": (2,)}
-    shapes |= dict.fromkeys(["weighted_estimate", "precise_estimate", "target"], (p,))
+    shapes |= dict.fromkeys(["weighted_estimate", "precise_estimate", "target", "gradient"], (p,))
     return federation.sum(local_fit(problem, ridge), {name: shapes.get(name, Symmetric(p)) for name in wanted})
+
+
+def check_step(problem: Problem, step: Floats) -> None:
+    """Fails if a Newton step from the sites' own fits is too long to trust.
+
+    Under pooled separation only the ridge holds those fits finite, and every step moves the separated rows'
+    predictor by about 1. A rare level's standardised coefficient hides that, so indicators are judged as they are.
+    """
+    loss, basis = problem.loss, problem.basis
+    if loss.quadratic:
+        return
+    too_long = np.abs(step).max() > LONGEST_STEP * problem.unit
+    if loss.can_separate and not problem.analysis.published:
+        indicators = np.isclose(basis.scale**2, basis.centre * (1 - basis.centre), rtol=1e-6, atol=0)
+        longest = LONGEST_STEP if loss.canonical else 0.15  # the probit and cloglog tails are steeper
+        too_long |= (np.abs(basis.original(step)[indicators]) > longest * problem.unit).any()
+    if too_long:
+        cause = ", or the outcomes are separated" * loss.can_separate
+        raise NoFit(
+            f"{problem.analysis.method} would be far from the pooled fit: the sites' own fits are too poor a "
+            f"start{cause}. Use {_exact_method(problem)}."
+        )
+
+
+def _exact_method(problem: Problem) -> str:
+    return "--method newton" if problem.loss.minimised else "--method one-step --rounds 10"
 
 
 def size_warnings(problem: Problem, totals: Quantities) -> list[str]:
@@ -35,7 +75,7 @@ def size_warnings(problem: Problem, totals: Quantities) -> list[str]:
     if tiny_rows > problem.rows / 4 and not problem.analysis.published:
         raise NoFit(
             f"{problem.analysis.method} would be badly biased: over a quarter of the rows are at sites with fewer than "
-            "5 rows for each coefficient. Use --method newton."
+            f"5 rows for each coefficient. Use {_exact_method(problem)}."
         )
     warning = (
         f"{small_sites:.0f} of the sites have under 60 rows for each coefficient, so intervals may cover too rarely."

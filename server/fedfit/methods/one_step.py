@@ -2,18 +2,15 @@
 
 from dataclasses import replace
 
-import numpy as np
-
 from fedfit.methods.federation import Federation
 from fedfit.methods.inference import conclude, final_quantities
-from fedfit.methods.local_fits import sum_local_fits
-from fedfit.methods.problem import GLM_FAMILIES, Estimate, Method, Problem, evaluate
-from fedfit_common.errors import NoFit
+from fedfit.methods.local_fits import check_smooth, check_step, sum_local_fits
+from fedfit.methods.problem import Estimate, Method, Problem, evaluate
+from fedfit_common.errors import BadInput
 from fedfit_common.maths.linear import solve
+from fedfit_common.maths.loss import Loss
+from fedfit_common.wire.v1.analysis_pb2 import Analysis
 from fedfit_common.wire.v1.rounds_pb2 import Needs
-
-# A longer step in a standardised coefficient leaves the region where one step is enough.
-LONGEST_STEP = 0.5
 
 
 def fit(federation: Federation, problem: Problem) -> Estimate:
@@ -23,17 +20,22 @@ def fit(federation: Federation, problem: Problem) -> Estimate:
         totals = sum_local_fits(federation, problem, ["hessian", "target"], ridge=True)
         b = solve(totals["hessian"], totals["target"])
     trace = [b]
-    for _ in range(max(problem.analysis.rounds - 1, 1)):
+    for _ in range((problem.analysis.rounds or 2) - 1):
         b = trace[-1]
         at = evaluate(federation, b, ["loss", "gradient", "hessian", *final_quantities(problem)])
         step = -solve(at["hessian"], at["gradient"])
         trace.append(b + step)
-    if not problem.loss.quadratic and np.abs(step).max() > LONGEST_STEP * problem.unit:
-        raise NoFit("One step is not enough: the sites' own fits are too far from the pooled one. Use --method newton.")
+    check_step(problem, step)
     estimate = conclude(federation, problem, b, step, at, 0.0)
     # The other figures would be those of the point before the step.
     figures = {name: value for name, value in estimate.figures.items() if name == "dispersion"}
-    return replace(estimate, figures=figures, trace=trace, approximate=True)
+    return replace(estimate, figures=figures, trace=trace, approximate=not problem.loss.quadratic)
 
 
-METHOD = Method(fit, Needs(matrices=True), ["published", "rounds"], equations=True, families=GLM_FAMILIES)
+def check(analysis: Analysis, loss: Loss, needs: Needs) -> None:
+    check_smooth(analysis, loss, needs)
+    if analysis.rounds == 1:
+        raise BadInput("one-step takes 2 or more --rounds: one for its start, and one for each step. aee takes 1.")
+
+
+METHOD = Method(fit, Needs(matrices=True), ["published", "rounds"], equations=True, check=check)

@@ -10,7 +10,8 @@ import numpy as np
 from fedfit.methods import wald_cd
 from fedfit.methods.federation import Federation
 from fedfit.methods.iteration import Iteration
-from fedfit.methods.problem import GLM_FAMILIES, Estimate, Method, Problem
+from fedfit.methods.local_fits import check_smooth
+from fedfit.methods.problem import Estimate, Method, Problem
 from fedfit_common.maths.linear import inverse
 from fedfit_common.wire.arrays import Shape, Symmetric, encode
 from fedfit_common.wire.v1.rounds_pb2 import Needs
@@ -34,5 +35,5 @@ def fit(federation: Federation, problem: Problem) -> Estimate:
 
 
 METHOD = Method(
-    fit, Needs(matrices=True), ["published", "rounds"], equations=True, families=GLM_FAMILIES, errors=["robust"]
+    fit, Needs(matrices=True), ["published", "rounds"], equations=True, check=check_smooth, errors=["robust"]
 )

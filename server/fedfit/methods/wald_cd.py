@@ -1,8 +1,8 @@
 """The Wald confidence distribution (Zhou and Song 2017): b = (sum J_j)^-1 sum J_j b_j, with J_j = A_j' V_j^-1 A_j."""
 
 from fedfit.methods.federation import Federation
-from fedfit.methods.local_fits import size_warnings, sum_local_fits
-from fedfit.methods.problem import GLM_FAMILIES, Estimate, Method, Problem
+from fedfit.methods.local_fits import check_smooth, size_warnings, sum_local_fits
+from fedfit.methods.problem import Estimate, Method, Problem
 from fedfit_common.maths.linear import inverse
 from fedfit_common.wire.v1.rounds_pb2 import Needs
 
@@ -14,4 +14,4 @@ def fit(federation: Federation, problem: Problem) -> Estimate:
     return Estimate(b, covariance, notes=size_warnings(problem, totals), trace=[b], approximate=True, se="robust")
 
 
-METHOD = Method(fit, Needs(matrices=True), ["published"], equations=True, families=GLM_FAMILIES, errors=["robust"])
+METHOD = Method(fit, Needs(matrices=True), ["published"], equations=True, check=check_smooth, errors=["robust"])

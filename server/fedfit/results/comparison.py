@@ -26,6 +26,8 @@ class Entry:
     bytes: int | None = None
     seconds: float | None = None
     converged: bool = False
+    approximate: bool = False
+    published: bool = False
     failure: str | None = None
 
 
@@ -55,6 +57,8 @@ class Comparison:
                 fit.bytes,
                 fit.result.seconds,
                 fit.converged,
+                fit.result.approximate,
+                fit.result.analysis.published,
             )
             for method, fit in self.fits.items()
         ]
@@ -64,7 +68,7 @@ class Comparison:
         return {"format": 1, "formula": self.reference.formula, "distance_in": self.unit, "methods": methods}
 
     def summary(self) -> str:
-        rows = [["method", "distance", "rounds", "its own", "bytes", "seconds"]]
+        rows = [["method", "distance", "rounds", "own rounds", "bytes", "seconds"]]
         remarks = [f"Distance is the largest difference from newton's estimates, in {self.unit}."]
         for each in self.entries:
             if each.failure:
@@ -72,7 +76,12 @@ class Comparison:
                 remarks.append(f"{each.method}: {each.failure}")
             else:
                 figures = [f"{each.distance:.2g}", str(each.rounds), str(each.method_rounds)]
-                name = each.method + " (not converged)" * (not each.converged)
+                marks = {
+                    "published": each.published,
+                    "approximate": each.approximate,
+                    "not converged": not each.converged,
+                }
+                name = each.method + "".join(f", {mark}" for mark, holds in marks.items() if holds)
                 rows.append([name, *figures, size_in_words(each.bytes or 0), f"{each.seconds:.2f}"])
         return printable("\n".join([self.reference.formula, "", *aligned(rows, left=1), "", *remarks]))
 
