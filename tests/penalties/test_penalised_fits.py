@@ -1,3 +1,5 @@
+from itertools import pairwise
+
 import numpy as np
 import pytest
 from scipy.special import expit
@@ -90,7 +92,7 @@ def test_more_columns_than_rows():
 def test_the_split_into_sites_does_not_matter(method):
     frame, fits = pooled(SITES).drop(columns="site"), []
     for edges in ([0, 540], [0, 60, 200, 540], [0, 15, 35, 60, 90, 130, 180, 240, 310, 400, 540]):
-        sites = {f"s{start}": frame[start:stop] for start, stop in zip(edges, edges[1:], strict=False)}
+        sites = {f"s{start}": frame[start:stop] for start, stop in pairwise(edges)}
         simulation = Simulation(sites, formula(SITES, "binary"), family="binomial", penalty="lasso", lambda_=0.03)
         fits.append(estimates(simulation.fit(method=method)))
     np.testing.assert_allclose(fits[1:], [fits[0]] * 2, atol=1e-6)

@@ -58,9 +58,9 @@ def test_errors_are_hendricks_and_koenkers(noise, tau):
 @pytest.mark.parametrize(
     ("noise", "tau", "shift", "rows", "columns", "repeats"),
     [
-        ("normal", 0.25, norm.ppf(0.25), 200, 3, 40),
-        ("normal", 0.95, norm.ppf(0.95), 600, 3, 40),
-        ("cauchy", 0.7, t.ppf(0.7, 1), 400, 3, 40),
+        ("normal", 0.25, norm.ppf(0.25), 200, 3, 60),
+        ("normal", 0.95, norm.ppf(0.95), 600, 3, 60),
+        ("cauchy", 0.7, t.ppf(0.7, 1), 400, 3, 60),
         ("normal", 0.25, norm.ppf(0.25), 1000, 35, 10),
     ],
 )

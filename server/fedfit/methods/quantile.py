@@ -206,7 +206,7 @@ class _Continuation:
         """A step that moves rows by many bandwidths has left the quadratic behind."""
         step = -np.broadcast_to(uphill, track.b.shape)
         length, longest = math.sqrt(step @ self._metric @ step), max(10 * self.h, track.objective / 10)
-        return step * longest / max(length, longest)
+        return np.asarray(step * longest / max(length, longest))
 
 
 def _narrowed(federation: Federation, problem: Problem, loss: Quantile) -> Estimate:
