@@ -76,10 +76,11 @@ def _scores(
     K = damped(workspace, at["curvature"] / at["weight"])
     fits: list[Floats] = []
     for penalty in penalties:
-        c = penalty.minimise(K, training, b, fits[-1] if fits else np.zeros_like(b))
-        if fits and penalty.alpha == 1 and np.count_nonzero(c) > np.count_nonzero(~held):
-            break  # only the damping bounds this surrogate
-        fits.append(c)
+        c = fits[-1] if fits else np.zeros_like(b)
+        wanting = (c != 0) | (np.abs(training + K @ (c - b)) > penalty.slopes(c))
+        if fits and penalty.alpha == 1 and np.count_nonzero(wanting) > np.count_nonzero(~held):
+            break  # only the damping would bound this surrogate, and its solution is dense and slow
+        fits.append(penalty.minimise(K, training, b, c))
 
     def test(block: Block, eta: Floats) -> dict[str, Total]:
         w = block.weight * held[block.span]

@@ -34,7 +34,7 @@ def minimise(federation: Federation, problem: Problem, penalty: Penalty, start: 
         c = penalty.minimise(M, rho * (c - b + v), c)
         previous, b = b, (c + v + totals["pull"] / problem.weight) / 2
         v = v + c - b
-        distance = max(totals["gap"] / problem.weight, np.abs(c - b).max(), np.abs(b - previous).max())
+        distance = max(float(totals["gap"]) / problem.weight, np.abs(c - b).max(), np.abs(b - previous).max())
         iteration.moved(distance * max(rho / problem.curvature, 1))  # a large rho makes every step short
         if not iteration.goes_on(c):
             return iteration

@@ -34,7 +34,9 @@ def minimise(federation: Federation, problem: Problem, penalty: Penalty, start: 
         v = totals["duals"] / problem.weight
         previous, centre = centre, penalty.minimise(tie, -v, centre)
         asked, b = b, penalty.minimise(tie, -v, centre)
-        iteration.moved(max(totals["gap"] / problem.weight, np.abs(centre - previous).max(), np.abs(b - asked).max()))
+        iteration.moved(
+            max(float(totals["gap"]) / problem.weight, np.abs(centre - previous).max(), np.abs(b - asked).max())
+        )
         if not iteration.goes_on(b):
             return iteration
 

@@ -59,20 +59,31 @@ def _edsl_start(federation: Federation, problem: Problem, penalty: Penalty, iter
     return b
 
 
-def _safeguarded(federation: Federation, problem: Problem, penalty: Penalty, b: Floats, iteration: Iteration) -> None:
+def _safeguarded(federation: Federation, problem: Problem, final: Penalty, b: Floats, iteration: Iteration) -> None:
     b, L, g = _nearest(federation, problem, problem.origin, b)
+    penalty = _first_penalty(federation, problem, final, b, g)
     c, t = _lead_point(federation, problem, penalty, b, g), 1.0
-    iteration.moved(np.abs(c - b).max())
-    while iteration.goes_on(c if iteration.converged else b):
+    while True:
+        iteration.moved(np.abs(c - b).max() + problem.unit * (penalty.strength > final.strength))
+        if not iteration.goes_on(c if iteration.converged else b):
+            return
         trial, trial_L, trial_g = _nearest(federation, problem, b, b + t * (c - b))
         s, q = trial - b, trial_g - g
         rise = penalty.value(trial) - penalty.value(b)
         if trial_L + rise <= L + 1e-4 * min(float(g @ s) + rise, 0.0) + 1e-13 * abs(L):
             b, L, g, t = trial, trial_L, trial_g, 1.0
+            penalty = replace(final, strength=max(penalty.strength / 2, final.strength))
         else:
             t /= 2
         c = _lead_point(federation, problem, penalty, b, g, Surrogate(move=encode(s), change=encode(q)))
-        iteration.moved(np.abs(c - b).max())
+
+
+def _first_penalty(federation: Federation, problem: Problem, final: Penalty, b: Floats, g: Floats) -> Penalty:
+    """With more columns than a site has rows, a small lambda far from the optimum would let thousands of them in."""
+    if not (final.strength and final.alpha) or problem.p * len(federation.sites) < problem.rows:
+        return final
+    entering = float(np.abs(g[problem.penalised & (b == 0)]).max(initial=0)) / final.alpha
+    return replace(final, strength=max(entering / 2, final.strength))
 
 
 def _as_published(federation: Federation, problem: Problem, penalty: Penalty, b: Floats, iteration: Iteration) -> None:
