@@ -33,10 +33,13 @@ def _dispersion(problem: Problem, totals: Quantities, b: Floats) -> float:
         return 1.0
     if problem.loss.quadratic:  # the sites' quadratics are exact, and so is the residual sum of squares
         move = b - problem.origin
-        squares, df = max(2 * totals["constant"] - move @ totals["hessian"] @ move, 0), problem.rows - float(problem.p)
+        squares, df = (
+            max(float(2 * totals["constant"] - move @ totals["hessian"] @ move), 0),
+            problem.rows - float(problem.p),
+        )
     else:
-        squares, df = totals["pearson"], problem.rows - float(totals["fitted"])
-    return float(squares / df) if df > 0 else math.nan
+        squares, df = float(totals["pearson"]), problem.rows - float(totals["fitted"])
+    return squares / df if df > 0 else math.nan
 
 
 METHOD = Method(
