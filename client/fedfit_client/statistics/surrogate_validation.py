@@ -74,11 +74,13 @@ def _scores(
 
     at = workspace.rows.sweep(b, train)
     K = damped(workspace, at["curvature"] / at["weight"])
+    rows = np.count_nonzero(~held)
+    most = rows if len(b) <= rows else rows / 3
     fits: list[Floats] = []
     for penalty in penalties:
         c = fits[-1] if fits else np.zeros_like(b)
         wanting = (c != 0) | (np.abs(training + K @ (c - b)) > penalty.slopes(c))
-        if fits and penalty.alpha == 1 and np.count_nonzero(wanting) > np.count_nonzero(~held):
+        if fits and penalty.alpha == 1 and np.count_nonzero(wanting) > most:
             break  # only the damping would bound this surrogate, and its solution is dense and slow
         fits.append(penalty.minimise(K, training, b, c))
 
