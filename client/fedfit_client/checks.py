@@ -5,7 +5,7 @@ import socket
 import ssl
 import tempfile
 import time
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from http.client import HTTPConnection, HTTPException
 from pathlib import Path
 from urllib.parse import SplitResult, unquote
@@ -14,7 +14,10 @@ import numpy as np
 
 from fedfit_client.settings import Settings
 from fedfit_client.site import serve_table
+from fedfit_common.columns import Kind
+from fedfit_common.dictionary import Entry, conform, wrong_type
 from fedfit_common.errors import BadInput, Unreachable
+from fedfit_common.spelling import name_key
 from fedfit_common.text import aligned
 from fedfit_common.trust.certificates import Credentials, Role
 from fedfit_common.wire.channels import CALL_SECONDS, HEADERS, dial, explained, proxy_for, split_address
@@ -26,23 +29,34 @@ CONNECT_SECONDS = 10
 NOT_YET_VALID, EXPIRED, WRONG_NAME, WRONG_ADDRESS = 9, 10, 62, 64
 
 
-def check_tables(settings: Settings) -> Iterator[str]:
+def check_tables(settings: Settings, dictionary: Mapping[str, Entry] | None = None) -> Iterator[str]:
+    """`dictionary` is by `name_key`."""
     faults = []
     with tempfile.TemporaryDirectory(prefix="fedfit-") as scratch:
         for name in settings.tables:
             served = serve_table(name, "", settings, Path(scratch))
             table, rows = served.table, []
             for column in served.columns:
+                entry = (dictionary or {}).get(name_key(column))
                 try:
                     kind = table.kind(column)
+                    if entry and kind not in (entry.type, Kind.EMPTY):
+                        raise wrong_type(entry)
+                    parts = (part.read([column])[column] for part in table.parts)
+                    conformed = (conform(each, entry) if entry else each for each in parts)
+                    missing = sum(int(np.count_nonzero(each.missing())) for each in conformed)
                 except BadInput as error:
                     faults.append(f"{error.message} {error.detail}")
                     continue
-                missing = sum(int(np.count_nonzero(part.read([column])[column].missing())) for part in table.parts)
                 hidden = table.identifier_like(column) and not settings.policy.serve_identifiers
-                rows.append(["  ", column, kind, f"{missing:,} missing", "like an identifier: never served" * hidden])
+                unlisted = "not in the dictionary" * (dictionary is not None and not entry)
+                remark = "like an identifier: never served" if hidden else unlisted
+                rows.append(["  ", column, kind, f"{missing:,} missing", remark])
             yield f"{'ok' if len(rows) == len(served.columns) else '!!'}  table {name}: {table.rows:,} rows"
             yield from aligned(rows)
+            keys = set(map(name_key, served.columns))
+            if absent := [each.name for key, each in (dictionary or {}).items() if key not in keys]:
+                yield f"--  in the dictionary, but not served from this table: {', '.join(absent)}"
     if faults:
         raise BadInput("\n".join(faults))
 

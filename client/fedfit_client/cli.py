@@ -109,15 +109,23 @@ def run(
 
 @app.command()
 def check(
-    join: Join = None, data: Data = None, columns: Columns = None, policy: PolicyName = None, home: Home = DEFAULT_HOME
+    join: Join = None,
+    data: Data = None,
+    columns: Columns = None,
+    policy: PolicyName = None,
+    dictionary: Annotated[
+        Path | None, typer.Option(metavar="FILE", help="Also test the tables against this data dictionary.")
+    ] = None,
+    home: Home = DEFAULT_HOME,
 ) -> None:
     """Test the tables, the policy and the way to the coordinator. Nothing is saved, and no invitation is spent."""
     from fedfit_client.checks import check_link, check_tables
     from fedfit_client.settings import update_settings
+    from fedfit_common.dictionary import entries_of, load_dictionary
 
     settings = update_settings(home, data, columns, policy, save=False)
     say("ok  policy")
-    for line in check_tables(settings):
+    for line in check_tables(settings, entries_of(load_dictionary(dictionary)) if dictionary else None):
         say(line)
     if (home / CREDENTIALS).exists():
         credentials = _identity(home)

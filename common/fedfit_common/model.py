@@ -1,9 +1,11 @@
 """A study's model as both ends understand it: its terms, its loss, and the columns that it reads."""
 
-from collections.abc import Sequence
+import json
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 
+from fedfit_common.dictionary import Entry, entries_of, listed
 from fedfit_common.errors import BadInput
 from fedfit_common.formula import (
     Expr,
@@ -18,11 +20,13 @@ from fedfit_common.formula import (
     names_in,
     render,
 )
+from fedfit_common.formula.rendering import label_of
 from fedfit_common.maths.families import loss_for
 from fedfit_common.maths.loss import Loss
 from fedfit_common.spelling import name_key
 from fedfit_common.wire.v1 import analysis_pb2
 from fedfit_common.wire.v1.analysis_pb2 import VARIABLE_KIND_FACTOR, Design
+from fedfit_common.wire.v1.rounds_pb2 import Opened
 
 SITE = "site"
 MOST_FOLDS = 10
@@ -37,6 +41,8 @@ class Model:
     subset: Expr | None
     complete: tuple[str, ...]
     message: analysis_pb2.Model
+    # At the coordinator, what each site said of the model when the study opened.
+    opened: Mapping[str, Opened] = field(default_factory=dict, compare=False)
 
     @classmethod
     def from_wire(cls, message: analysis_pb2.Model, dot: Sequence[str] = ()) -> "Model":
@@ -91,6 +97,19 @@ class Model:
         return tuple(name for name in names if name != SITE)
 
     @cached_property
+    def dictionary(self) -> dict[str, Entry]:
+        """The entries of the columns read, by the model's own spelling of their names."""
+        entries = entries_of(self.message.dictionary)
+        return {name: entries[name_key(name)] for name in self.reads if name_key(name) in entries}
+
+    @cached_property
+    def dictionary_key(self) -> str:
+        """The parts of the dictionary that choose rows, as stable text. Empty if none does."""
+        codes = {name_key(name): sorted({*map(repr, listed(each.missing))}) for name, each in self.dictionary.items()}
+        chosen = sorted(each for each in codes.items() if each[1])
+        return json.dumps(chosen) if chosen else ""
+
+    @cached_property
     def cuts(self) -> tuple[Expr, ...]:
         return tuple(dict.fromkeys(cut for each in self.expressions for cut in cut_points(each)))
 
@@ -129,6 +148,15 @@ def row_options(message: analysis_pb2.Model) -> list[str]:
         words.append(f"subset {render(from_wire(message.subset))}")
     if message.complete:
         words.append(f"complete in {', '.join(message.complete)}")
+    if message.dictionary.columns:
+        named = [*names_in(formula_from_wire(message.formula)), *message.complete, message.weights]
+        keys = {*map(name_key, [*named, *(names_in(from_wire(message.subset)) if message.HasField("subset") else ())])}
+        codes = [
+            f"{each.name} is {' or '.join(map(label_of, listed(each.missing)))}"
+            for each in message.dictionary.columns
+            if listed(each.missing) and (name_key(each.name) in keys or has_dot(message))
+        ]
+        words.append("with a dictionary" + f" (missing where {', '.join(codes)})" * bool(codes))
     if message.ties:
         words.append(f"ties {message.ties}")
     if message.table != "default":

@@ -7,9 +7,11 @@ from typing import TypedDict, Unpack
 
 import numpy as np
 
+from fedfit_common.dictionary import Source, load_dictionary
 from fedfit_common.errors import BadInput
 from fedfit_common.formula import formula_to_wire, parse_expression, parse_formula, suggest, to_wire
 from fedfit_common.wire.v1.analysis_pb2 import Analysis, Model, Tuning
+from fedfit_common.wire.v1.description_pb2 import DescriptionTask
 
 DEFAULT_TIMEOUT = 600.0
 
@@ -22,6 +24,8 @@ class Options(TypedDict, total=False):
     weights: str | None
     subset: str | None
     complete: str | Sequence[str] | None
+    # A TOML file, or its settings.
+    dictionary: Source | None
     table: str | None
     method: str | None
     published: bool | None
@@ -47,6 +51,8 @@ class Options(TypedDict, total=False):
     seed: int | None
     timeout: float | None
     dry_run: bool | None
+    # Set by `describe` alone: the study is one of its steps, and not a fit.
+    description: DescriptionTask | None
 
 
 def build_analysis(formula: str, **options: Unpack[Options]) -> Analysis:
@@ -87,6 +93,8 @@ def build_analysis(formula: str, **options: Unpack[Options]) -> Analysis:
         complete=names(options.get("complete")),
         table=options.get("table") or "default",
     )
+    if (dictionary := options.get("dictionary")) is not None:
+        model.dictionary.CopyFrom(load_dictionary(dictionary))
     return Analysis(
         model=model,
         method=method,
@@ -105,6 +113,7 @@ def build_analysis(formula: str, **options: Unpack[Options]) -> Analysis:
         seed=seed,
         timeout_seconds=DEFAULT_TIMEOUT if timeout is None else timeout,
         dry_run=bool(options.get("dry_run")),
+        description=options.get("description"),
     )
 
 

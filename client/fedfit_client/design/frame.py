@@ -1,11 +1,13 @@
 """One part of a table, reduced to the rows that a model uses, with the model's expressions evaluated."""
 
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 
 import numpy as np
 
 from fedfit_client.tables import Part
 from fedfit_common.columns import Column, Flags, Floats, Labels, Numbers
+from fedfit_common.dictionary import Entry, conform
 from fedfit_common.errors import BadInput
 from fedfit_common.formula import Expr, Name, evaluate, render
 from fedfit_common.model import SITE, Model
@@ -29,8 +31,15 @@ class Frame:
         return value.values
 
 
+def read_columns(part: Part, names: Iterable[str], dictionary: Mapping[str, Entry]) -> dict[str, Column]:
+    """Whole columns are checked, so that a subset cannot aim the dictionary's errors at one person."""
+    columns = part.read(names)
+    return {name: conform(each, dictionary[name]) if name in dictionary else each for name, each in columns.items()}
+
+
 def read_frame(part: Part, model: Model, site: str) -> Frame:
-    columns = part.read(model.reads) | {SITE: Labels(np.zeros(part.rows, np.int32), (site,))}
+    columns = read_columns(part, model.reads, model.dictionary)
+    columns[SITE] = Labels(np.zeros(part.rows, np.int32), (site,))
     used = np.ones(part.rows, bool)
     for name in model.required:
         used &= ~columns[name].missing()

@@ -1,5 +1,50 @@
 """`fedfit describe`."""
 
+from pathlib import Path
+from typing import Annotated
+
 import typer
 
+from fedfit import describing
+from fedfit.analysis import Options, names
+from fedfit.cli.options import with_options
+from fedfit.cli.shared import Data, Home, Json, PolicyName, consortium_for, print_fit, progress_line
+
 app = typer.Typer()
+
+
+@app.command()
+@with_options(only=describing.OPTIONS)
+def describe(
+    options: Options,
+    columns: Annotated[
+        list[str] | None, typer.Argument(help="Default: list all, and describe those with fewest missing values.")
+    ] = None,
+    by: Annotated[str | None, typer.Option(metavar="FACTOR", help='A column, or a condition: "age >= 65".')] = None,
+    by_site: Annotated[bool, typer.Option("--by-site", help="Also each site's own, if all pass alone.")] = False,
+    own_rows: Annotated[
+        bool, typer.Option("--own-rows", help="Use every value of each column. The ledger may then refuse later fits.")
+    ] = False,
+    list_only: Annotated[bool, typer.Option("--list", help="Only list the columns. No sum is released.")] = False,
+    csv: Annotated[Path | None, typer.Option(metavar="FILE", help="Also write the table as CSV.")] = None,
+    data: Data = None,
+    policy: PolicyName = None,
+    home: Home = None,
+    as_json: Json = False,
+) -> None:
+    """List the sites' columns, and make a Table 1 of the rows that are complete in them."""
+    named = [name for each in columns or () for name in names(each)]
+    with consortium_for(data, policy, home) as consortium, progress_line() as progress:
+        table = describing.describe(
+            consortium,
+            named,
+            by=by,
+            by_site=by_site,
+            own_rows=own_rows,
+            list_only=list_only,
+            progress=progress,
+            **options,
+        )
+    print_fit(table, as_json)
+    if csv:
+        table.to_csv(csv)

@@ -20,6 +20,7 @@ FLAGS: dict[str, tuple[type, str, str]] = {
     "weights": (str, "COLUMN", "Prior weights."),
     "subset": (str, "EXPR", 'Keep rows where this holds, as in "age >= 65".'),
     "complete": (str, "A,B", "Keep only rows complete in these columns too."),
+    "dictionary": (str, "FILE", "The consortium's data dictionary: types, levels, ranges and missing codes."),
     "se": (str, "KIND", "Standard errors: model (default), robust (HC0) or cluster (by site)."),
     "level": (float, "SHARE", "Confidence level. Default: 0.95."),
     "penalty": (str, "NAME", f"{', '.join(PENALTIES)}."),

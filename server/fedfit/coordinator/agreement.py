@@ -2,10 +2,15 @@
 
 from collections import defaultdict
 from collections.abc import Collection, Mapping
+from dataclasses import replace
 
 from fedfit_common.columns import Kind
+from fedfit_common.dictionary import level_names
 from fedfit_common.errors import BadInput
-from fedfit_common.formula import Expr, declared_levels, order_levels, render
+from fedfit_common.formula import Expr, Name, declared_levels, order_levels, render
+from fedfit_common.formula.arguments import inputs
+from fedfit_common.formula.levels import reference
+from fedfit_common.formula.syntax import Call, unwrap
 from fedfit_common.model import LOGICAL_LEVELS, SITE, Model
 from fedfit_common.spelling import level_key, name_key
 from fedfit_common.wire.v1 import analysis_pb2
@@ -23,8 +28,10 @@ def agree(
     message: analysis_pb2.Model, opened: Mapping[str, Opened], empty: Collection[tuple[int, str]] = ()
 ) -> tuple[Model, Design]:
     """`empty` holds declared levels known to have no rows, by variable."""
-    dot = _agree_dot(opened)
-    model = Model.from_wire(message, dot)
+    dot = list(next(iter(opened.values())).dot)
+    model = replace(Model.from_wire(message, dot), opened=opened)
+    if model.reads:  # a study that only lists the served columns is how their differences are found
+        _check_dot(opened)
     kinds = _agree_types(model, opened)
     with_rows = {site: each for site, each in opened.items() if each.has_rows}
     if not with_rows:
@@ -38,6 +45,9 @@ def agree(
         for index, variable in zip(model.shared_order, each.variables, strict=True):
             found[index][site] = variable
     variables = [_agree_variable(each, found[index], kinds) for index, each in enumerate(model.variables)]
+    for expression, variable in zip(model.variables, variables, strict=True):
+        if variable.kind == VARIABLE_KIND_FACTOR and declared_levels(expression) is None:
+            variable.levels[:] = _dictionary_order(model, expression, variable.levels) or list(variable.levels)
     for index, level in empty:
         variables[index].levels.remove(level)
     return model, Design(dot=dot, variables=variables)
@@ -58,7 +68,7 @@ def check_levels(model: Model, design: Design) -> None:
             )
 
 
-def _agree_dot(opened: Mapping[str, Opened]) -> list[str]:
+def _check_dot(opened: Mapping[str, Opened]) -> None:
     first, dot = next((site, list(each.dot)) for site, each in opened.items())
     for site, each in opened.items():
         if odd := sorted({name_key(name) for name in dot} ^ {name_key(name) for name in each.dot}):
@@ -66,7 +76,6 @@ def _agree_dot(opened: Mapping[str, Opened]) -> list[str]:
                 f"`.` means different columns at {first} and {site}: only one of them serves `{odd[0]}`. "
                 "Name the terms instead."
             )
-    return dot
 
 
 def _agree_types(model: Model, opened: Mapping[str, Opened]) -> dict[str, Kind]:
@@ -102,6 +111,19 @@ def _agree_variable(expression: Expr, found: Mapping[str, Variable], kinds: Mapp
             return Variable(kind=VARIABLE_KIND_FACTOR, levels=LOGICAL_LEVELS)
         _check_spelling(expression, found)
     return Variable(kind=VARIABLE_KIND_FACTOR, levels=order_levels(expression, levels, kinds))
+
+
+def _dictionary_order(model: Model, expression: Expr, found: Collection[str]) -> list[str]:
+    """Empty unless the dictionary lists the levels of the column behind this factor."""
+    match inner := unwrap(expression):
+        case Name(name) if name in model.dictionary:
+            return [level for level in level_names(model.dictionary[name]) if level in found]
+        case Call("factor" | "as.factor"):
+            return _dictionary_order(model, inputs(inner)[0], found)
+        case Call("relevel") if levels := _dictionary_order(model, inputs(inner)[0], found):
+            first = levels[ref - 1] if isinstance(ref := reference(inner), int) else ref
+            return [first, *(level for level in levels if level != first)]
+    return []
 
 
 def _check_spelling(expression: Expr, found: Mapping[str, Variable]) -> None:

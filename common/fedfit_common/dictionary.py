@@ -1,0 +1,169 @@
+"""The data dictionary: read from TOML, checked on arrival, and applied to a column."""
+
+import math
+import os
+import tomllib
+from collections.abc import Collection, Mapping
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from fedfit_common.columns import Column, Kind, Labels, Numbers
+from fedfit_common.errors import BadInput
+from fedfit_common.formula import suggest
+from fedfit_common.formula.factors import translate
+from fedfit_common.formula.rendering import label_of
+from fedfit_common.spelling import name_key
+from fedfit_common.wire.v1.description_pb2 import Dictionary
+
+VERSION = 1
+# More would be a way to choose rows, which is the job of --subset and its rules.
+MOST_MISSING_CODES = 20
+KEYS = {
+    Kind.NUMBER: ("type", "label", "levels", "range", "missing"),
+    Kind.TEXT: ("type", "label", "levels", "missing"),
+    Kind.DATE: ("type", "label", "missing"),
+    Kind.LOGICAL: ("type", "label"),
+}
+# Begins every error about a column's content.
+MISMATCH = "The table does not match the dictionary"
+
+Entry = Dictionary.Entry
+Source = str | os.PathLike[str] | Mapping[str, Any]
+
+
+def load_dictionary(source: Source) -> Dictionary:
+    """From a TOML file, or from the same settings as a mapping."""
+    where = "The dictionary" if isinstance(source, Mapping) else f"The dictionary {os.fspath(source)}"
+    try:
+        settings = source if isinstance(source, Mapping) else tomllib.loads(Path(source).read_text("utf-8-sig"))
+    except OSError as error:
+        raise BadInput(f"{where} cannot be read: {error.strerror}. Check the path.") from None
+    except ValueError as error:
+        raise BadInput(f"{where} is not valid TOML: {error}.") from None
+    try:
+        _check_keys(settings, ("version", "columns"), "at the top")
+        if type(version := settings.get("version")) is not int or version != VERSION:
+            raise BadInput(f"This fedfit reads only `version = {VERSION}`. Put that on the first line, or upgrade.")
+        if not isinstance(columns := settings.get("columns", {}), Mapping):
+            raise BadInput("`columns` must hold a table for each column, as in [columns.age].")
+        dictionary = Dictionary(columns=[_entry(str(name), each) for name, each in columns.items()])
+        entries_of(dictionary)
+    except BadInput as error:
+        raise BadInput(f"{where} is wrong. {error}") from None
+    return dictionary
+
+
+def entries_of(dictionary: Dictionary) -> dict[str, Entry]:
+    """By `name_key`. Sites check the message again, since it may not have come from a file."""
+    entries: dict[str, Entry] = {}
+    for entry in dictionary.columns:
+        if fault := "it is listed twice. Remove one" if name_key(entry.name) in entries else _fault(entry):
+            raise BadInput(f"In [columns.{entry.name}], {fault}.")
+        entries[name_key(entry.name)] = entry
+    return entries
+
+
+def listed(values: Dictionary.Values) -> list[float | str]:
+    return [*values.numbers, *values.texts]
+
+
+def level_names(entry: Entry) -> list[str]:
+    return [label_of(each) for each in listed(entry.levels)]
+
+
+def conform(column: Column, entry: Entry) -> Column:
+    """The column with its missing codes made missing. An error never quotes a value."""
+    if column.missing().all():
+        return column
+    if isinstance(column, Labels) and entry.type in (Kind.TEXT, Kind.DATE):
+        return _conform_text(column, entry)
+    if isinstance(column, Numbers) and entry.type == (Kind.LOGICAL if column.logical else Kind.NUMBER):
+        return _conform_numbers(column, entry)
+    raise wrong_type(entry)
+
+
+def wrong_type(entry: Entry) -> BadInput:
+    return BadInput(
+        f"{MISMATCH}: `{entry.name}` is not of type {entry.type}. Correct the dictionary; "
+        "or the site can set `types` or `missing` in its table's settings."
+    )
+
+
+def _conform_text(column: Labels, entry: Entry) -> Labels:
+    if missing := set(entry.missing.texts):
+        codes = [-1 if level in missing else code for code, level in enumerate(column.levels)]
+        column = Labels(translate(column.codes, codes), column.levels)
+    allowed = set(entry.levels.texts)
+    if allowed and (translate(column.codes, [level not in allowed for level in column.levels]) == 1).any():
+        raise _outside(entry, "levels")
+    return column
+
+
+def _conform_numbers(column: Numbers, entry: Entry) -> Numbers:
+    if entry.missing.numbers:
+        column = Numbers(np.where(np.isin(column.values, list(entry.missing.numbers)), np.nan, column.values))
+    if entry.levels.numbers and not (np.isin(column.values, list(entry.levels.numbers)) | column.missing()).all():
+        raise _outside(entry, "levels")
+    if entry.range and ((column.values < entry.range[0]) | (column.values > entry.range[1])).any():
+        raise _outside(entry, "range")
+    return column
+
+
+def _outside(entry: Entry, key: str) -> BadInput:
+    return BadInput(
+        f"{MISMATCH}: `{entry.name}` has a value outside its `{key}`. Change `{key}` or `missing` in the dictionary, "
+        "or have the site correct its table; `fedfit-site check --dictionary FILE` there lists every mismatch."
+    )
+
+
+def _check_keys(settings: Mapping[str, Any], known: Collection[str], where: str) -> None:
+    for key in settings:
+        if key not in known:
+            hint = suggest(str(key), known)
+            raise BadInput(f"There is no key `{key}` {where}.{hint} The keys are {', '.join(known)}.")
+
+
+def _entry(name: str, settings: object) -> Entry:
+    where = f"[columns.{name}]"
+    if not isinstance(settings, Mapping):
+        raise BadInput(f'{where} must be a table, with a line such as type = "number".')
+    _check_keys(settings, KEYS[Kind.NUMBER], f"in {where}")
+    kind, label = settings.get("type"), settings.get("label", "")
+    if not isinstance(kind, str) or kind not in KEYS:
+        raise BadInput(f"{where} needs a `type`: {', '.join(KEYS)}. A factor is a number or text with `levels`.")
+    _check_keys(settings, KEYS[Kind(kind)], f"for a {kind} column, in {where}")
+    if not isinstance(label, str):
+        raise BadInput(f"In {where}, `label` must be text in quotes.")
+
+    def values(key: str) -> Dictionary.Values:
+        given, numeric = settings.get(key, []), kind == Kind.NUMBER
+        if not isinstance(given, list | tuple) or not all(
+            isinstance(each, int | float if numeric else str) and not isinstance(each, bool) for each in given
+        ):
+            example = "numbers, as in [0, 9]" if numeric else 'texts, as in ["a", "b"]'
+            raise BadInput(f"In {where}, `{key}` must be a list of {example}.")
+        return Dictionary.Values(numbers=given) if numeric else Dictionary.Values(texts=given)
+
+    ends = values("range").numbers
+    return Entry(name=name, type=kind, label=label, levels=values("levels"), range=ends, missing=values("missing"))
+
+
+def _fault(entry: Entry) -> str:
+    levels, missing = listed(entry.levels), listed(entry.missing)
+    if entry.type not in KEYS:
+        return f"`type` must be one of {', '.join(KEYS)}"
+    if name_key(entry.name) == "site":
+        return "the name is that of the factor which every site fills itself. Remove it"
+    if not all(map(math.isfinite, [*entry.levels.numbers, *entry.missing.numbers])):
+        return "`levels` and `missing` must be finite. Remove inf and nan"
+    if entry.range and not (len(entry.range) == 2 and entry.range[0] <= entry.range[1]):
+        return "`range` must be [lowest, highest], as in [0, 120] or [0, inf]"
+    if len(set(level_names(entry))) < len(levels):
+        return "a level is listed twice. Remove one"
+    if set(levels) & set(missing):
+        return "a value is in both `levels` and `missing`. Remove it from one"
+    if len(missing) > MOST_MISSING_CODES:
+        return f"`missing` has more than {MOST_MISSING_CODES} codes. Choose rows with --subset instead"
+    return ""

@@ -1,0 +1,142 @@
+import csv
+import json
+import subprocess
+import sys
+
+import numpy as np
+import pandas as pd
+import pytest
+
+import fedfit
+from fedfit.describing import describe
+from fedfit_common.wire.v1.description_pb2 import DescriptionTask
+
+# Of a deviation.
+QUARTILE_BOUND = 0.011
+
+
+def assert_matches(group, values):
+    values = values.dropna()
+    assert group.n == len(values)
+    if group.counts:
+        assert {level: n for level, n in group.counts.items() if n} == values.astype(str).value_counts().to_dict()
+    else:
+        assert (group.mean, group.sd) == pytest.approx((values.mean(), values.std()), rel=1e-9)
+        expected = values.quantile([0.25, 0.5, 0.75]).tolist()
+        assert [group.q1, group.median, group.q3] == pytest.approx(expected, abs=QUARTILE_BOUND * values.std())
+
+
+def test_a_table_by_group_and_site_agrees_with_pandas_on_the_rows_of_the_fit(frames):
+    for frame in frames.values():
+        frame["age"] += 10**9  # raw squares would lose the deviation
+    with fedfit.rehearse(frames) as sites:
+        table = describe(sites, "age,cost,died", by="arm", by_site=True)
+        assert sites.fit("died ~ cost + arm", family="binomial").n == table.n
+    whole = pd.concat(frames)
+    rows = whole.dropna()
+    assert table.table_rows == len(whole)
+    for column in table.columns:
+        assert column.missing == whole[column.name].isna().sum()
+        assert [each.group or each.site for each in column.groups] == [None, "drug", "placebo", "a", "b", "c"]
+        for each in column.groups:
+            part = rows.loc[each.site] if each.site else rows[rows.arm == each.group] if each.group else rows
+            assert_matches(each, part[column.name])
+    assert table["age"].groups[0].median == rows.age.median()
+    assert json.loads(json.dumps(table.to_dict(), allow_nan=False))["n"] == len(rows)
+    assert len(table.to_frame()) == 6 * 4
+
+
+def test_own_rows_and_a_subset(frames):
+    with fedfit.rehearse(frames) as sites:
+        table = describe(sites, ["age", "cost"], own_rows=True, subset="died == 1", by="grade > 1")
+    rows = pd.concat(frames).query("died == 1")
+    for name in ("age", "cost"):
+        assert_matches(table[name].groups[0], rows[name])
+        assert_matches(table[name].groups[2], rows[rows.grade > 1][name])
+    assert "own rows" in table.summary()
+
+
+def test_a_small_count_of_missing_values_is_hidden_with_its_margin(frames):
+    frames = {site: frame[["age", "arm", "died"]].copy() for site, frame in frames.items()}
+    frames["a"].loc[:1, "age"] = np.nan
+    with fedfit.rehearse(frames) as sites:
+        table = describe(sites)
+        assert sites.fit("died ~ age").n == 368
+        stored = [sites.result(study).result for study in table.studies]
+    assert (table["age"].missing, table["arm"].missing, table.table_rows, table.n) == (None, 0, None, 368)
+    assert "hidden" in table.summary()
+    for result in stored:
+        assert "age" not in result.description.missing
+        assert not (result.description.table_rows or result.rows or result.rows_dropped)
+
+
+def test_rare_cells_cost_one_refusal_and_suppress_whole_columns(frames):
+    for name in ("w", "x", "y", "z"):
+        for frame in frames.values():
+            frame[name] = np.where(frame.arm == "drug", "p", "q")
+        frames["a"].loc[0, name] = "q" if frames["a"].arm[0] == "drug" else "p"
+    with fedfit.rehearse(frames) as sites:
+        table = describe(sites, "w,x,y,z,age", by="arm")
+        assert sum(study.state == "failed" for study in sites.studies()) == 1
+        assert sites.fit("died ~ age").n == 370
+    assert table["age"].groups
+    assert "`cells` rule" in table["w"].suppressed
+    assert not any(table[name].groups for name in "wxyz")
+    assert "Not asked" in table["z"].suppressed
+
+
+def test_a_small_site_is_pooled_and_never_shown_alone(frames):
+    frames["c"] = frames["c"].head(6)
+    with fedfit.rehearse(frames) as sites:
+        table = describe(sites, "age", by_site=True)
+    assert [each.n for each in table["age"].groups] == [276]
+    assert table["age"].suppressed_by_site
+
+
+def test_a_small_group_has_no_quartiles(frames):
+    frames["a"].loc[:11, "arm"] = "other"
+    with fedfit.rehearse(frames) as sites:
+        other = describe(sites, "age", by="arm")["age"].groups[2]
+    assert (other.group, other.n) == ("other", 12)
+    assert np.isnan([other.q1, other.median, other.q3]).all()
+
+
+def test_the_list_points_out_what_differs_between_sites(frames):
+    frames["a"]["cost"] = 0
+    frames["b"]["grade"] = frames["b"].died
+    frames["c"]["died"] = frames["c"].arm
+    frames["c"]["extra"] = 1
+    for site, frame in frames.items():
+        frame["id"] = [f"{site}-{row}" for row in frame.index]
+    with fedfit.rehearse(frames) as sites:
+        table = describe(sites, list_only=True)
+        with pytest.raises(fedfit.BadInput, match="Did you mean `age`"):
+            describe(sites, "agee")
+        with pytest.raises(fedfit.BadInput, match="no option `family`"):
+            describe(sites, family="binomial")
+    assert "0 at a" in table["cost"].warnings[0]
+    assert "0 or 1 at b" in table["grade"].warnings[0]
+    assert "text at c" in table["died"].suppressed
+    assert "Not served by a, b" in table["extra"].suppressed
+    assert "identifier" in table["id"].suppressed
+    assert not any(each.groups or each.counted for each in table.columns)
+
+
+def test_sites_give_no_cross_table_that_the_rules_did_not_judge(frames):
+    task = DescriptionTask(step=DescriptionTask.STEP_SUMMARY)
+    with fedfit.rehearse(frames) as sites, pytest.raises(fedfit.BadInput, match="may not ask"):
+        sites.fit("factor(grade) ~ arm", description=task)
+
+
+def test_the_command_keeps_text_as_text(frames, folder, tmp_path):
+    for frame in frames.values():
+        frame["arm"] = frame.arm.replace({"drug": "=1+1", "placebo": "\x1b[31mred"})
+        frame["a `b`"] = frame.pop("grade")
+        frame["cost"] = frame.cost.where(frame.index < 20)
+    command = [sys.executable, "-m", "fedfit", "describe", "--data", folder(), "--by", "died"]
+    done = subprocess.run([*command, "--csv", tmp_path / "out.csv"], capture_output=True, text=True, check=True)
+    assert "\x1b" not in done.stdout + done.stderr
+    assert "The 370 rows" in done.stdout
+    assert "Not described: cost" in done.stdout
+    with open(tmp_path / "out.csv", newline="") as file:
+        assert "'=1+1" in {row["level"] for row in csv.DictReader(file)}
