@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from fedfit_client.design.cohort import Cohort, survey
+from fedfit_client.design.engines import Engine
 from fedfit_client.design.matrix import Matrix
 from fedfit_client.design.moments import Moments, measure
 from fedfit_client.release.authorisation import forbidden
@@ -21,7 +22,9 @@ from fedfit_common.wire.v1.rounds_pb2 import ColumnType
 
 
 class ServedTable:
-    def __init__(self, name: str, site: str, table: Table, columns: Sequence[str] | None) -> None:
+    def __init__(
+        self, name: str, site: str, table: Table, columns: Sequence[str] | None, engine: Engine | None = None
+    ) -> None:
         """`columns` is None for all."""
         self.name, self.table, self._site = name, table, site
         for column in columns or ():
@@ -33,6 +36,7 @@ class ServedTable:
                 )
         listed = None if columns is None else {table.find(column) for column in columns}
         self.columns = [each for each in table.names if listed is None or each in listed]
+        self._engine = engine or Engine()
         self._lock = threading.RLock()
         self._identities: Identities | None = None
         self._cohort: Cohort | None = None
@@ -85,6 +89,6 @@ class ServedTable:
         with self._lock:
             if not (self._matrix and self._matrix[0].cohort is cohort and self._matrix[0].design == design):
                 self._matrix = None  # so that the old and the new are not in memory at once
-                matrix = Matrix(cohort, design)
+                matrix = Matrix(cohort, design, self._engine)
                 self._matrix = matrix, measure(matrix)
             return self._matrix

@@ -1,10 +1,11 @@
 """site.toml: the tables that a site serves, their columns, and its policy."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
+from fedfit_client.design.engines import DEFAULT_MEMORY, Engine
 from fedfit_client.release.policy import Policy, load_policy, read_toml
 from fedfit_client.tables import Source, Table
 from fedfit_common.errors import BadInput
@@ -13,7 +14,7 @@ from fedfit_common.formula import suggest
 
 FORMAT = 1
 FILE = "site.toml"
-KEYS = ("format", "policy", "tables")
+KEYS = ("format", "policy", "tables", "memory_gb", "engine", "scheduler")
 
 
 @dataclass(frozen=True)
@@ -37,6 +38,7 @@ class TableSettings:
 class Settings:
     tables: Mapping[str, TableSettings]
     policy: Policy
+    engine: Engine = field(default_factory=Engine)
 
 
 def update_settings(
@@ -89,4 +91,14 @@ def _checked(document: dict[str, Any], home: Path) -> Settings:
     return Settings(
         {name: TableSettings.read(each, home) for name, each in tables.items()},
         load_policy(document.get("policy", "standard"), home),
+        _engine(document, home / FILE),
     )
+
+
+def _engine(document: dict[str, Any], path: Path) -> Engine:
+    memory, scheduler = document.get("memory_gb", DEFAULT_MEMORY / 2**30), document.get("scheduler", "")
+    if type(memory) not in (int, float) or not 0.5 <= memory < 2**20:
+        raise BadInput(f"In {path}, `memory_gb` must be a number, at least 0.5.")
+    if document.get("engine", "threads") != ("dask" if scheduler else "threads") or not isinstance(scheduler, str):
+        raise BadInput(f'In {path}, `engine` is "threads", or "dask" with its address in `scheduler`.')
+    return Engine(int(memory * 2**30), scheduler)

@@ -42,4 +42,10 @@ class Site:
 
 def serve_table(name: str, site: str, settings: Settings, home: Path) -> ServedTable:
     source, columns = settings.tables[name].source, settings.tables[name].columns
-    return ServedTable(name, site, source if isinstance(source, Table) else open_table(source, home / "spool"), columns)
+    return ServedTable(
+        name,
+        site,
+        source if isinstance(source, Table) else open_table(source, home / "spool"),
+        columns,
+        settings.engine,
+    )

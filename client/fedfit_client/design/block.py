@@ -1,7 +1,9 @@
 """A block of rows that fits the processor's cache, and its three products."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from itertools import accumulate, combinations
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -13,7 +15,7 @@ from fedfit_common.columns import Floats
 class Dummies:
     """`width` indicator columns as one code for each row. The code `width` sets none of them."""
 
-    codes: NDArray[np.uint16]
+    codes: NDArray[np.unsignedinteger]
     width: int
 
 
@@ -71,7 +73,9 @@ class Block:
         """U' diag(w) U, for one vector or a stack."""
         if weights.ndim > 1:
             return np.stack([self.gram(each) for each in weights])
-        if weights.min() >= 0:
+        if len(self.dense) == 1:
+            corner = np.full((1, 1), weights.sum())
+        elif weights.min() >= 0:
             scaled = self.dense * np.sqrt(weights)
             corner = scaled @ scaled.T  # numpy sends this form to syrk, at half the work
         else:
@@ -83,9 +87,10 @@ class Block:
         weighted = self.dense * weights
         for each, place in placed:
             gram[:dense, place] = _by_code(each, weighted)
+        pairs = np.empty(len(weights), np.intp)
         for (first, rows), (second, columns) in combinations(placed, 2):
-            pairs = first.codes.astype(np.intp) * (second.width + 1) + second.codes
-            table = np.bincount(pairs, weights, (first.width + 1) * (second.width + 1))
+            np.multiply(first.codes, second.width + 1, out=pairs, dtype=np.intp)
+            table = np.bincount(np.add(pairs, second.codes, out=pairs), weights, (first.width + 1) * (second.width + 1))
             gram[rows, columns] = table.reshape(first.width + 1, -1)[:-1, :-1]
         gram += gram.T
         gram[:dense, :dense] = corner
@@ -101,3 +106,20 @@ def _by_code(dummies: Dummies, values: Floats) -> Floats:
     if values.ndim > 1:
         return np.stack([_by_code(dummies, each) for each in values])
     return np.asarray(np.bincount(dummies.codes, values, dummies.width + 1)[:-1], np.float64)
+
+
+def join(blocks: Sequence[Block]) -> Block:
+    """One block with its own copy of these blocks' rows."""
+    first = blocks[0]
+
+    def joined(name: str) -> Any:
+        return (
+            None if getattr(first, name) is None else np.concatenate([getattr(each, name) for each in blocks], axis=-1)
+        )
+
+    dummies = tuple(
+        replace(each, codes=np.concatenate([block.dummies[i].codes for block in blocks]))
+        for i, each in enumerate(first.dummies)
+    )
+    rest = {name: joined(name) for name in ("dense", "y", "weight", "offset", "trials", "survival")}
+    return Block(dummies=dummies, span=slice(first.span.start, blocks[-1].span.stop, first.span.step), **rest)

@@ -37,6 +37,8 @@ class Cohort:
     site: str
     rows: int = 0
     dropped: int = 0
+    # The rows used in each of the table's parts.
+    part_rows: list[int] = field(default_factory=list)
     # A bit for each row of the table: the rows used, then those on the true side of each cut, then each fold's.
     row_sets: list[Bits] = field(default_factory=list)
     # The variables that are factors, and whether each is logical.
@@ -47,6 +49,14 @@ class Cohort:
     # The same within each cross-validation fold, and each used row's fold, counted from 1.
     fold_cells: list[Cells] = field(default_factory=list)
     folds: NDArray[np.uint8] | None = None
+
+    def smallest_cell(self) -> int:
+        """Among the levels, interaction cells and sides of cut points that have rows."""
+        beyond = [int(np.bitwise_count(bits).sum()) for bits in self.row_sets[1:]]
+        sides = [abs(a - b) for a in [0, self.rows, *beyond] for b in [self.rows, *beyond]]
+        return min(
+            filter(None, [self.rows, *sides, *(count for each in self.cells.values() for count in each.values())])
+        )
 
     def variables(self, fewest_rows: int = 1) -> list[Variable]:
         """What this site knows of each variable, naming only levels with that many rows."""
@@ -75,6 +85,7 @@ def survey(table: Table, model: Model, site: str, secret: int = 0) -> Cohort:
     for part in table.parts:
         frame = read_frame(part, model, site)
         cohort.dropped += frame.dropped
+        cohort.part_rows.append(frame.rows)
         if not frame.rows:
             continue
         cohort.rows += frame.rows

@@ -1,150 +1,54 @@
-"""The site's model matrix under the agreed design, as row blocks."""
+"""The site's model matrix under the agreed design: its row blocks, wherever the engine holds them."""
 
-from collections.abc import Iterator, Sequence
-from functools import reduce
-from itertools import groupby
+import operator
+from dataclasses import replace
+from functools import partial
+from itertools import accumulate
+from typing import Any
 
-import numpy as np
+from fedfit_client.design.block import join
+from fedfit_client.design.cohort import Cohort
+from fedfit_client.design.engines import Blocks, Engine, FewBlocks
+from fedfit_client.design.recipe import Recipe
+from fedfit_common.wire.v1.analysis_pb2 import Design
 
-from fedfit_client.design.block import Block, Dummies
-from fedfit_client.design.cohort import Cohort, as_factor
-from fedfit_client.design.frame import Frame, read_frame
-from fedfit_common.columns import Codes, Floats, Numbers
-from fedfit_common.errors import BadInput
-from fedfit_common.formula import ModelColumn, render
-from fedfit_common.wire.v1.analysis_pb2 import VARIABLE_KIND_FACTOR, Design
-
-# A term made of factors alone is kept as codes from this many columns on.
-FEWEST_CODED_COLUMNS = 8
-BLOCK_CELLS = 2**17
-KEPT_BYTES = 2**30
+# A sample is a row set too, so even its smallest cell must be expected to hold this many rows.
+FEWEST_SAMPLED_IN_A_CELL = 30
+SAMPLE_BYTES = 32 * 2**20
+SAMPLE_BLOCK_ROWS = 4096
 
 
 class Matrix:
-    """Model column l is U[:, place[l]] + shift[l]. U starts with a column of ones.
-
-    The shift is a typical value of the column here, so that cross products lose no digits to a large mean.
-    """
-
-    def __init__(self, cohort: Cohort, design: Design) -> None:
-        self.cohort, self.design = cohort, design
-        self.columns = cohort.model.columns(design)
-        self._dense: list[ModelColumn] = []
-        self._coded: list[list[ModelColumn]] = []
-        for term, group in groupby(self.columns, lambda column: column.term):
-            columns = list(group)
-            factors = all(design.variables[index].kind == VARIABLE_KIND_FACTOR for index, _ in columns[0].parts)
-            if factors and len(columns) >= FEWEST_CODED_COLUMNS:
-                self._coded.append(columns)
-            elif term >= 0:
-                self._dense += columns
-        stored = [*self._dense, *(column for columns in self._coded for column in columns)]
-        places = {column: place for place, column in enumerate(stored, 1)}
-        self.place = np.array([places.get(column, 0) for column in self.columns], np.intp)
-        self.width = 1 + len(stored)
-        self._shifts = np.zeros(self.width)
-        self._kept: dict[int, list[Block]] = {}
-        self._room = KEPT_BYTES
-        self._shifted = False
-        self._strata: dict[tuple[object, ...], int] = {}
-        next(self.parts())
-        self.shift = self._shifts[self.place]
-
-    def parts(self) -> Iterator[list[Block]]:
-        """Each part's blocks. Those that do not fit in memory are built again on every pass."""
-        start = 0
-        for index, part in enumerate(self.cohort.table.parts):
-            blocks = self._kept.get(index)
-            if blocks is None:
-                frame = read_frame(part, self.cohort.model, self.cohort.site)
-                blocks = self._build(frame, start) if frame.rows else []
-                if (size := sum(block.nbytes for block in blocks)) <= self._room:
-                    self._kept[index], self._room = blocks, self._room - size
-            if blocks:
-                start = blocks[-1].span.stop
-                yield blocks
-
-    def _build(self, frame: Frame, start: int) -> list[Block]:
-        model = self.cohort.model
-        factors = (i for i, variable in enumerate(self.design.variables) if variable.kind == VARIABLE_KIND_FACTOR)
-        codes = {index: self._agreed_codes(frame, index) for index in factors}
-        dense = np.empty((1 + len(self._dense), frame.rows))
-        dense[0] = 1
-        for place, column in enumerate(self._dense, 1):
-            values = reduce(np.multiply, (self._piece(frame, codes, *part) for part in column.parts))
-            if not self._shifted:
-                self._shifts[place] = np.sort(values[:101])[min(frame.rows, 101) // 2]
-            np.subtract(values, self._shifts[place], out=dense[place])
-        self._shifted = True
-
-        y, trials = self._outcome(frame, codes)
-        weight = frame.numbers(model.weights) if model.weights else np.ones(frame.rows)
-        offsets = [frame.numbers(each) for each in model.terms.offsets]
-        whole = Block(
-            dense,
-            tuple(self._dummies(columns, codes) for columns in self._coded),
-            y,
-            weight if trials is None else weight * trials,
-            reduce(np.add, offsets) if offsets else None,
-            trials,
-            slice(start, start + frame.rows),
-            None if model.loss.separate_rows else self._survival(frame),
+    def __init__(self, cohort: Cohort, design: Design, engine: Engine) -> None:
+        parts = [(part, rows) for part, rows in zip(cohort.table.parts, cohort.part_rows, strict=True) if rows]
+        recipe = Recipe(cohort.model, cohort.site, design, parts[0][0])
+        self.cohort, self.design, self._row_bytes = cohort, design, recipe.row_bytes
+        self.columns, self.place, self.shift, self.width = recipe.columns, recipe.place, recipe.shift, recipe.width
+        starts = accumulate((rows for _, rows in parts), initial=0)
+        self.blocks = engine.hold(
+            [
+                (rows * recipe.row_bytes, partial(recipe.blocks, part, start))
+                for (part, rows), start in zip(parts, starts, strict=False)
+            ]
         )
-        size = min(max(BLOCK_CELLS // len(dense), 4096), 32768)
-        return [whole.take(slice(at, at + size)) for at in range(0, frame.rows, size)]
+        self._sample: tuple[int, Blocks] = (1, self.blocks)
 
-    def _agreed_codes(self, frame: Frame, index: int) -> Codes:
-        """Levels are matched by name, never by position."""
-        factor = as_factor(frame.values[self.cohort.model.variables[index]])
-        assert factor is not None
-        agreed = {level: code for code, level in enumerate(self.design.variables[index].levels)}
-        codes = np.array([agreed.get(level, -1) for level in factor.levels], np.int32)[factor.codes]
-        if codes.min() < 0:
-            raise BadInput(f"The design lacks a level of `{render(self.cohort.model.variables[index])}`.")
-        return codes
-
-    def _piece(self, frame: Frame, codes: dict[int, Codes], index: int, level: int) -> Floats:
-        if index in codes:
-            return np.asarray(codes[index] == level, np.float64)
-        value = frame.values[self.cohort.model.variables[index]]
-        assert isinstance(value, Numbers)
-        return value.values if value.values.ndim == 1 else np.asarray(value.values[level])
-
-    def _dummies(self, columns: Sequence[ModelColumn], codes: dict[int, Codes]) -> Dummies:
-        variables = [index for index, _ in columns[0].parts]
-        table = np.full([len(self.design.variables[index].levels) for index in variables], len(columns), np.uint16)
-        for code, column in enumerate(columns):
-            table[tuple(level for _, level in column.parts)] = code
-        return Dummies(table[tuple(codes[index] for index in variables)], len(columns))
-
-    def _survival(self, frame: Frame) -> Floats:
-        """Each row's time, and a number for its stratum that is the same in every part."""
-        terms, stratum = self.cohort.model.terms, np.zeros(frame.rows, np.intp)
-        names: list[tuple[object, ...]] = [()]
-        for value in (frame.values[each] for each in terms.strata):
-            levels, codes = (
-                np.unique(value.values, return_inverse=True)
-                if isinstance(value, Numbers)
-                else (value.levels, value.codes)
+    def sample(self, stride: int) -> tuple[int, Blocks]:
+        """Every so many rows, near the stride asked for; and the stride taken. The last sample is kept."""
+        safe = self.cohort.smallest_cell() // FEWEST_SAMPLED_IN_A_CELL
+        fitting = -(-self.cohort.rows * self._row_bytes // SAMPLE_BYTES)
+        if (stride := min(max(stride, fitting), safe)) < max(fitting, 2):
+            return 1, self.blocks
+        if self._sample[0] != stride:
+            thin = self.blocks.fold(
+                lambda block: [join([block.take(slice(-block.span.start % stride, None, stride))])], operator.add
             )
-            seen, stratum = np.unique(stratum * len(levels) + codes, return_inverse=True)
-            names = [(*names[each // len(levels)], levels[each % len(levels)]) for each in seen.tolist()]
-        numbers = np.array([self._strata.setdefault(name, len(self._strata)) for name in names], np.float64)
-        return np.stack([frame.numbers(terms.response[0]), numbers[stratum]])
+            each = max(SAMPLE_BLOCK_ROWS // max(len(thin[0].y), 1), 1)
+            joined = (join(thin[at : at + each]) for at in range(0, len(thin), each))
+            self._sample = stride, FewBlocks([block for block in joined if len(block.y)])
+        return self._sample
 
-    def _outcome(self, frame: Frame, codes: dict[int, Codes]) -> tuple[Floats, Floats | None]:
-        """The outcome, and for cbind() the trials."""
-        model = self.cohort.model
-        if model.terms.response_form == "cbind":
-            successes, failures = (frame.numbers(each) for each in model.terms.response)
-            return successes / (successes + failures), successes + failures
-        index, response = len(model.variables) - 1, model.terms.response[-1]
-        y = np.asarray(codes[index] > 0, np.float64) if index in codes else frame.numbers(response)
-        if not model.loss.separate_rows and "2.0" in self.design.variables[index].levels:
-            y = y - 1  # R's other coding, known from all the sites' values together
-        if not model.loss.allows(y).all():
-            raise BadInput(
-                f"The outcome `{render(response)}` is out of range for some rows: "
-                f"in the {model.loss.family} family it must be {model.loss.outcome_range}."
-            )
-        return y, None
+    def __getstate__(self) -> dict[str, Any]:
+        """A worker is sent a statistic's code, which refers to the design but needs none of its rows."""
+        light = replace(self.cohort, row_sets=[], cells={}, fold_cells=[])
+        return self.__dict__ | {"cohort": light, "blocks": None, "_sample": None}

@@ -1,7 +1,7 @@
 """A survival model's totals, stratum by stratum. No event time leaves the site."""
 
 import operator
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterator, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -61,9 +61,25 @@ class RiskSets(NamedTuple):
 
 def evaluate_survival(rows: Rows, loss: Cox, b: Floats, wanted: Collection[str]) -> Quantities:
     """The quantities of an Evaluation. The Hessian at zero stands in for cross products, since it is within strata."""
-    sets, curved = RiskSets.of(rows), {"hessian", "information", "gram"}.intersection(wanted)
+    sets, curved = RiskSets.of(rows), {"hessian", "information"}.intersection(wanted)
     totals = sets.totals(loss, b, {*wanted, *(["hessian"] if curved else [])})
-    totals |= {name: totals["hessian"] for name in curved} | {"likelihood": np.zeros(()), "pearson": np.zeros(())}
+    totals |= dict.fromkeys(curved, totals["hessian"]) | {"likelihood": np.zeros(()), "pearson": np.zeros(())}
+    if "gram" in wanted:
+        totals["gram"] = sets._replace(offset=0 * sets.offset).totals(loss, 0 * b, ["hessian"])["hessian"]
     if "null" in wanted:
         totals["null"] = np.array([sets.totals(loss, 0 * b, ())["loss"], 0, 1])
     return totals
+
+
+def batch_survival(
+    rows: Rows, loss: Cox, points: Floats, kept: Sequence[Flags | None], curved: Sequence[int]
+) -> Quantities:
+    """The quantities of a Batch. `kept` holds each point's rows, or None for all."""
+    sets, found = RiskSets.of(rows), []
+    for index, (b, chosen) in enumerate(zip(points, kept, strict=True)):
+        totals = sets.totals(loss, b, ["hessian"] * (index in curved), chosen)
+        whole = totals if chosen is None else sets.totals(loss, b, ())
+        weight = sets.weight if chosen is None else sets.weight[chosen]
+        found.append(totals | {"whole_loss": whole["loss"], "weight": weight.sum()})
+    stacked = {name: np.array([each[name] for each in found]) for name in found[0] if name != "hessian"}
+    return stacked | {"hessian": np.array([found[index]["hessian"] for index in curved])}

@@ -1,25 +1,20 @@
 """Sums over the site's rows, in a study's basis. Every statistic is made of these."""
 
-import os
-from collections.abc import Callable, Iterable, Iterator, Mapping
-from concurrent.futures import ThreadPoolExecutor
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
-from functools import cached_property, reduce
+from functools import cached_property
 from typing import NamedTuple, TypeVar
 
 import numpy as np
 
 from fedfit_client.design.block import Block
+from fedfit_client.design.engines import Blocks
 from fedfit_client.design.matrix import Matrix
 from fedfit_common.columns import Floats
 from fedfit_common.maths.basis import Basis
 from fedfit_common.wire.arrays import Quantities
 
 T = TypeVar("T")
-
-BLOCKS_PER_TASK = 8
-# One pool for the process, since a rehearsal's sites share its cores.
-_THREADS = ThreadPoolExecutor(os.cpu_count(), "fedfit-rows")
 
 
 class Total(NamedTuple):
@@ -42,63 +37,50 @@ class Gram(NamedTuple):
 
 # From a block and its linear predictor to what is summed. Values are (rows,), or a stack of such.
 Summands = Callable[[Block, Floats], Mapping[str, Total | Cross | Gram]]
+_Sums = dict[str, tuple[type, Floats]]
 
 
 @dataclass(frozen=True)
 class Rows:
     matrix: Matrix
     basis: Basis
-    # Fixed blocks to use in place of all the rows.
-    sample: tuple[Block, ...] = ()
+    # To use in place of all the rows.
+    sample: Blocks | None = None
 
     def sweep(self, coefficients: Floats, summands: Summands) -> Quantities:
         """One pass at one vector of coefficients, or at a stack of them."""
         rotated = self.basis.rotation is not None
         inner = coefficients if rotated else self._inward(coefficients)
-        kinds: dict[str, type] = {}
 
-        def visit(block: Block) -> Quantities:
+        def visit(block: Block) -> _Sums:
             if rotated:  # only rotating the rows themselves saves the digits that squaring would lose
                 block = replace(block, dense=self.columns(block), dummies=())
             eta = block.times(inner)
             wanted = summands(block, eta if block.offset is None else eta + block.offset)
-            kinds.update({name: type(each) for name, each in wanted.items()})
-            return {name: _contract(block, each) for name, each in wanted.items()}
+            return {name: (type(each), _contract(block, each)) for name, each in wanted.items()}
 
-        totals = self.fold(visit, _add)
-        for name, kind in kinds.items():
+        totals = {}
+        for name, (kind, total) in self.fold(visit, _add).items():
+            totals[name] = total
             if kind is not Total and not rotated:
-                half = self._outward(totals[name])
+                half = self._outward(total)
                 totals[name] = half if kind is Cross else self._outward(half.swapaxes(-1, -2))
         return totals
 
     def fold(self, visit: Callable[[Block], T], merge: Callable[[T, T], T]) -> T:
-        """Visits every block on the pool's threads, and merges in a fixed order so that results repeat exactly."""
-
-        def task(blocks: list[Block]) -> T:
-            with np.errstate(all="ignore"):  # whoever uses the sums checks that they are finite
-                return reduce(merge, map(visit, blocks))
-
-        def results() -> Iterator[T]:
-            for blocks in self._parts():
-                tasks = [blocks[at : at + BLOCKS_PER_TASK] for at in range(0, len(blocks), BLOCKS_PER_TASK)]
-                yield from _THREADS.map(task, tasks) if len(tasks) > 1 else map(task, tasks)
-
-        return reduce(merge, results())
+        return (self.sample or self.matrix.blocks).fold(visit, merge)
 
     def columns(self, block: Block) -> Floats:
         """Z' for one of the matrix's blocks, written out."""
         standard = self._outward(block.full().T).T
         return standard if self.basis.rotation is None else self.basis.rotation.T @ standard
 
-    def thinned(self, stride: int) -> "Rows":
-        """About one row in `stride`."""
+    def thinned(self, stride: int) -> tuple[int, "Rows"]:
+        """About one row in `stride`, if the cells are large enough for that; and the stride taken."""
         if stride <= 1:
-            return self
-        return replace(self, sample=tuple(_join(blocks, stride) for blocks in self._parts()))
-
-    def _parts(self) -> Iterable[list[Block]]:
-        return [list(self.sample)] if self.sample else self.matrix.parts()
+            return 1, self
+        stride, sample = self.matrix.sample(stride)
+        return stride, replace(self, sample=sample) if stride > 1 else self
 
     @cached_property
     def _affine(self) -> tuple[Floats, Floats]:
@@ -123,21 +105,5 @@ def _contract(block: Block, summand: Total | Cross | Gram) -> Floats:
     return block.cross(summand.values) if isinstance(summand, Cross) else block.gram(summand.values)
 
 
-def _add(first: Quantities, second: Quantities) -> Quantities:
-    return {name: first[name] + second[name] for name in first}
-
-
-def _join(blocks: list[Block], stride: int) -> Block:
-    thin = [block.take(slice(None, None, stride)) for block in blocks]
-    first = thin[0]
-
-    def joined(name: str) -> Floats:
-        return np.concatenate([getattr(block, name) for block in thin], axis=-1)
-
-    dummies = tuple(
-        replace(each, codes=np.concatenate([block.dummies[i].codes for block in thin]))
-        for i, each in enumerate(first.dummies)
-    )
-    offset = None if first.offset is None else joined("offset")
-    trials = None if first.trials is None else joined("trials")
-    return Block(joined("dense"), dummies, joined("y"), joined("weight"), offset, trials, first.span)
+def _add(first: _Sums, second: _Sums) -> _Sums:
+    return {name: (kind, total + second[name][1]) for name, (kind, total) in first.items()}

@@ -10,7 +10,7 @@ import numpy as np
 from fedfit_client import statistics
 from fedfit_client.design.moments import OUTCOME
 from fedfit_client.release.authorisation import authorise, check_allowed, forbidden
-from fedfit_client.release.conformance import VectorBudget, check_agreement, check_design
+from fedfit_client.release.conformance import VectorBudget, check_agreement, check_design, check_engine
 from fedfit_client.release.judge import Judge
 from fedfit_client.release.peers import Peers
 from fedfit_client.release.rules import ASK_OPERATOR, Breach
@@ -60,6 +60,7 @@ class Attempt:
         self._served = served = site.table(request.analysis.model.table)
         self._dot = dot = served.dot(request.analysis.model)
         self._model = served.model(request.analysis.model, dot)
+        check_engine(site.settings.engine, request.analysis)
         authorise(policy, site.desk, self._opening.study, request, self._model, site.attended)
         types = served.types(self._model, policy)
         self.saw_rows = True

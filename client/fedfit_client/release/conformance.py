@@ -3,14 +3,25 @@
 import math
 
 from fedfit_client.design.cohort import Cohort
+from fedfit_client.design.engines import Engine
 from fedfit_client.release.authorisation import forbidden
 from fedfit_client.release.evidence import Term
 from fedfit_client.release.policy import Policy
 from fedfit_client.release.rules import Breach
 from fedfit_common.errors import BadInput
 from fedfit_common.model import SITE
-from fedfit_common.wire.v1.analysis_pb2 import VARIABLE_KIND_FACTOR
+from fedfit_common.wire.v1.analysis_pb2 import VARIABLE_KIND_FACTOR, Analysis
 from fedfit_common.wire.v1.rounds_pb2 import Agreement, Compute, Needs
+
+
+def check_engine(engine: Engine, analysis: Analysis) -> None:
+    """A cluster only sums over blocks. It keeps no number for each row, and never gathers the rows."""
+    method, family = analysis.method, analysis.model.family
+    if engine.scheduler and (
+        family == "cox" or method in ("cocoa", "block-admm") or (method, family) == ("admm", "quantile")
+    ):
+        remedy = "Ask its operator for the threads engine" if family == "cox" else "Use --method newton"
+        raise BadInput(f"The site runs on a Dask cluster, where {method} cannot fit the {family} family. {remedy}.")
 
 
 def check_agreement(policy: Policy, needs: Needs, agreement: Agreement, roster: set[str]) -> None:

@@ -14,15 +14,25 @@ from fedfit_common.maths.loss import Loss
 from fedfit_common.wire.arrays import Quantities, decode
 from fedfit_common.wire.v1.statistics_pb2 import Evaluation
 
+SAMPLE_ROWS, SAMPLE_ROWS_PER_COLUMN = 25_000, 200
+
 
 def compute(workspace: Workspace, request: Evaluation, wanted: Collection[str]) -> Quantities:
     coefficients = decode(request.coefficients, (workspace.basis.size,))
     totals = evaluate(workspace.rows, workspace.loss, coefficients, {"loss", *wanted}, request.null_intercept)
     if not {"gram", "null"}.issuperset(wanted):  # these do not depend on the coefficients
         workspace.admit(totals["loss"])
+    if "rough_hessian" in wanted:
+        stride, sample = workspace.rows.thinned(sample_stride(workspace))
+        totals["rough_hessian"] = stride * evaluate(sample, workspace.loss, coefficients, ["hessian"])["hessian"]
     if "null" in wanted:
         workspace.admit(totals["null"][0], null_model=True)
     return totals
+
+
+def sample_stride(workspace: Workspace) -> int:
+    """One sample serves a site's own start and the rough Hessians."""
+    return workspace.matrix.cohort.rows // max(SAMPLE_ROWS, SAMPLE_ROWS_PER_COLUMN * len(workspace.matrix.columns))
 
 
 def evaluate(

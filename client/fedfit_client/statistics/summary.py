@@ -7,7 +7,7 @@ import numpy as np
 
 from fedfit_client.design.moments import OFFSET, ONES, OUTCOME
 from fedfit_client.design.rows import Rows
-from fedfit_client.statistics.evaluation import evaluate
+from fedfit_client.statistics.evaluation import evaluate, sample_stride
 from fedfit_client.statistics.local_solver import minimise
 from fedfit_client.statistics.workspace import Workspace
 from fedfit_common.columns import Floats
@@ -21,7 +21,6 @@ from fedfit_common.wire.v1.statistics_pb2 import Summary
 
 # Sums of squares outside this range would lose digits in the masks' fixed point, or overflow it.
 SMALLEST_SQUARES, LARGEST_SQUARES = 1e-24, 1e34
-SAMPLE_ROWS, SAMPLE_ROWS_PER_COLUMN = 20_000, 200
 
 
 def compute(workspace: Workspace, request: Summary, wanted: Collection[str]) -> Quantities:
@@ -64,8 +63,7 @@ def _local_quadratic(workspace: Workspace) -> tuple[Floats, Floats]:
     if not unit > 0:
         return nothing
     basis = Basis.standard(moments.mean[:p], moments.squares[1, :p] / moments.weight, intercept)
-    stride = max(n // max(SAMPLE_ROWS, SAMPLE_ROWS_PER_COLUMN * p), 1)
-    rows = Rows(matrix, basis).thinned(stride)
+    stride, rows = Rows(matrix, basis).thinned(sample_stride(workspace))
     start = np.zeros(p)
     start[0] = intercept * (null - moments.mean[OFFSET])
     ridge = np.eye(p) * moments.weight / n * loss.ridge(mean, deviation)

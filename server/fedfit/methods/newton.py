@@ -21,6 +21,7 @@ MOST_REFUSED_STEPS = 20
 TOLERANCE = 1e-7
 # After a step this short the next round may be the last, so it carries what the errors need.
 NEARLY_THERE = 3e-3
+FIRST_RATE = 0.05
 
 
 def fit(federation: Federation, problem: Problem) -> Estimate:
@@ -30,9 +31,18 @@ def fit(federation: Federation, problem: Problem) -> Estimate:
     b, step = problem.origin, problem.start - problem.origin
     best, refused, last_size = math.inf, 0, math.inf
     trace = []
+    # The share of the error that a step with a sampled Hessian leaves; None once exact ones are used.
+    rate = FIRST_RATE if _is_large(problem) else None
     for round_ in range(MOST_ROUNDS):
         finishing = loss.quadratic or last_size < NEARLY_THERE or bool(loss.scale and not round_)
-        wanted = ["loss", "gradient", "hessian", *(final_quantities(problem) if finishing else [])]
+        rough = rate is not None and _rough_will_do(last_size, rate, round_)
+        finishing &= not rough
+        wanted = [
+            "loss",
+            "gradient",
+            "rough_hessian" if rough else "hessian",
+            *(final_quantities(problem) if finishing else []),
+        ]
         try:
             at = null.evaluate(federation, b + step, wanted)
         except TooFar as far:
@@ -44,7 +54,11 @@ def fit(federation: Federation, problem: Problem) -> Estimate:
             step = step / 2 if round_ else 0 * step
             continue
 
+        at.setdefault("hessian", at.get("rough_hessian", np.zeros(0)))
         b, best = b + step, float(at["loss"])
+        if rough and not is_definite(at["hessian"]):
+            step, rate = 0 * step, None
+            continue
         step = -solve(_curvature(federation, problem, null, b, at), at["gradient"])
         trace.append(b + step)
         size, gain = np.abs(step).max() / problem.unit, float(-at["gradient"] @ step)
@@ -52,11 +66,26 @@ def fit(federation: Federation, problem: Problem) -> Estimate:
             return replace(conclude(federation, problem, b, step, at, null.deviance), trace=trace)
         if loss.can_separate and size > max(last_size / 2, 1e-4) and gain < 1e-8 * problem.weight / problem.rows:
             raise separation(problem, step)
-        last_size = size
+        if rough and round_:
+            rate = size / last_size
+        rate, last_size = rate if rough else None, size
     raise NoFit(
         f"Newton's method did not converge in {MOST_ROUNDS} rounds. The optimum may lie at the edge of the link's "
         "range: try the family's default --link, or fewer terms."
     )
+
+
+def _is_large(problem: Problem) -> bool:
+    """Whether Hessians cost more than rounds, and samples of the rows give good ones."""
+    loss = problem.loss
+    return (
+        loss.canonical and loss.separate_rows and not loss.quadratic and problem.rows > max(200_000, 2000 * problem.p)
+    )
+
+
+def _rough_will_do(last_size: float, rate: float, round_: int) -> bool:
+    """Twice, and a third time only if that leaves the next round the last: rough steps must not cost a round."""
+    return round_ < 2 or (round_ == 2 and TOLERANCE < last_size * rate < TOLERANCE / rate / 1.5)
 
 
 def _rose(problem: Problem, loss: float, best: float, null_deviance: float) -> bool:
