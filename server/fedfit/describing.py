@@ -160,8 +160,10 @@ class _Describer:
         formula = f"I({x}) ~ {grouping} + {grouping}:{x}" if grouping else f"{x} ~ 1"
         try:
             result = self._study(Task.STEP_SUMMARY, formula, complete=self.table.complete, subset=self.table.subset)
-        except (Refused, NoFit) as error:
-            if isinstance(error, Refused) and "`binding` rule" not in str(error):  # that one is not counted
+        except NoFit:
+            return "Its values are too large to sum exactly. Have the sites serve it in larger units."
+        except Refused as error:
+            if "`binding` rule" not in str(error):  # that one is not counted
                 self._refusal = error
             return str(error)
         column.take(result.description, by_site=grouping == SITE)
