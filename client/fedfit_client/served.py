@@ -36,7 +36,7 @@ class ServedTable:
                 )
         listed = None if columns is None else {table.find(column) for column in columns}
         self.columns = [each for each in table.names if listed is None or each in listed]
-        self._engine = engine or Engine()
+        self.engine = engine or Engine()
         self._lock = threading.RLock()
         self._identities: Identities | None = None
         self._cohort: Cohort | None = None
@@ -89,6 +89,6 @@ class ServedTable:
         with self._lock:
             if not (self._matrix and self._matrix[0].cohort is cohort and self._matrix[0].design == design):
                 self._matrix = None  # so that the old and the new are not in memory at once
-                matrix = Matrix(cohort, design, self._engine)
+                matrix = Matrix(cohort, design, self.engine)
                 self._matrix = matrix, measure(matrix)
             return self._matrix

@@ -14,7 +14,9 @@ from fedfit_common.formula import suggest
 
 FORMAT = 1
 FILE = "site.toml"
-KEYS = ("format", "policy", "tables", "memory_gb", "engine", "scheduler")
+# These may stand at the top, or with one table.
+ENGINE_KEYS = ("memory_gb", "engine", "scheduler")
+KEYS = ("format", "policy", "tables", *ENGINE_KEYS)
 
 
 @dataclass(frozen=True)
@@ -22,6 +24,7 @@ class TableSettings:
     source: Source | Table
     # None for all.
     columns: tuple[str, ...] | None
+    engine: Engine = field(default_factory=Engine)
 
     @classmethod
     def read(cls, settings: Mapping[str, Any], folder: Path) -> "TableSettings":
@@ -31,14 +34,14 @@ class TableSettings:
             raise BadInput(
                 "Say which columns the site serves: --columns a,b,c or --columns all (`columns` in site.toml)."
             )
-        return cls(Source.from_settings(rest, folder), None if columns == "all" else tuple(columns))
+        engine = _engine({key: rest.pop(key) for key in ENGINE_KEYS if key in rest})
+        return cls(Source.from_settings(rest, folder), None if columns == "all" else tuple(columns), engine)
 
 
 @dataclass(frozen=True)
 class Settings:
     tables: Mapping[str, TableSettings]
     policy: Policy
-    engine: Engine = field(default_factory=Engine)
 
 
 def update_settings(
@@ -88,17 +91,17 @@ def _checked(document: dict[str, Any], home: Path) -> Settings:
     tables = document.get("tables")
     if not (tables and isinstance(tables, dict) and all(isinstance(each, dict) for each in tables.values())):
         raise BadInput(f"The site serves no table. Give --data and --columns, or add [tables.NAME] to {home / FILE}.")
+    shared = {key: document[key] for key in ENGINE_KEYS if key in document}
     return Settings(
-        {name: TableSettings.read(each, home) for name, each in tables.items()},
+        {name: TableSettings.read(shared | each, home) for name, each in tables.items()},
         load_policy(document.get("policy", "standard"), home),
-        _engine(document, home / FILE),
     )
 
 
-def _engine(document: dict[str, Any], path: Path) -> Engine:
+def _engine(document: dict[str, Any]) -> Engine:
     memory, scheduler = document.get("memory_gb", DEFAULT_MEMORY / 2**30), document.get("scheduler", "")
     if type(memory) not in (int, float) or not 0.5 <= memory < 2**20:
-        raise BadInput(f"In {path}, `memory_gb` must be a number, at least 0.5.")
+        raise BadInput("The setting `memory_gb` must be a number, at least 0.5.")
     if document.get("engine", "threads") != ("dask" if scheduler else "threads") or not isinstance(scheduler, str):
-        raise BadInput(f'In {path}, `engine` is "threads", or "dask" with its address in `scheduler`.')
+        raise BadInput('The setting `engine` is "threads", or "dask" with its address in `scheduler`.')
     return Engine(int(memory * 2**30), scheduler)

@@ -47,5 +47,5 @@ def serve_table(name: str, site: str, settings: Settings, home: Path) -> ServedT
         site,
         source if isinstance(source, Table) else open_table(source, home / "spool"),
         columns,
-        settings.engine,
+        settings.tables[name].engine,
     )

@@ -27,6 +27,8 @@ from fedfit_common.wire import arrays
 from fedfit_common.wire.rounds import RINGS, kind_of
 from fedfit_common.wire.v1 import rounds_pb2 as wire
 
+FEW_ROWS_FOR_A_KERNEL = 2000
+
 
 @dataclass
 class Release:
@@ -60,7 +62,7 @@ class Attempt:
         self._served = served = site.table(request.analysis.model.table)
         self._dot = dot = served.dot(request.analysis.model)
         self._model = served.model(request.analysis.model, dot)
-        check_engine(site.settings.engine, request.analysis)
+        check_engine(served.engine, request.analysis)
         authorise(policy, site.desk, self._opening.study, request, self._model, site.attended)
         types = served.types(self._model, policy)
         self.saw_rows = True
@@ -81,9 +83,11 @@ class Attempt:
                 del variable.levels[:]
         opened.variables.extend(variables[index] for index in self._model.shared_order)
         matrices = policy.matrices and not request.needs.vectors_only
-        if not self._judge.expects_to_pass(matrices):
+        passes = self._judge.expects_to_pass(matrices)
+        # A quantile's bandwidth is judged on the pooled rows, which only the counts can tell.
+        if not passes or (self._model.loss.family == "quantile" and cohort.rows < FEW_ROWS_FOR_A_KERNEL):
             opened.needs_counts.CopyFrom(wire.NeedsCounts(row_sets=self._judge.earlier_names()))
-        elif request.needs.lead and not self._judge.is_bound():
+        if passes and request.needs.lead and not self._judge.is_bound():
             opened.lead_size = int(float(f"{cohort.rows:.1e}"))
         return Release(wire.Reply(opened=opened))
 

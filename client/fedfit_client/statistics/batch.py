@@ -5,10 +5,12 @@ from collections.abc import Callable, Collection
 import numpy as np
 
 from fedfit_client.design.block import Block
+from fedfit_client.design.risk_sets import batch_survival
 from fedfit_client.design.rows import Cross, Gram, Total
 from fedfit_client.statistics.workspace import Workspace
 from fedfit_common.columns import Floats
 from fedfit_common.errors import BadInput
+from fedfit_common.maths.cox import Cox
 from fedfit_common.maths.quantile import Quantile
 from fedfit_common.wire.arrays import Quantities, decode
 from fedfit_common.wire.v1.statistics_pb2 import Batch
@@ -26,6 +28,12 @@ def compute(workspace: Workspace, request: Batch, wanted: Collection[str]) -> Qu
     if len(curved) > MOST_HESSIANS or max(curved, default=0) >= len(points):
         raise BadInput("The request asks for too many Hessians, or for one at a point that it does not give.")
     loss, folds = workspace.loss, workspace.folds if left_out.any() else None
+
+    if isinstance(loss, Cox):
+        kept = [folds != fold if folds is not None and fold else None for fold in request.left_out]
+        survival = batch_survival(workspace.rows, loss, points, kept, curved)
+        workspace.admit(survival["whole_loss"])
+        return survival
 
     def summands(block: Block, eta: Floats) -> dict[str, Total | Cross | Gram]:
         totals, slopes = np.empty((len(eta), 5)), np.empty_like(eta)
