@@ -1,24 +1,37 @@
 """The analyst's and the operator's side of a running coordinator."""
 
+from __future__ import annotations
+
 import logging
 import os
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from pathlib import Path
-from typing import Any, Self, Unpack
+from typing import TYPE_CHECKING, Any, Literal, Self, Unpack, overload
 
 import grpc
 
 from fedfit.analysis import Options, build_analysis
 from fedfit.results.fit import Fit
-from fedfit_common.errors import BadInput, Unreachable, error_for
+from fedfit.results.kinds import Finished, as_fit, result_of
+from fedfit_common.errors import BadInput, Unreachable
 from fedfit_common.files import is_locked
 from fedfit_common.trust.certificates import Credentials, Role, new_key, signing_request
 from fedfit_common.wire.channels import CALL_SECONDS, HEADERS, dial, explain, explained
 from fedfit_common.wire.enrolment import CREDENTIALS, enrol, renewal_time, renewed
 from fedfit_common.wire.v1 import services_pb2 as wire
+from fedfit_common.wire.v1.analysis_pb2 import Analysis
+from fedfit_common.wire.v1.result_pb2 import Result
 from fedfit_common.wire.v1.services_pb2_grpc import IdentityServiceStub, MembershipServiceStub, StudyServiceStub
+
+if TYPE_CHECKING:
+    from fedfit.results.comparison import Comparison
+    from fedfit.results.description import Description
+    from fedfit.results.heterogeneity import Heterogeneity
+    from fedfit.results.tests import Tests
+    from fedfit.results.validation import LeaveOneOut, Validation
+    from fedfit.revisiting import Rows
 
 RETRY_SECONDS = 0.25
 # How long to look for a coordinator that may be starting, before a study's own timeout is known.
@@ -54,9 +67,94 @@ class Consortium:
         """Fits the model to all the sites' rows, or raises a FedfitError that says why not."""
         return self.result(self.submit(formula, **options), progress)
 
+    def compare(self, formula: str, methods: str | Sequence[str], **options: Unpack[Options]) -> Comparison:
+        """The same model by newton and by each of these methods."""
+        from fedfit.comparing import compare
+
+        return compare(self, formula, methods, **options)
+
+    def describe(
+        self,
+        columns: str | Sequence[str] | None = None,
+        *,
+        by: str | None = None,
+        by_site: bool = False,
+        **options: Any,
+    ) -> Description:
+        """The sites' columns, and a Table 1."""
+        from fedfit.describing import describe
+
+        return describe(self, columns, by=by, by_site=by_site, **options)
+
+    def test(
+        self,
+        fit: Fit | str,
+        other: Fit | str | None = None,
+        *,
+        terms: str | Sequence[str] = (),
+        contrasts: str | Sequence[str] = (),
+    ) -> Tests:
+        """Wald tests of one fit's terms and contrasts, or the likelihood-ratio test of two nested fits."""
+        from fedfit.testing import run_tests
+
+        return run_tests([self._stored(each) for each in (fit, other) if each], terms, contrasts, self._home)
+
+    def heterogeneity(self, fit: Fit | str, *, progress: Progress | None = None, **rows: Unpack[Rows]) -> Heterogeneity:
+        """Each site's own estimates, and how far they disagree."""
+        from fedfit.revisiting import heterogeneity
+
+        return heterogeneity(self, self._stored(fit), progress, **rows)
+
+    @overload
+    def validate(
+        self,
+        fit: Fit | str,
+        *,
+        leave_one_out: Literal[False] = False,
+        progress: Progress | None = None,
+        **rows: Unpack[Rows],
+    ) -> Validation: ...
+
+    @overload
+    def validate(
+        self, fit: Fit | str, *, leave_one_out: bool, progress: Progress | None = None, **rows: Unpack[Rows]
+    ) -> Validation | LeaveOneOut: ...
+
+    def validate(
+        self, fit: Fit | str, *, leave_one_out: bool = False, progress: Progress | None = None, **rows: Unpack[Rows]
+    ) -> Validation | LeaveOneOut:
+        """The fit's discrimination and calibration at the sites, or at each site when fitted without it."""
+        from fedfit import revisiting
+
+        measure = revisiting.leave_one_out if leave_one_out else revisiting.validate
+        return measure(self, self._stored(fit), progress, **rows)
+
+    def report(self, *studies: Finished | str, path: str | os.PathLike[str] | None = None) -> str:
+        """One HTML page of these results or studies' names, which is also written to `path` if one is given."""
+        from fedfit.archive import recall
+        from fedfit.reporting import page, section_of
+
+        sections = [recall(self, each) if isinstance(each, str) else section_of(each, self) for each in studies]
+        text = page(sections, self._home)
+        if path is not None:
+            Path(path).write_text(text, "utf-8")
+        return text
+
+    def show(self, study: str, progress: Progress | None = None) -> Finished:
+        """A study of any kind."""
+        from fedfit.archive import recall
+
+        return recall(self, study, progress)[0]
+
     def submit(self, formula: str, **options: Unpack[Options]) -> str:
-        """Starts a study, and gives its name without waiting."""
-        request = wire.SubmitRequest(analysis=build_analysis(formula, **options))
+        """Starts a fit, and gives its name without waiting."""
+        return self.start(build_analysis(formula, **options))
+
+    def run(self, analysis: Analysis, progress: Progress | None = None) -> Result:
+        return self.wait(self.start(analysis), progress)
+
+    def start(self, analysis: Analysis) -> str:
+        request = wire.SubmitRequest(analysis=analysis)
         if not request.analysis.sites and (absent := self._invited_sites()):
             log.warning("Left out, as they have not joined: %s. To wait for them, name all with --sites.", absent)
         study = str(self._call(StudyServiceStub, "Submit", request).study)
@@ -64,13 +162,16 @@ class Consortium:
         return study
 
     def result(self, study: str, progress: Progress | None = None) -> Fit:
-        """Waits for a study to end."""
+        """Waits for a fit to end. `show` takes a study of any kind."""
+        return Fit(self.wait(study, progress))
+
+    def wait(self, study: str, progress: Progress | None = None) -> Result:
         for update in self.watch(study):
             if update.study.state != "running":
                 break
             if progress:
                 progress(update.study.message)
-        return ended(update)
+        return result_of(update)
 
     def watch(self, study: str) -> Iterator[wire.WatchResponse]:
         """A study's states, to its end. It rides out a restart of the coordinator, for the study's timeout."""
@@ -121,6 +222,9 @@ class Consortium:
 
     def revoke(self, name: str) -> None:
         self._call(MembershipServiceStub, "Revoke", wire.RevokeRequest(name=name))
+
+    def _stored(self, fit: Fit | str) -> Fit:
+        return as_fit(self.wait(fit) if isinstance(fit, str) else fit.result)
 
     def _invited_sites(self) -> str:
         return ", ".join(each.name for each in self.sites() if (each.role, each.state) == (Role.SITE, "invited"))
@@ -175,12 +279,6 @@ def await_first_start(home: Path) -> None:
         if not _may_be_starting(home, began):
             raise BadInput(f"No coordinator has started in {home}. Run `fedfit serve` first, or check --home.")
         time.sleep(RETRY_SECONDS)
-
-
-def ended(update: wire.WatchResponse) -> Fit:
-    if update.study.state != "done":
-        raise error_for(update.study.exit_status, update.study.message)
-    return Fit(update.result)
 
 
 def connect(home: str | os.PathLike[str] | None = None) -> Consortium:

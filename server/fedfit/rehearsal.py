@@ -7,14 +7,11 @@ from collections.abc import Mapping
 from contextlib import ExitStack
 from dataclasses import replace
 from pathlib import Path
-from typing import Unpack
 
 from threadpoolctl import ThreadpoolController
 
-from fedfit.analysis import Options, names
 from fedfit.consortium import Consortium, Progress
 from fedfit.coordinator.server import REHEARSAL_ADDRESS, Coordinator
-from fedfit.results.fit import Fit
 from fedfit_client.daemon import Daemon
 from fedfit_client.release.policy import load_policy, read_toml
 from fedfit_client.settings import Settings, TableSettings
@@ -25,6 +22,8 @@ from fedfit_common.files import lock_home
 from fedfit_common.formula import suggest
 from fedfit_common.trust.certificates import Role, check_name
 from fedfit_common.wire.enrolment import enrol
+from fedfit_common.wire.v1.analysis_pb2 import Analysis
+from fedfit_common.wire.v1.result_pb2 import Result
 
 Folder = str | os.PathLike[str]
 
@@ -57,18 +56,18 @@ class Rehearsal(Consortium):
                 thread.start()
             self._resources = stack.pop_all()
 
-    def submit(self, formula: str, **options: Unpack[Options]) -> str:
+    def start(self, analysis: Analysis) -> str:
         # A kept home may remember sites that this rehearsal's data does not have.
-        options["sites"] = sites = names(options.get("sites")) or self._names
+        analysis.sites[:] = sites = list(analysis.sites) or self._names
         for site in set(sites) - set(self._names):
             raise BadInput(
                 f"There is no site `{site}`.{suggest(site, self._names)} The sites are {', '.join(self._names)}."
             )
-        return super().submit(formula, **options)
+        return super().start(analysis)
 
-    def result(self, study: str, progress: Progress | None = None) -> Fit:
+    def wait(self, study: str, progress: Progress | None = None) -> Result:
         with self._blas.limit(limits=1):  # the sites' own threads already fill the cores
-            return super().result(study, progress)
+            return super().wait(study, progress)
 
     def close(self) -> None:
         self._resources.close()

@@ -1,5 +1,158 @@
 """Commands that work from a stored fit."""
 
+from pathlib import Path
+from typing import Annotated
+
 import typer
 
+from fedfit.archive import recall
+from fedfit.cli.shared import (
+    Csv,
+    Data,
+    Home,
+    Json,
+    Plot,
+    PolicyName,
+    StudyName,
+    archive_at,
+    at_rest,
+    check_outputs,
+    consortium_for,
+    deliver,
+    progress_line,
+    stored_fits,
+)
+from fedfit.consortium import Consortium, default_home
+from fedfit_common.commands import say
+from fedfit_common.errors import BadInput
+
 app = typer.Typer()
+
+Sites = Annotated[str | None, typer.Option(metavar="A,B", help="Only these sites. Default: the fit's.")]
+Timeout = Annotated[float | None, typer.Option(metavar="SECONDS", help="How long to wait for a site that is away.")]
+
+
+@app.command()
+def test(
+    study: StudyName,
+    other: Annotated[str | None, typer.Argument(metavar="[OTHER]", help="A fit nested in it, or around it.")] = None,
+    terms: Annotated[str, typer.Option(metavar="A,B", help="Test that these terms are zero.")] = "",
+    contrast: Annotated[
+        list[str] | None, typer.Option(metavar="SUM", help='As in "stageIII - stageII = 0". May be repeated.')
+    ] = None,
+    csv: Csv = None,
+    home: Home = None,
+    as_json: Json = False,
+) -> None:
+    """Wald tests of one fit's terms and contrasts, or the likelihood-ratio test of two nested fits."""
+    from fedfit.testing import run_tests
+
+    check_outputs(csv)
+    fits = stored_fits([study, *filter(None, [other])], home)
+    deliver(run_tests(fits, terms, contrast or (), home or default_home()), as_json, csv)
+
+
+@app.command()
+def heterogeneity(
+    study: StudyName,
+    sites: Sites = None,
+    timeout: Timeout = None,
+    plot: Plot = None,
+    csv: Csv = None,
+    data: Data = None,
+    policy: PolicyName = None,
+    home: Home = None,
+    as_json: Json = False,
+) -> None:
+    """Fit the same model at each site alone, and measure how far they disagree. Each shows its own estimates."""
+    check_outputs(csv, plot)
+    with _with_sites(data, policy, home) as consortium, progress_line() as progress:
+        found = consortium.heterogeneity(study, sites=sites, timeout=timeout, progress=progress)
+    deliver(found, as_json, csv)
+    if plot:
+        found.plot().savefig(plot)
+
+
+@app.command()
+def validate(
+    study: StudyName,
+    leave_one_out: Annotated[
+        bool, typer.Option("--leave-one-out", help="Fit again without each site in turn, and validate at that site.")
+    ] = False,
+    sites: Sites = None,
+    subset: Annotated[
+        str | None, typer.Option(metavar="EXPR", help="These rows, in place of the fit's subset.")
+    ] = None,
+    table: Annotated[str | None, typer.Option(metavar="NAME", help="This table, in place of the fit's.")] = None,
+    timeout: Timeout = None,
+    plot: Plot = None,
+    csv: Csv = None,
+    data: Data = None,
+    policy: PolicyName = None,
+    home: Home = None,
+    as_json: Json = False,
+) -> None:
+    """Measure a fit's discrimination and calibration at the sites."""
+    check_outputs(csv, plot)
+    with _with_sites(data, policy, home) as consortium, progress_line() as progress:
+        found = consortium.validate(
+            study,
+            leave_one_out=leave_one_out,
+            sites=sites,
+            subset=subset,
+            table=table,
+            timeout=timeout,
+            progress=progress,
+        )
+    deliver(found, as_json, csv)
+    if plot:
+        found.plot().savefig(plot)
+
+
+@app.command()
+def predict(
+    study: StudyName,
+    file: Annotated[Path, typer.Argument(metavar="FILE", help="Your own table, with the model's predictors.")],
+    site: Annotated[str | None, typer.Option(metavar="NAME", help="For a `site` term: every row's site.")] = None,
+    csv: Csv = None,
+    home: Home = None,
+    as_json: Json = False,
+) -> None:
+    """Apply a fit to your own table. Nothing is sent."""
+    check_outputs(csv)
+    if csv and csv.exists() and file.exists() and csv.samefile(file):
+        raise BadInput(f"--csv would overwrite {file}, the table to predict for. Name another file.")
+    deliver(stored_fits([study], home)[0].predict(file, site), as_json, csv)
+
+
+@app.command()
+def report(
+    studies: Annotated[
+        list[str], typer.Argument(metavar="STUDY...", help="Fits, descriptions and the rest, in order.")
+    ],
+    out: Annotated[Path | None, typer.Option(metavar="FILE", help="Default: the first STUDY, with .html.")] = None,
+    csv: Annotated[Path | None, typer.Option(metavar="DIR", help="Also write each study's table here.")] = None,
+    home: Home = None,
+) -> None:
+    """Write one self-contained HTML page: tables, plots, methods, what left each site, and the audit hash."""
+    from fedfit.reporting import kind_of, page
+
+    with archive_at(home) as archive, progress_line() as progress:
+        sections = [recall(archive, study, progress) for study in studies]
+    files = {out or Path(f"{Path(studies[0]).name}.html"): page(sections, home or default_home())}
+    if csv:
+        csv.mkdir(parents=True, exist_ok=True)
+        for study, (shown, results) in zip(studies, sections, strict=True):
+            files[csv / f"{kind_of(results[0])}-{Path(study).name}.csv"] = shown.to_csv()
+    for path, text in files.items():
+        path.write_text(text, "utf-8", newline="")
+        say(f"Wrote {path}")
+
+
+def _with_sites(data: Path | None, policy: str | None, home: Path | None) -> Consortium:
+    if not data and at_rest(home):
+        raise BadInput(
+            f"This needs the sites, and no coordinator runs in {home or default_home()}. "
+            "After a rehearsal, add its --data again. Otherwise start `fedfit serve`."
+        )
+    return consortium_for(data, policy, home)

@@ -1,29 +1,31 @@
 """`fedfit fit` and `fedfit compare`."""
 
 import json
-from pathlib import Path
 from typing import Annotated
 
 import typer
 
 from fedfit.analysis import Options
 from fedfit.cli.options import with_options
-from fedfit.cli.shared import Data, Home, Json, PolicyName, consortium_for, print_fit, progress_line
-from fedfit.comparing import compare as compare_methods
+from fedfit.cli.shared import (
+    Csv,
+    Data,
+    Home,
+    Json,
+    Plot,
+    PolicyName,
+    check_outputs,
+    consortium_for,
+    deliver,
+    print_fit,
+    progress_line,
+)
 from fedfit_common.commands import say
 from fedfit_common.errors import BadInput
 
 app = typer.Typer()
 
 Formula = Annotated[str, typer.Argument(help='In R\'s notation, as in "died ~ age + sex + site".')]
-Plot = Annotated[Path | None, typer.Option(metavar="FILE", help="Also draw the result, as .png, .svg or .pdf.")]
-
-
-def check_plot(path: Path | None) -> None:
-    if path:
-        from fedfit.results.plots import check_destination
-
-        check_destination(path)
 
 
 @app.command()
@@ -33,15 +35,18 @@ def fit(
     options: Options,
     detach: Annotated[bool, typer.Option("--detach", help="Print the study's name, and do not wait.")] = False,
     plot: Plot = None,
+    csv: Csv = None,
     data: Data = None,
     policy: PolicyName = None,
     home: Home = None,
     as_json: Json = False,
 ) -> None:
     """Fit a model to all the sites' rows."""
-    if detach and (data or plot):
-        raise BadInput("--detach cannot go with --plot, or with --data, since a rehearsal ends with this command.")
-    check_plot(plot)
+    if detach and (data or plot or csv):
+        raise BadInput(
+            "--detach cannot go with --plot or --csv, or with --data, since a rehearsal ends with this command."
+        )
+    check_outputs(csv, plot)
     with consortium_for(data, policy, home) as consortium:
         study = consortium.submit(formula, **options)
         if detach:
@@ -54,7 +59,7 @@ def fit(
             if not data:
                 typer.echo(f"\nThe study goes on: `fedfit show {study}`, or `fedfit cancel {study}`.", err=True)
             raise
-    print_fit(result, as_json)
+    deliver(result, as_json, csv)
     if plot and result.coefficients:
         result.plot().savefig(plot)
 
@@ -74,9 +79,9 @@ def compare(
     as_json: Json = False,
 ) -> None:
     """Fit one model by several methods, and show how far each ends from the pooled fit, at what cost."""
-    check_plot(plot)
+    check_outputs(None, plot)
     with consortium_for(data, policy, home) as consortium:
-        comparison = compare_methods(consortium, formula, methods, **options)
+        comparison = consortium.compare(formula, methods, **options)
     print_fit(comparison, as_json)
     if plot:
         comparison.plot().savefig(plot)

@@ -4,18 +4,22 @@ import json
 import os
 import sys
 import time
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections.abc import Iterator, Sequence
+from contextlib import closing, contextmanager
 from pathlib import Path
-from typing import Annotated, Any, Protocol
+from typing import Annotated
 
 import typer
 
 import fedfit
-from fedfit.consortium import Consortium, Progress
+from fedfit.archive import Archive, AtRest
+from fedfit.consortium import Consortium, Progress, default_home
+from fedfit.coordinator import store
+from fedfit.results.fit import Fit
+from fedfit.results.kinds import Finished, Printable, as_fit
 from fedfit_common.commands import say
 from fedfit_common.errors import BadInput
-from fedfit_common.files import printable
+from fedfit_common.files import is_locked, printable
 
 QUIET_SECONDS = 1.0
 
@@ -28,6 +32,8 @@ Data = Annotated[Path | None, typer.Option(metavar="DIR", help="Rehearse here, w
 PolicyName = Annotated[
     str | None, typer.Option(help="A rehearsal's policy: standard (default), strict, open or a file.")
 ]
+Csv = Annotated[Path | None, typer.Option(metavar="FILE", help="Also write the table, at full precision.")]
+Plot = Annotated[Path | None, typer.Option(metavar="FILE", help="Also draw the result, as .png, .svg or .pdf.")]
 StudyName = Annotated[str, typer.Argument(metavar="STUDY", help="A name from `fedfit studies`.")]
 
 
@@ -39,10 +45,36 @@ def consortium_for(data: Path | None, policy: str | None, home: Path | None) -> 
     return fedfit.connect(home)
 
 
-class Printable(Protocol):
-    def summary(self) -> str: ...
+def at_rest(home: Path | None) -> bool:
+    """Whether this is the home of a rehearsal, or of a coordinator that is not running."""
+    folder = home or default_home()
+    return (folder / store.FILE).exists() and not is_locked(folder)
 
-    def to_dict(self) -> dict[str, Any]: ...
+
+def archive_at(home: Path | None) -> closing[Archive]:
+    return closing(AtRest(home or default_home()) if at_rest(home) else fedfit.connect(home))
+
+
+def stored_fits(studies: Sequence[str], home: Path | None) -> list[Fit]:
+    """Waits for any that are still running."""
+    with archive_at(home) as archive, progress_line() as progress:
+        return [as_fit(archive.wait(study, progress)) for study in studies]
+
+
+def check_outputs(csv: Path | None, plot: Path | None = None) -> None:
+    """Before the study, so that a slip does not waste it."""
+    if csv and (csv.is_dir() or not csv.parent.is_dir()):
+        raise BadInput(f"--csv needs a file in a folder that exists, not {csv}.")
+    if plot:
+        from fedfit.results.plots import check_destination
+
+        check_destination(plot)
+
+
+def deliver(result: Finished, as_json: bool, csv: Path | None) -> None:
+    print_fit(result, as_json)
+    if csv:
+        csv.write_text(result.to_csv(), "utf-8", newline="")
 
 
 def print_fit(fit: Printable, as_json: bool) -> None:

@@ -1,62 +1,67 @@
 """Past and running studies."""
 
 import time
-from contextlib import closing
-from pathlib import Path
 from typing import Annotated
 
 import typer
 
-from fedfit.cli.shared import Home, Json, StudyName, print_fit, progress_line
-from fedfit.consortium import connect, default_home, ended
-from fedfit.coordinator import store
+from fedfit.archive import recall
+from fedfit.cli.shared import Csv, Home, Json, StudyName, archive_at, check_outputs, deliver, progress_line
+from fedfit.consortium import connect
 from fedfit_common.commands import say
-from fedfit_common.errors import Unreachable
-from fedfit_common.files import is_locked
+from fedfit_common.errors import BadInput
+from fedfit_common.formula import formula_from_wire, names_in
 from fedfit_common.model import describe
 from fedfit_common.text import aligned
-from fedfit_common.wire.v1.services_pb2 import WatchResponse
+from fedfit_common.wire.v1.analysis_pb2 import Analysis
 
 app = typer.Typer()
 
 
-def _at_rest(home: Path | None) -> store.Store | None:
-    """The store of a rehearsal, or of a coordinator that is not running."""
-    folder = home or default_home()
-    return store.Store(folder) if (folder / store.FILE).exists() and not is_locked(folder) else None
-
-
 @app.command()
-def studies(limit: Annotated[int, typer.Option(min=1, max=100_000, help="How many.")] = 50, home: Home = None) -> None:
+def studies(
+    limit: Annotated[int, typer.Option(min=1, max=100_000, help="How many.")] = 50,
+    last: Annotated[bool, typer.Option("--last", help="Print only the latest study's name, for scripts.")] = False,
+    home: Home = None,
+) -> None:
     """List the latest studies."""
-    with closing(_at_rest(home) or connect(home)) as source:
+    with archive_at(home) as source:
         listed = source.studies(limit)
+    if last:
+        if not listed:
+            raise BadInput("There is no study yet. Run `fedfit fit` first, or check --home.")
+        say(listed[-1].name)
+        return
     rows = [
         [
             each.name,
             time.strftime("%Y-%m-%d %H:%M", time.localtime(each.submitted)),
             each.analyst,
             f"running: {each.message}" if each.state == "running" and each.message else each.state,
-            describe(each.analysis.model)[:100],
+            _subject(each.analysis)[:100],
         ]
         for each in listed
     ]
     say(*aligned([["study", "submitted", "analyst", "state", "model"], *rows]) if rows else ["No studies yet."])
 
 
+def _subject(analysis: Analysis) -> str:
+    task = analysis.WhichOneof("task")
+    if task in ("validation", "heterogeneity"):
+        return f"{task} of {getattr(analysis, task).fit}, at {', '.join(analysis.sites)}"
+    if task == "description":
+        step = analysis.description.Step.Name(analysis.description.step).removeprefix("STEP_").lower()
+        return f"description, {step}: {', '.join(names_in(formula_from_wire(analysis.model.formula)))}"
+    return describe(analysis.model)
+
+
 @app.command()
-def show(study: StudyName, home: Home = None, as_json: Json = False) -> None:
+def show(study: StudyName, csv: Csv = None, home: Home = None, as_json: Json = False) -> None:
     """Print a study's result, waiting for it if it is still running."""
-    if stored := _at_rest(home):
-        with closing(stored):
-            update = WatchResponse(study=stored.study(study), result=stored.result(study))
-        if update.study.state == "running":
-            raise Unreachable(f"The study {study} goes on when the coordinator does. Start `fedfit serve`.")
-        print_fit(ended(update), as_json)
-        return
-    with connect(home) as consortium, progress_line() as progress:
-        fit = consortium.result(study, progress)
-    print_fit(fit, as_json)
+    check_outputs(csv)
+    with archive_at(home) as archive, progress_line() as progress:
+        shown, _ = recall(archive, study, progress)
+    deliver(shown, as_json, csv)
 
 
 @app.command()

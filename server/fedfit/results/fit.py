@@ -8,16 +8,22 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from fedfit.results.provenance import formula_of, provenance
+from fedfit.results.tabular import Cells, Record, Tabular, json_record, pandas
+from fedfit.results.tabular import json_value as json_value
 from fedfit_common.columns import Floats
-from fedfit_common.formula import formula_from_wire, render
+from fedfit_common.errors import BadInput
+from fedfit_common.formula import ModelColumn
 from fedfit_common.maths.families import loss_for
+from fedfit_common.model import Model
 from fedfit_common.wire.arrays import decode
 from fedfit_common.wire.v1.result_pb2 import Result
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
-JSON_FORMAT = 1
+    from fedfit.results.predictions import Predictions
+
 FIGURES = ("deviance", "null_deviance", "log_likelihood", "aic", "dispersion")
 
 
@@ -38,14 +44,29 @@ class Coefficient:
     p_adjusted: float = math.nan
 
 
-class Fit:
+class Fit(Tabular):
+    """The members that statsmodels also has give pandas objects, as they do there."""
+
     def __init__(self, result: Result) -> None:
         self.result = result
         self.study, self.n, self.rounds, self.bytes = result.study, result.rows, result.rounds, result.bytes
         self.converged, self.masked, self.terms = result.converged, result.masked, tuple(result.terms)
         self.figures = dict(sorted(result.figures.items()))
-        self.formula = render(formula_from_wire(result.analysis.model.formula))
+        self.formula = formula_of(result)
         self.loss = loss_for(result.analysis.model)
+
+    @cached_property
+    def model(self) -> Model:
+        return Model.from_wire(self.result.analysis.model, self.result.design.dot)
+
+    @cached_property
+    def columns(self) -> tuple[ModelColumn, ...]:
+        """One for each coefficient."""
+        return self.model.columns(self.result.design)[not self.loss.separate_rows :]
+
+    @property
+    def estimates(self) -> Floats:
+        return np.array([each.estimate for each in self.coefficients])
 
     @cached_property
     def covariance(self) -> Floats | None:
@@ -61,7 +82,7 @@ class Fit:
         with np.errstate(all="ignore"):
             errors = errors if self.covariance is None else np.sqrt(np.diag(self.covariance))
             statistics = estimates / errors
-        p_values, width = _reference(statistics, self.result.test_df, self.result.analysis.level)
+        p_values, width = reference(statistics, self.result.test_df, self.result.analysis.level)
         columns = np.stack(
             [estimates, errors, statistics, p_values, estimates - width * errors, estimates + width * errors]
         )
@@ -100,33 +121,83 @@ class Fit:
     def aliased(self) -> list[str]:
         return [each.term for each in self.coefficients if math.isnan(each.estimate)]
 
-    def summary(self) -> str:
-        from fedfit.results.summary import summarise
+    @property
+    def params(self) -> Any:
+        return self._series("estimate")
 
-        return summarise(self)
+    @property
+    def bse(self) -> Any:
+        return self._series("std_error")
 
-    def __repr__(self) -> str:
-        return self.summary()
+    @property
+    def tvalues(self) -> Any:
+        return self._series("statistic")
+
+    @property
+    def pvalues(self) -> Any:
+        return self._series("p_value")
+
+    @property
+    def nobs(self) -> int:
+        return self.n
+
+    @property
+    def llf(self) -> float:
+        return self.figures.get("log_likelihood", math.nan)
+
+    @property
+    def aic(self) -> float:
+        return self.figures.get("aic", math.nan)
+
+    @property
+    def deviance(self) -> float:
+        return self.figures.get("deviance", math.nan)
+
+    def conf_int(self, alpha: float | None = None) -> Any:
+        """Columns 0 and 1 hold the ends. Without `alpha`, the level is the fit's own."""
+        if alpha is not None and not 0 < alpha < 1:
+            raise BadInput("`alpha` must be between 0 and 1, as in 0.05.")
+        level = self.result.analysis.level if alpha is None else 1 - alpha
+        half = reference(np.zeros(0), self.result.test_df, level)[1] * self.bse
+        return pandas().DataFrame({0: self.params - half, 1: self.params + half})
+
+    def cov_params(self) -> Any:
+        if self.covariance is None:
+            raise BadInput("This fit has no covariance matrix. Fit it with method newton and no penalty.")
+        return pandas().DataFrame(self.covariance.copy(), list(self.terms), list(self.terms))
+
+    def predict(self, data: object, site: str | None = None) -> "Predictions":
+        """For each row of a table's file or a frame. `site` stands in for a column of that name."""
+        from fedfit.predicting import predict
+
+        return predict(self, data, site)
+
+    def _series(self, field: str) -> Any:
+        return pandas().Series({each.term: getattr(each, field) for each in self.coefficients}, dtype=float)
+
+    def records(self) -> list[Record]:
+        names = self.fields
+        return [{name: getattr(each, name) for name in names} for each in self.coefficients]
+
+    def heading(self) -> list[str]:
+        from fedfit.results.summary import heading
+
+        return heading(self)
+
+    def tables(self) -> list[Cells]:
+        from fedfit.results.summary import table
+
+        return [table(self)] if self.coefficients else []
+
+    def remarks(self) -> list[str]:
+        from fedfit.results.summary import remarks
+
+        return remarks(self)
 
     def to_dict(self) -> dict[str, Any]:
         """What `--json` prints."""
         result, analysis = self.result, self.result.analysis
-        document: dict[str, Any] = {
-            "format": JSON_FORMAT,
-            "study": self.study,
-            "formula": self.formula,
-            "family": self.loss.family,
-            "link": self.loss.link,
-            "method": analysis.method,
-            "sites": list(result.sites),
-            "sites_without_rows": list(result.sites_without_rows),
-            "masked": self.masked,
-            "bindings": [{"sites": list(each.sites), "columns": list(each.columns)} for each in result.bindings],
-            "rounds": self.rounds,
-            "bytes": self.bytes,
-            "seconds": result.seconds,
-            "audit_hash": result.audit_hash,
-        }
+        document = provenance(result) | {"family": self.loss.family, "link": self.loss.link, "method": analysis.method}
         if analysis.dry_run:
             return document | {"dry_run": True, "accepted": True, "terms": list(self.terms)}
         document |= {
@@ -139,9 +210,7 @@ class Fit:
             "n_dropped": result.rows_dropped,
             "se": result.se or None,
             "level": analysis.level,
-            "coefficients": [
-                {name: json_value(getattr(each, name)) for name in self.fields} for each in self.coefficients
-            ],
+            "coefficients": [json_record(each) for each in self.records()],
             "aliased": self.aliased,
             "covariance": None if self.covariance is None else json_array(self.covariance),
             "notes": list(result.notes),
@@ -160,17 +229,13 @@ class Fit:
         return document | dict.fromkeys(FIGURES) | {name: json_value(value) for name, value in self.figures.items()}
 
 
-def _reference(statistics: Floats, df: float, level: float) -> tuple[Floats, float]:
+def reference(statistics: Floats, df: float, level: float) -> tuple[Floats, float]:
     """Two-sided p-values, and the half-width of an interval in standard errors."""
     if not df:
         return np.array([math.erfc(abs(z) / math.sqrt(2)) for z in statistics]), NormalDist().inv_cdf((1 + level) / 2)
     from scipy.special import stdtr, stdtrit
 
     return 2 * stdtr(df, -np.abs(statistics)), float(stdtrit(df, (1 + level) / 2))
-
-
-def json_value(value: object) -> object:
-    return None if isinstance(value, float) and not math.isfinite(value) else value
 
 
 def json_array(values: Floats) -> Any:

@@ -1,5 +1,7 @@
 """Figures. Matplotlib is an extra, so only this module imports it."""
 
+import math
+from collections.abc import Mapping
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -7,20 +9,24 @@ import numpy as np
 
 from fedfit.results.fit import Fit
 from fedfit_common.errors import BadInput
+from fedfit_common.files import printable
 from fedfit_common.wire.arrays import decode
 
 try:
     from matplotlib.axes import Axes
     from matplotlib.figure import Figure
-    from matplotlib.ticker import MaxNLocator
+    from matplotlib.ticker import FuncFormatter, LogLocator, MaxNLocator, NullFormatter
 except ImportError:
     raise BadInput("Plots need the `plot` extra. In fedfit's folder: pip install '.[plot]'") from None
 
 if TYPE_CHECKING:
     from fedfit.results.comparison import Comparison
+    from fedfit.results.heterogeneity import Heterogeneity
+    from fedfit.results.validation import Validation
 
 FORMATS = (".png", ".svg", ".pdf")
 MOST_LABELS = 8
+MOST_FORESTS = 24
 
 
 def check_destination(path: Path) -> None:
@@ -39,7 +45,7 @@ def new_figure(panels: int = 1, height: float = 4.2) -> tuple[Figure, list[Axes]
 
 def literal(text: str) -> str:
     """Matplotlib would read text between dollar signs as mathematics."""
-    return text.replace("$", r"\$")
+    return printable(text).replace("$", r"\$")
 
 
 def comparison_plot(comparison: "Comparison") -> Figure:
@@ -120,4 +126,51 @@ def _path_plot(fit: Fit) -> Figure:
     for each in axes:
         each.axvline(fit.figures["lambda"], color="grey", ls="--", lw=0.8)
         each.set(xscale="log", xlabel="lambda")
+    return figure
+
+
+def calibration_plot(validations: Mapping[str, "Validation"]) -> Figure:
+    figure, (axes,) = new_figure()
+    for name, validation in validations.items():
+        groups = validation.result.validation.groups
+        axes.plot([each.expected for each in groups], [each.observed for each in groups], "o-", ms=4, label=name)
+    ends = (*axes.get_xlim(), *axes.get_ylim())
+    axes.plot([min(ends), max(ends)], [min(ends), max(ends)], color="grey", ls="--", lw=0.8)
+    axes.set(xlabel="mean prediction", ylabel="mean outcome")
+    if any(validations):
+        axes.legend(frameon=False, title="held out")
+    return figure
+
+
+def forest_plot(found: "Heterogeneity") -> Figure:
+    shown = [i for i, each in enumerate(found.spreads) if each.term != "(Intercept)" and math.isfinite(each.q)]
+    shown, labels = shown[:MOST_FORESTS] or [0], [*found.sites, "random effects"]
+    across, places = min(len(shown), 3), np.arange(len(labels))
+    down = math.ceil(len(shown) / across)
+    figure = Figure(
+        figsize=(1.2 + 2.6 * across, down * (0.9 + 0.22 * len(labels)) + 0.3), layout="constrained", dpi=130
+    )
+    for panel, index in enumerate(shown):
+        spread, axes = found.spreads[index], figure.add_subplot(down, across, panel + 1)
+        middle = np.append(found.estimates[:, index], spread.random)
+        half = found.half_width * np.append(found.errors[:, index], spread.random_std_error)
+        points = np.stack([middle - half, middle, middle + half])
+        low, middle, high = np.exp(points.clip(-30, 30)) if found.ratio else points
+        axes.hlines(places, low, high, ["C0"] * len(found.sites) + ["black"])
+        axes.plot(middle[:-1], places[:-1], "s", ms=4)
+        axes.plot(middle[-1], places[-1], "D", ms=5, color="black")
+        axes.axvline(1 if found.ratio else 0, color="grey", lw=0.8)
+        if found.ratio and (span := max(high.max(), 1) / min(low.min(), 1)) > 5:
+            axes.set_xscale("log")
+            axes.xaxis.set_major_locator(LogLocator(subs=(1, 2, 5) if span < 100 else (1,), numticks=7))
+            axes.xaxis.set_major_formatter(FuncFormatter(lambda value, _: f"{value:g}"))
+            axes.xaxis.set_minor_formatter(NullFormatter())
+        else:
+            axes.xaxis.set_major_locator(MaxNLocator(4))
+        axes.set_yticks(places, labels if panel % across == 0 else [""] * len(labels))
+        axes.set_ylim(len(labels) - 0.5, -0.5)
+        axes.set_title(f"{literal(spread.term)}\nI\u00b2 = {spread.i_squared:.0%}", fontsize="medium")
+        axes.spines[["top", "right"]].set_visible(False)
+    level = f"{100 * found.result.analysis.level:g}%"
+    figure.supxlabel(f"{found.ratio or 'estimate'}, with its {level} interval", fontsize="medium")
     return figure

@@ -3,10 +3,9 @@
 import math
 
 from fedfit.results.fit import Coefficient, Fit
-from fedfit_common.files import printable
+from fedfit.results.provenance import closing_remarks
+from fedfit.results.tabular import Cells, interval, number, p_value
 from fedfit_common.model import row_options
-from fedfit_common.text import aligned, size_in_words
-from fedfit_common.wire.rounds import FEWEST_MASKED_SITES
 
 FIGURE_NAMES = {
     "deviance": "Deviance",
@@ -19,7 +18,7 @@ LONGEST_FULL_TABLE = 40
 ERROR_NAMES = {"model": "model-based", "robust": "robust (HC0)", "cluster": "clustered by site"}
 
 
-def summarise(fit: Fit) -> str:
+def heading(fit: Fit) -> list[str]:
     result, model = fit.result, fit.result.analysis.model
     sites = f"{len(result.sites)} site{'s' * (len(result.sites) > 1)}"
     lines = [fit.formula, describe_options(fit)]
@@ -31,10 +30,7 @@ def summarise(fit: Fit) -> str:
         lines.append(f"{fit.n:,} rows at {sites}{dropped}")
         if not fit.converged:
             lines.append(f"NOT CONVERGED: stopped after the {result.analysis.rounds} rounds asked for.")
-        lines += ["", *_table(fit), "", *filter(None, [_figures(fit)])]
-    lines += _remarks(fit)
-    lines.append(f"Study {fit.study}: {fit.rounds} rounds, {size_in_words(fit.bytes)}, {result.seconds:.2f} s")
-    return printable("\n".join(lines))
+    return lines
 
 
 def describe_options(fit: Fit) -> str:
@@ -50,7 +46,7 @@ def describe_options(fit: Fit) -> str:
     return ", ".join([*words, *row_options(model)])
 
 
-def _table(fit: Fit) -> list[str]:
+def table(fit: Fit) -> Cells:
     ratio, tested = fit.loss.ratio, bool(fit.result.se)
     header = ["", "estimate"]
     if tested:
@@ -59,26 +55,26 @@ def _table(fit: Fit) -> list[str]:
     banded = bool(fit.result.analysis.simultaneous)
     header += ["simultaneous band", "adjusted p"] * banded
 
-    def interval(*ends: float) -> str:
-        return "NA" if math.isnan(ends[0]) else " to ".join(_number(_exp(x) if ratio else x) for x in ends)
+    def scaled(*ends: float) -> str:
+        return interval(*ends, ratio=bool(ratio))
 
     def row(each: Coefficient) -> list[str]:
         if math.isnan(each.estimate):
             return [each.term, *["NA"] * (len(header) - 1)]
-        cells = [each.term, _number(each.estimate)]
+        cells = [each.term, number(each.estimate)]
         if tested:
-            cells += [_number(each.std_error), f"{each.statistic:.2f}", _p_value(each.p_value)]
-        cells += [interval(each.estimate)] * bool(ratio) + [interval(each.ci_low, each.ci_high)] * tested
-        return cells + [interval(each.band_low, each.band_high), _p_value(each.p_adjusted)] * banded
+            cells += [number(each.std_error), f"{each.statistic:.2f}", p_value(each.p_value)]
+        cells += [scaled(each.estimate)] * bool(ratio) + [scaled(each.ci_low, each.ci_high)] * tested
+        return cells + [scaled(each.band_low, each.band_high), p_value(each.p_adjusted)] * banded
 
-    shown, rest = fit.coefficients, ""
-    if len(shown) > LONGEST_FULL_TABLE and banded:
-        selected = set(fit.selected)
-        shown, rest = [each for each in shown if each.term in selected], "are not selected"
-    elif len(shown) > LONGEST_FULL_TABLE:
-        shown, rest = [each for each in shown if each.estimate], "are zero"
-    hidden = len(fit.terms) - len(shown)
-    return aligned([header, *map(row, shown)], left=1) + [f"({hidden:,} more {rest}; --json has all)"] * bool(hidden)
+    return [header, *map(row, _shown(fit))]
+
+
+def _shown(fit: Fit) -> list[Coefficient]:
+    if len(fit.coefficients) <= LONGEST_FULL_TABLE:
+        return fit.coefficients
+    selected, banded = set(fit.selected), fit.result.analysis.simultaneous
+    return [each for each in fit.coefficients if (each.term in selected if banded else each.estimate)]
 
 
 def _figures(fit: Fit) -> str:
@@ -94,36 +90,15 @@ def _figures(fit: Fit) -> str:
     return line[:1].upper() + line[1:]
 
 
-def _remarks(fit: Fit) -> list[str]:
-    result = fit.result
-    remarks = [f"Approximate: {result.analysis.method} does not give the pooled fit exactly."] * result.approximate
+def remarks(fit: Fit) -> list[str]:
+    result, hidden = fit.result, len(fit.coefficients) - len(_shown(fit))
+    rest = "are not selected" if result.analysis.simultaneous else "are zero"
+    remarks = [f"({hidden:,} more {rest}; --json has all)"] * bool(hidden) + [*filter(None, [_figures(fit)])]
+    remarks += [f"Approximate: {result.analysis.method} does not give the pooled fit exactly."] * result.approximate
     remarks += result.notes
     if result.analysis.simultaneous:
         rate = f"{100 * (1 - result.analysis.level):g}%"
         remarks.append(f"Selected, at a family-wise error rate of {rate}: {', '.join(fit.selected) or 'none'}.")
     if fit.aliased:
         remarks.append(f"Not defined because of singularities: {', '.join(fit.aliased)}.")
-    if result.sites_without_rows:
-        remarks.append(f"No usable rows at: {', '.join(result.sites_without_rows)}.")
-    if not fit.masked:
-        few = len(result.sites) < FEWEST_MASKED_SITES
-        why = f"fewer than {FEWEST_MASKED_SITES} sites have rows" if few else "the analysis needs each site's own sums"
-        remarks.append(f"Not masked: {why}, so each site was judged alone.")
-    verb = "would" if result.analysis.dry_run else "will"
-    for each in result.bindings:
-        remarks.append(f"Binding: {', '.join(each.sites)} {verb} release {', '.join(each.columns)} only all together.")
-    return remarks
-
-
-def _number(value: float) -> str:
-    if math.isnan(value):
-        return "NA"
-    return f"{value:.0f}" if 1e3 <= abs(value) < 1e7 else f"{value:#.4g}" if value else "0"
-
-
-def _p_value(p: float) -> str:
-    return "NA" if math.isnan(p) else "<2e-16" if p < 2e-16 else f"{p:.1e}" if p < 1e-4 else f"{p:.4f}"
-
-
-def _exp(value: float) -> float:
-    return math.inf if value > 709 else math.exp(value)
+    return remarks + closing_remarks(result)

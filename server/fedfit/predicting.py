@@ -1,0 +1,122 @@
+"""A stored fit applied to the analyst's own table, which is read and coded exactly as a site's is."""
+
+import os
+import tempfile
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+
+from fedfit.results.fit import Fit, reference
+from fedfit.results.predictions import Predictions
+from fedfit_client.design.cohort import as_factor
+from fedfit_client.design.frame import read_frame
+from fedfit_client.design.recipe import Recipe
+from fedfit_client.tables import Part, Source, Table, frame_table, open_table
+from fedfit_common.columns import Flags, Floats, Labels, Numbers
+from fedfit_common.errors import BadInput
+from fedfit_common.formula import evaluate, names_in, render, suggest
+from fedfit_common.formula.rendering import label_of
+from fedfit_common.formula.syntax import Number
+from fedfit_common.maths.binomial import Binomial
+from fedfit_common.maths.loss import Loss
+from fedfit_common.maths.power_variance import MEANS, Gaussian
+from fedfit_common.model import SITE, Model
+from fedfit_common.wire.v1.analysis_pb2 import VARIABLE_KIND_FACTOR, Design, Variable
+
+
+def predict(fit: Fit, data: object, site: str | None = None) -> Predictions:
+    with tempfile.TemporaryDirectory(prefix="fedfit-") as spool:
+        try:
+            if not isinstance(data, str | os.PathLike):
+                return _predictions(fit, frame_table(data), site)
+            if not Path(data).is_file():
+                raise BadInput("There is no such file. Give a table with the model's predictors.")
+            source = Source.from_settings({"path": os.fspath(data)}, Path.cwd())
+            return _predictions(fit, open_table(source, Path(spool)), site)
+        except BadInput as error:
+            where = data if isinstance(data, str | os.PathLike) else "the frame"
+            raise BadInput(f"In {where}: {error.message}", error.detail) from None
+
+
+def _predictions(fit: Fit, table: Table, site: str | None) -> Predictions:
+    # A constant stands in for the outcome, which the table need not have.
+    terms = replace(fit.model.terms, response=(Number(0.0),), response_form="single", strata=())
+    model = replace(fit.model, terms=terms, loss=Gaussian("identity"), weights=None, subset=None, complete=())
+    design = Design(variables=[*fit.result.design.variables[: len(terms.variables)], Variable()])
+    for name in model.reads:
+        if table.find(name) is None:
+            raise BadInput(f"There is no column `{name}`, which the fit needs.{suggest(name, table.names)}")
+    eta, errors = np.full((2, table.rows), np.nan)
+    for name, chosen in _sites(fit, model, table, site).items():
+        own = np.full((2, table.rows), np.nan)
+        for part in table.parts:
+            if len(used := np.flatnonzero(_usable(model, design, part, name))):
+                own[:, part.start + used] = _linear(fit, Recipe(model, name, design, part), part)
+        eta[chosen], errors[chosen] = own[:, chosen]
+    half = reference(np.zeros(0), fit.result.test_df, fit.result.analysis.level)[1] * errors
+    with np.errstate(all="ignore"):
+        ends = np.sort([_mean(fit.loss, eta - half), _mean(fit.loss, eta + half)], axis=0)
+        return Predictions(fit, _mean(fit.loss, eta), ends[0], ends[1], eta, errors)
+
+
+def _sites(fit: Fit, model: Model, table: Table, site: str | None) -> dict[str, Flags]:
+    """The rows to predict as if at each site."""
+    everywhere = np.ones(table.rows, bool)
+    if not any(SITE in names_in(each) for each in model.expressions):
+        return {"": everywhere}
+    if site:
+        found = {site: everywhere}
+    elif table.find(SITE) is None:
+        raise BadInput(f"The fit has a `site` term. Add such a column, or give --site: {', '.join(fit.result.sites)}.")
+    else:
+        names = np.array([name for part in table.parts for name in _texts(part.read([SITE])[SITE])], object)
+        found = {name: names == name for name in sorted(set(names) - {""})}
+    for name in sorted(found.keys() - set(fit.result.sites)):
+        raise BadInput(f"The fit never saw a site `{name}`. Its sites are {', '.join(fit.result.sites)}.")
+    return found
+
+
+def _texts(column: Labels | Numbers) -> list[str]:
+    if isinstance(column, Labels):
+        return [column.levels[code] if code >= 0 else "" for code in column.codes.tolist()]
+    return ["" if np.isnan(value) else label_of(value) for value in column.values.tolist()]
+
+
+def _usable(model: Model, design: Design, part: Part, site: str) -> Flags:
+    """The complete rows. A site would drop a row outside the declared levels, but here that is an error."""
+    bare = replace(model, terms=replace(model.terms, variables=(), terms=(), offsets=()), complete=model.required)
+    frame = read_frame(part, bare, site)
+    for expression, known in zip(model.terms.variables if frame.rows else (), design.variables, strict=False):
+        factor, name = as_factor(evaluate(expression, frame.columns, frame.rows)), render(expression)
+        if (factor is not None) != (known.kind == VARIABLE_KIND_FACTOR):
+            kind = "numbers" if factor else "text or logical values"
+            raise BadInput(f"`{name}` has another type than at the sites, which hold {kind}. Code it as they do.")
+        if factor is None:
+            continue
+        unknown = ~np.array([*(level in known.levels for level in factor.levels), False])[factor.codes]
+        if unknown.any():
+            code, row = factor.codes[unknown][0], part.start + np.flatnonzero(frame.used)[unknown][0] + 1
+            what = f"the level `{factor.levels[code]}`" if code >= 0 else "a value"
+            raise BadInput(
+                f"Row {row} has {what} of `{name}`, which the fit never saw. "
+                f"Its levels are {', '.join(known.levels[:30])}. Recode the row, or remove it."
+            )
+    return frame.used
+
+
+def _linear(fit: Fit, recipe: Recipe, part: Part) -> Floats:
+    """Each usable row's linear predictor and its standard error. As in R, an aliased column counts for nothing."""
+    estimates, pieces = np.nan_to_num(fit.estimates), []
+    covariance = None if fit.covariance is None else np.nan_to_num(fit.covariance)
+    for block in recipe.blocks(part, 0):
+        x = (block.full()[recipe.place] + recipe.shift[:, None])[not fit.loss.separate_rows :]
+        eta = estimates @ x + (0 if block.offset is None else block.offset)
+        pieces.append([eta, np.nan * eta if covariance is None else np.sqrt(np.abs((covariance @ x * x).sum(axis=0)))])
+    return np.concatenate(pieces, axis=1)
+
+
+def _mean(loss: Loss, eta: Floats) -> Floats:
+    if isinstance(loss, Binomial) and loss.link != "log":
+        return np.exp(-loss.derivatives(np.ones_like(eta), eta).value)
+    return MEANS[loss.link](eta)[0] if loss.separate_rows else np.exp(eta)

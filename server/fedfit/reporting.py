@@ -1,0 +1,145 @@
+"""Studies as one HTML page that needs no other file, and runs no script."""
+
+import base64
+import io
+import warnings
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from html import escape
+from importlib.util import find_spec
+from pathlib import Path
+from typing import Any
+
+from fedfit.archive import Archive
+from fedfit.logged import releases
+from fedfit.results.description import Description
+from fedfit.results.description_steps import description_html
+from fedfit.results.fit import Fit
+from fedfit.results.heterogeneity import Heterogeneity
+from fedfit.results.kinds import Finished
+from fedfit.results.methods_text import methods_paragraph
+from fedfit.results.tabular import Tabular, html_lines, html_table
+from fedfit.results.validation import LeaveOneOut, Validation
+from fedfit.wald import wald_tests
+from fedfit_common.errors import BadInput
+from fedfit_common.text import size_in_words
+from fedfit_common.wire.v1.result_pb2 import Result
+
+POLICY = "default-src 'none'; img-src data:; style-src 'unsafe-inline'"
+STYLE = """
+body { font: 15px/1.5 system-ui, sans-serif; color: #1b1f23; max-width: 58rem; margin: 2rem auto; padding: 0 1rem }
+h2 { border-top: 2px solid; margin-top: 2.5rem; padding-top: .6rem }
+h3 { margin-bottom: .3rem }
+p, li { overflow-wrap: anywhere }
+table { display: block; overflow-x: auto; border-collapse: collapse; margin: 1rem 0 }
+td { font-variant-numeric: tabular-nums }
+th, td { padding: .2rem .7rem; text-align: right; white-space: pre; border-bottom: 1px solid #dde1e5 }
+thead th { border-bottom-color: #1b1f23; white-space: normal; vertical-align: bottom }
+tbody th { font-weight: normal }
+tr > :first-child { text-align: left; padding-left: 0 }
+img { max-width: 100% }
+@media print { table, img { break-inside: avoid } h2, h3 { break-after: avoid } }
+"""
+CAPTIONS = {
+    "fit": "The estimates",
+    "validation": "Calibration: mean outcomes against mean predictions",
+    "heterogeneity": "A forest plot of the sites' own estimates",
+}
+
+
+# What the reader sees, and the studies behind it.
+Section = tuple[Finished, list[Result]]
+
+
+def section_of(shown: Finished, archive: Archive) -> Section:
+    if isinstance(shown, Fit | Validation | Heterogeneity):
+        return shown, [shown.result]
+    if isinstance(shown, Description):
+        return shown, [archive.wait(study) for study in shown.studies]
+    if isinstance(shown, LeaveOneOut):
+        return shown, [each.result for each in shown.validations.values()]
+    if isinstance(shown, Tabular):
+        return shown, []
+    raise BadInput("A report takes fits, descriptions, tests, validations and heterogeneity, or studies' names.")
+
+
+def page(sections: Sequence[Section], home: Path) -> str:
+    """`home` is where the coordinator's log may be."""
+    names = ", ".join(results[-1].study for _, results in sections if results)
+    return "\n".join(
+        [
+            '<!doctype html>\n<html lang="en"><head><meta charset="utf-8">',
+            '<meta name="viewport" content="width=device-width, initial-scale=1">',
+            f'<meta http-equiv="Content-Security-Policy" content="{POLICY}">',
+            f"<title>fedfit report: {escape(names)}</title><style>{STYLE}</style></head><body><h1>Study report</h1>",
+            *(line for each in sections for line in _section(*each, home)),
+            "</body></html>\n",
+        ]
+    )
+
+
+def kind_of(result: Result) -> str:
+    return result.analysis.WhichOneof("task") or "fit"
+
+
+def _section(shown: Finished, results: list[Result], home: Path) -> Iterator[str]:
+    kind = kind_of(results[0]) if results else type(shown).__name__
+    yield f"<section><h2>{kind.capitalize()}</h2>"
+    if isinstance(shown, Description):
+        yield description_html(shown)
+    elif isinstance(shown, Tabular):
+        yield shown._repr_html_()
+    if kind in CAPTIONS and not results[0].analysis.dry_run:
+        yield _figure(shown, CAPTIONS[kind])
+    if isinstance(shown, Fit) and shown.coefficients:
+        # A term with one coefficient has its test in the table above.
+        if shown.covariance is not None and len({each.term for each in shown.columns}) < len(shown.columns):
+            yield f"<h3>Wald tests of terms</h3>{html_table(wald_tests(shown).tables()[0])}"
+        yield f"<h3>Methods</h3>{html_lines([methods_paragraph(shown)])}"
+    if results:
+        last = results[-1]
+        which = "The study" if len(results) == 1 else f"The last of these {len(results)} studies"
+        yield "<h3>What left each site</h3>"
+        yield from _left(results, home)
+        yield (
+            f"<h3>Audit</h3><p>{which} ends at this hash in the coordinator's log:<br>"
+            f"<code>{escape(last.audit_hash)}</code><br>"
+            f"<code>fedfit audit replay {escape(last.study)}</code> recomputes it from that log.</p>"
+        )
+    yield "</section>"
+
+
+def _figure(shown: Any, caption: str) -> str:
+    if not find_spec("matplotlib"):
+        return "<p>There is no plot, since fedfit's <code>plot</code> extra is not installed.</p>"
+    drawing = io.BytesIO()
+    with warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "Glyph")  # a name in a script that the font lacks is still in the table
+        shown.plot().savefig(drawing, format="svg", metadata={"Date": None})
+    return (
+        f'<img alt="{escape(caption)}" src="data:image/svg+xml;base64,{base64.b64encode(drawing.getvalue()).decode()}">'
+    )
+
+
+def _left(results: list[Result], home: Path) -> Iterator[str]:
+    yield html_lines(
+        [
+            "No row left. At set-up each site sent the types of the columns read, the names of the levels that fill a "
+            f"cell, and its keys. All messages came to {size_in_words(sum(each.bytes for each in results))}."
+        ]
+    )
+    alike, result = defaultdict(list), results[-1]
+    for site, asked in releases(home, {each.study for each in results}).items():
+        if asked:
+            alike[tuple(asked.items())].append(site)
+    for quantities, sites in alike.items():
+        grouped = defaultdict(list)
+        for (name, shape, how), rounds in quantities:
+            details = [shape] * (shape not in ("", "1")) + [f"{rounds} times"] * (rounds > 1)
+            grouped[how].append(name.replace("_", " ") + f" ({', '.join(details)})" * bool(details))
+        lines = (f"{how.capitalize()}: {', '.join(names)}." for how, names in grouped.items())
+        yield html_lines([f"Asked of {', '.join(sites)}:", *lines])
+    if not alike and not result.analysis.dry_run:
+        how = "masked sums" if all(each.masked for each in results) else "sums, not all of them masked"
+        lead = f" As the lead, {result.lead} also sent its own fit." * bool(result.lead)
+        yield html_lines([f"Then the sites sent {how}.{lead} A report made at the coordinator lists each quantity."])

@@ -1,0 +1,60 @@
+"""A fit's methods, as a paragraph for a paper."""
+
+from importlib.metadata import version
+
+from fedfit.results.fit import Fit
+from fedfit.results.summary import ERROR_NAMES
+from fedfit_common.model import row_options
+
+MODELS = {
+    ("gaussian", "identity"): "linear regression",
+    ("binomial", "logit"): "logistic regression",
+    ("poisson", "log"): "Poisson regression",
+    ("negative-binomial", "log"): "negative binomial regression",
+    ("huber", "identity"): "robust linear regression with Huber's loss",
+}
+CHOICES = {"cv": "chosen by cross-validation", "plug-in": "a plug-in value", "path": "from a path", "given": "given"}
+
+
+def methods_paragraph(fit: Fit) -> str:
+    result, analysis, model = fit.result, fit.result.analysis, fit.result.analysis.model
+    sites = f"{len(result.sites)} site{'s' * (len(result.sites) > 1)} ({', '.join(result.sites)})"
+    sentences = [f"We fitted a {_model_name(fit)}, {fit.formula}, to {fit.n:,} rows held at {sites}."]
+    if options := row_options(model):
+        sentences.append(f"The settings were: {'; '.join(options)}.")
+    if result.rows_dropped:
+        when = ", before the subset was taken" * model.HasField("subset")
+        sentences.append(f"Incomplete rows were left out ({result.rows_dropped:,}{when}).")
+    if (tuning := analysis.penalty).kind:
+        size = (
+            f", with lambda {fit.figures['lambda']:.4g} ({CHOICES[tuning.choice]})" if "lambda" in fit.figures else ""
+        )
+        sentences.append(f"The penalty was {tuning.kind}{size}{', and estimates were de-biased' * analysis.debias}.")
+    aim = "approximates" if result.approximate else "converges to"
+    sentences.append(
+        f"We used fedfit {version('fedfit')} with its {analysis.method} method, which {aim} the fit to the pooled "
+        f"rows, in {fit.rounds} rounds of exchange with the sites."
+    )
+    if not fit.converged:
+        sentences.append("It was stopped before it had converged.")
+    seen = "masked, so that only their totals could be read" if fit.masked else "not masked"
+    lead = f", apart from those of the lead site, {result.lead}" * bool(result.lead and fit.masked)
+    sentences.append(f"No row left a site. The sites sent aggregates, which were {seen}{lead}.")
+    if result.se:
+        law = f"t distribution on {result.test_df:,.0f} degrees of freedom" if result.test_df else "normal distribution"
+        sentences.append(
+            f"Standard errors are {ERROR_NAMES[result.se]}. Two-sided Wald tests and {100 * analysis.level:g}% "
+            f"confidence intervals use the {law}."
+        )
+    if analysis.simultaneous:
+        sentences.append(f"Simultaneous bands come from the {analysis.simultaneous} bootstrap.")
+    return " ".join(sentences)
+
+
+def _model_name(fit: Fit) -> str:
+    loss, model = fit.loss, fit.result.analysis.model
+    if loss.family == "cox":
+        return f"Cox model, stratified by site, with {(model.ties or 'efron').capitalize()}'s method for ties"
+    if loss.family == "quantile":
+        return f"regression of the {model.tau:g} quantile"
+    return MODELS.get((loss.family, loss.link), f"generalised linear model ({loss.family} family, {loss.link} link)")

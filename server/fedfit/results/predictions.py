@@ -1,0 +1,50 @@
+"""A fit's predictions, one for each row of the analyst's table."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from fedfit.results.fit import Fit
+from fedfit.results.tabular import JSON_FORMAT, Cells, Record, Tabular, interval, json_record, number
+from fedfit_common.columns import Floats
+
+MOST_SHOWN = 20
+
+
+@dataclass(repr=False, eq=False)
+class Predictions(Tabular):
+    """NaN marks an incomplete row. The interval is the mean's, and `std_error` the linear predictor's."""
+
+    fit: Fit
+    prediction: Floats
+    ci_low: Floats
+    ci_high: Floats
+    linear_predictor: Floats
+    std_error: Floats
+
+    def records(self) -> list[Record]:
+        names = ("prediction", "ci_low", "ci_high", "linear_predictor", "std_error")
+        rows = np.column_stack([getattr(self, name) for name in names]).tolist()
+        return [{"row": place, **dict(zip(names, row, strict=True))} for place, row in enumerate(rows, 1)]
+
+    def to_dict(self) -> dict[str, Any]:
+        return {"format": JSON_FORMAT, "fit": self.fit.study, "predictions": [*map(json_record, self.records())]}
+
+    def heading(self) -> list[str]:
+        return [f"Predictions of {self.fit.study}: {self.fit.formula}"]
+
+    def tables(self) -> list[Cells]:
+        first = zip(self.prediction[:MOST_SHOWN], self.ci_low, self.ci_high, strict=False)
+        rows = [[str(place), number(mean), interval(*ends)] for place, (mean, *ends) in enumerate(first, 1)]
+        return [[["row", "prediction", f"{100 * self.fit.result.analysis.level:g}% interval"], *rows]]
+
+    def remarks(self) -> list[str]:
+        hidden, incomplete = len(self.prediction) - MOST_SHOWN, int(np.isnan(self.linear_predictor).sum())
+        remarks = {
+            f"({hidden:,} more rows; --csv and --json have all)": hidden > 0,
+            f"Incomplete, so without a prediction: {incomplete:,} of the rows.": incomplete,
+            "Predictions are hazard ratios against a row whose columns are all zero.": not self.fit.loss.separate_rows,
+            f"Taken as zero, since the fit leaves them undefined: {', '.join(self.fit.aliased)}.": self.fit.aliased,
+        }
+        return [remark for remark, holds in remarks.items() if holds]

@@ -1,0 +1,110 @@
+"""What all results share: one main table, as text, HTML, CSV or a data frame."""
+
+import math
+import os
+from abc import ABC, abstractmethod
+from collections.abc import Iterable, Sequence
+from html import escape
+from pathlib import Path
+from typing import Any
+
+from fedfit_common.errors import BadInput
+from fedfit_common.files import printable
+from fedfit_common.text import aligned, csv_text
+
+JSON_FORMAT = 1
+Record = dict[str, Any]
+Cells = list[list[str]]
+
+
+class Tabular(ABC):
+    @abstractmethod
+    def records(self) -> list[Record]:
+        """The main table's rows, at full precision."""
+
+    @abstractmethod
+    def to_dict(self) -> dict[str, Any]:
+        """What `--json` prints."""
+
+    @abstractmethod
+    def heading(self) -> list[str]: ...
+
+    @abstractmethod
+    def tables(self) -> list[Cells]:
+        """Rounded for reading, each with its header first."""
+
+    @abstractmethod
+    def remarks(self) -> list[str]: ...
+
+    def summary(self) -> str:
+        blocks = [self.heading(), *(aligned(each, left=1) for each in self.tables()), self.remarks()]
+        return printable("\n\n".join("\n".join(lines) for lines in blocks if lines))
+
+    def __repr__(self) -> str:
+        return self.summary()
+
+    def _repr_html_(self) -> str:
+        return "\n".join([html_lines(self.heading()), *map(html_table, self.tables()), html_lines(self.remarks())])
+
+    def to_frame(self) -> Any:
+        """The main table as a pandas frame, indexed by its first column."""
+        frame = pandas().DataFrame(self.records())
+        return frame.set_index(frame.columns[0]) if len(frame.columns) else frame
+
+    def to_csv(self, path: str | os.PathLike[str] | None = None) -> str:
+        """The main table, which is also written to `path` if one is given."""
+        records = self.records()
+        text = csv_text([list(records[0]), *([*json_record(each).values()] for each in records)] if records else [])
+        if path is not None:
+            Path(path).write_text(text, "utf-8", newline="")
+        return text
+
+
+def pandas() -> Any:
+    try:
+        import pandas
+    except ImportError:
+        raise BadInput("Series and frames need pandas: pip install pandas. `to_dict()` needs nothing.") from None
+    return pandas
+
+
+def json_value(value: object) -> object:
+    return None if isinstance(value, float) and not math.isfinite(value) else value
+
+
+def json_record(record: Record) -> Record:
+    return {name: json_value(value) for name, value in record.items()}
+
+
+def html_text(text: str) -> str:
+    """Dollar signs are set apart, or a notebook would read the text between two as mathematics."""
+    return escape(printable(text)).replace("$", "<span>$</span>")
+
+
+def html_lines(lines: Iterable[str]) -> str:
+    return f"<p>{'<br>'.join(map(html_text, lines))}</p>"
+
+
+def html_table(cells: Sequence[Sequence[str]]) -> str:
+    header = "".join(f'<th scope="col">{html_text(each)}</th>' for each in cells[0])
+    rows = (
+        f'<tr><th scope="row">{html_text(name)}</th>{"".join(f"<td>{html_text(each)}</td>" for each in rest)}</tr>\n'
+        for name, *rest in cells[1:]
+    )
+    return f"<table><thead><tr>{header}</tr></thead><tbody>\n{''.join(rows)}</tbody></table>"
+
+
+def number(value: float) -> str:
+    if math.isnan(value):
+        return "NA"
+    return f"{value:.0f}" if 1e3 <= abs(value) < 1e7 else f"{value:#.4g}" if value else "0"
+
+
+def p_value(p: float) -> str:
+    return "NA" if math.isnan(p) else "<2e-16" if p < 2e-16 else f"{p:.1e}" if p < 1e-4 else f"{p:.4f}"
+
+
+def interval(*ends: float, ratio: bool = False) -> str:
+    """One number or two, as ratios if asked."""
+    shown = (end if not ratio else math.inf if end > 709 else math.exp(end) for end in ends)
+    return "NA" if math.isnan(ends[0]) else " to ".join(map(number, shown))

@@ -1,0 +1,112 @@
+"""A fit's performance at the sites, and at each site when fitted without it."""
+
+import math
+from typing import TYPE_CHECKING, Any
+
+from fedfit.results.provenance import closing_remarks, formula_of, provenance
+from fedfit.results.tabular import JSON_FORMAT, Cells, Record, Tabular, json_record, number
+from fedfit_common.errors import FedfitError
+from fedfit_common.model import row_options
+from fedfit_common.wire.v1.result_pb2 import Result
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
+FIGURE_NAMES = {
+    "auc": "AUC",
+    "auc_bound": "AUC's bound",
+    "brier": "Brier score",
+    "rmse": "RMSE",
+    "r_squared": "R-squared",
+    "mean_deviance": "mean deviance",
+    "observed": "mean outcome",
+    "expected": "mean prediction",
+    "calibration_slope": "calibration slope",
+}
+BOUND = "The AUC comes from binned counts. The exact one differs from it by at most its bound."
+
+
+class Validation(Tabular):
+    def __init__(self, result: Result) -> None:
+        self.result, self.study, self.n = result, result.study, result.rows
+        found = result.validation.figures
+        self.figures = {name: found[name] for name in FIGURE_NAMES if name in found}
+
+    def records(self) -> list[Record]:
+        """The calibration groups."""
+        return [
+            {"group": place, "rows": each.rows, "expected": each.expected, "observed": each.observed}
+            for place, each in enumerate(self.result.validation.groups, 1)
+        ]
+
+    def to_dict(self) -> dict[str, Any]:
+        own = {"fit": self.result.analysis.validation.fit, "n": self.n, "n_dropped": self.result.rows_dropped}
+        return provenance(self.result) | own | json_record(self.figures) | {"calibration": self.records()}
+
+    def heading(self) -> list[str]:
+        result = self.result
+        rows = f"{self.n:,} rows at {', '.join(result.sites)}"
+        title = f"Validation of {result.analysis.validation.fit}: {formula_of(result)}"
+        return [title, "; ".join([rows, *row_options(result.analysis.model)])]
+
+    def tables(self) -> list[Cells]:
+        groups = [
+            [str(each["group"]), f"{each['rows']:,}", number(each["expected"]), number(each["observed"])]
+            for each in self.records()
+        ]
+        return [
+            [["", "value"], *([FIGURE_NAMES[name], number(value)] for name, value in self.figures.items())],
+            [["group", "rows", "mean prediction", "mean outcome"], *groups],
+        ]
+
+    def remarks(self) -> list[str]:
+        remarks = [BOUND] * ("auc" in self.figures)
+        if seen := sorted(set(self.result.sites) & set(self.result.analysis.validation.fitted_at)):
+            remarks.append(
+                f"The fit was made at {', '.join(seen)}. On the rows that it used, these figures flatter it."
+            )
+        return remarks + closing_remarks(self.result)
+
+    def plot(self) -> "Figure":
+        """The calibration groups' mean outcomes against their mean predictions."""
+        from fedfit.results.plots import calibration_plot
+
+        return calibration_plot({"": self})
+
+
+class LeaveOneOut(Tabular):
+    def __init__(self, formula: str, sites: dict[str, Validation | FedfitError]) -> None:
+        self.formula = formula
+        self.validations = {site: each for site, each in sites.items() if isinstance(each, Validation)}
+        self.failures = {site: str(each) for site, each in sites.items() if isinstance(each, FedfitError)}
+
+    def records(self) -> list[Record]:
+        return [{"site": site, "n": each.n, **each.figures} for site, each in self.validations.items()]
+
+    def to_dict(self) -> dict[str, Any]:
+        held_out = {site: each.to_dict() for site, each in self.validations.items()}
+        return {"format": JSON_FORMAT, "formula": self.formula, "held_out": held_out, "failures": self.failures}
+
+    def heading(self) -> list[str]:
+        return [
+            f"Leave-one-site-out validation: {self.formula}",
+            "Each site's rows, predicted from the other sites' fit",
+        ]
+
+    def tables(self) -> list[Cells]:
+        records = self.records()
+        names = list(records[0])[2:]
+        rows = [[each["site"], f"{each['n']:,}", *(number(each[name]) for name in names)] for each in records]
+        return [[["held out", "rows", *(FIGURE_NAMES[name] for name in names)], *rows]]
+
+    def remarks(self) -> list[str]:
+        binned = any(math.isfinite(each.figures.get("auc", math.nan)) for each in self.validations.values())
+        studies = ", ".join(f"{each.study} ({site})" for site, each in self.validations.items())
+        failures = [f"Not validated at {site}: {why}" for site, why in self.failures.items()]
+        return [*[BOUND] * binned, *failures, f"Studies: {studies}"]
+
+    def plot(self) -> "Figure":
+        """Each held-out site's calibration."""
+        from fedfit.results.plots import calibration_plot
+
+        return calibration_plot(self.validations)

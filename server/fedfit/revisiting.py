@@ -1,0 +1,130 @@
+"""Studies that take a stored fit back to the sites."""
+
+import re
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, TypedDict, Unpack
+
+import numpy as np
+
+from fedfit.analysis import names
+from fedfit.results.fit import Fit
+from fedfit.results.heterogeneity import Heterogeneity
+from fedfit.results.validation import LeaveOneOut, Validation
+from fedfit_common.errors import BadInput, FedfitError, NoFit, Refused
+from fedfit_common.formula import Name, formula_to_wire, names_in, parse_expression, parse_formula, to_wire
+from fedfit_common.model import SITE
+from fedfit_common.wire.arrays import encode
+from fedfit_common.wire.v1.analysis_pb2 import Analysis
+from fedfit_common.wire.v1.validation_pb2 import HeterogeneityTask, ValidationTask
+
+if TYPE_CHECKING:
+    from fedfit.consortium import Consortium, Progress
+
+REFUSERS = re.compile(r"^Refused by sites? (.+?)(?: and \d+ more)? under the ", re.MULTILINE)
+BOUND = "A site that is too small alone is bound to its partners, and they release these columns only together."
+
+
+class Rows(TypedDict, total=False):
+    """Where to go in place of the fit's own rows, and how long to wait. None keeps the fit's."""
+
+    sites: str | Sequence[str] | None
+    subset: str | None
+    table: str | None
+    timeout: float | None
+
+
+def validate(consortium: "Consortium", fit: Fit, progress: "Progress | None", **rows: Unpack[Rows]) -> Validation:
+    analysis = _again(fit, rows)
+    if _uses_site(fit) and (strangers := sorted(set(analysis.sites) - set(fit.result.sites))):
+        raise BadInput(f"The fit has a `site` term, and no coefficient for {strangers[0]}. Fit it without that term.")
+    analysis.design.CopyFrom(fit.result.design)
+    coefficients, theta = encode(np.nan_to_num(fit.estimates)), fit.figures.get("theta")
+    analysis.validation.CopyFrom(
+        ValidationTask(fit=fit.study, coefficients=coefficients, scale=theta, fitted_at=fit.result.sites)
+    )
+    return Validation(consortium.run(analysis, progress))
+
+
+def leave_one_out(consortium: "Consortium", fit: Fit, progress: "Progress | None", **rows: Unpack[Rows]) -> LeaveOneOut:
+    """Two studies for each site: the same analysis at the others, then its validation at that one."""
+    from fedfit.tasks.validation import FAMILIES
+
+    if fit.loss.family not in FAMILIES:
+        raise BadInput(f"A {fit.loss.family} fit cannot be validated. These families can: {', '.join(FAMILIES)}.")
+    if _uses_site(fit):
+        raise BadInput("A site that is left out has no coefficient. Fit the model without `site`, and validate that.")
+    if len(fit.result.sites) < 2:
+        raise BadInput("Leaving one site out needs a fit to 2 or more sites. Add sites to the fit.")
+    found: dict[str, Validation | FedfitError] = {}
+    for site in names(rows.get("sites")) or fit.result.sites:
+        if site in _bound(fit):
+            found[site] = Refused(BOUND)
+            continue
+        analysis = Analysis()
+        analysis.CopyFrom(fit.result.analysis)
+        analysis.sites[:] = [each for each in fit.result.sites if each != site]
+        analysis.lead = "" if analysis.lead == site else analysis.lead
+        analysis.timeout_seconds = rows.get("timeout") or analysis.timeout_seconds
+        try:
+            others = Fit(consortium.run(analysis, progress))
+            found[site] = validate(consortium, others, progress, **(rows | Rows(sites=[site])))
+        except (BadInput, NoFit, Refused) as error:
+            found[site] = error
+    outcome = LeaveOneOut(fit.formula, found)
+    if not outcome.validations:
+        reasons = "\n".join(f"{site}: {why.splitlines()[0]}" for site, why in outcome.failures.items())
+        kind = next(type(each) for each in found.values() if isinstance(each, FedfitError))
+        raise kind(f"No site could be left out.\n{reasons}\nWhat to do: validate at all the sites together.")
+    return outcome
+
+
+def heterogeneity(
+    consortium: "Consortium", fit: Fit, progress: "Progress | None", **rows: Unpack[Rows]
+) -> Heterogeneity:
+    if fit.result.analysis.HasField("penalty"):
+        raise BadInput("Estimates by site need standard errors. Fit the model without --penalty.")
+    analysis, terms = _again(fit, rows), fit.model.terms
+    if any([terms.variables[index] for index in term] == [Name(SITE)] for term in terms.terms):
+        # Each site's own intercept takes its place.
+        analysis.model.formula.CopyFrom(formula_to_wire(parse_formula(f"{fit.formula} - {SITE} + 1")))
+    analysis.se = "robust" if fit.result.se == "robust" else ""
+    analysis.heterogeneity.CopyFrom(HeterogeneityTask(fit=fit.study, scale=fit.figures.get("theta")))
+    withheld, why = set(_bound(fit)) & set(analysis.sites), BOUND
+    while True:
+        analysis.heterogeneity.withheld_by.extend(sorted(withheld))
+        analysis.sites[:] = [each for each in analysis.sites if each not in withheld]
+        if len(analysis.sites) < 2 and withheld:
+            listed = ", ".join(analysis.heterogeneity.withheld_by)
+            raise Refused(f"Fewer than 2 sites may show a fit of their own, as {listed} may not.\n{why}")
+        try:
+            return Heterogeneity(consortium.run(analysis, progress))
+        except Refused as refusal:
+            why = str(refusal)
+            if not (withheld := {site for each in REFUSERS.findall(why) for site in names(each)} & set(analysis.sites)):
+                raise
+
+
+def _again(fit: Fit, rows: Rows) -> Analysis:
+    for name in rows.keys() - Rows.__annotations__.keys():
+        raise BadInput(f"There is no option `{name}` here. The options are {', '.join(Rows.__annotations__)}.")
+    before, timeout = fit.result.analysis, rows.get("timeout")
+    analysis = Analysis(
+        model=before.model,
+        method="newton",
+        level=before.level,
+        sites=names(rows.get("sites")) or fit.result.sites,
+        timeout_seconds=before.timeout_seconds if timeout is None else timeout,
+    )
+    analysis.model.folds, analysis.model.table = 0, rows.get("table") or before.model.table
+    if subset := rows.get("subset"):
+        analysis.model.subset.CopyFrom(to_wire(parse_expression(subset)))
+    return analysis
+
+
+def _uses_site(fit: Fit) -> bool:
+    return any(SITE in names_in(each) for each in fit.model.terms.variables)
+
+
+def _bound(fit: Fit) -> list[str]:
+    """Asking these sites for their own sums could only be refused."""
+    return sorted({site for each in fit.result.bindings for site in each.sites})
