@@ -42,7 +42,7 @@ def sites():
 @pytest.mark.parametrize("strata", ["", " + strata(g)"])
 def test_cox(sites, ties, strata):
     fit = sites.fit(COX + strata, family="cox", ties=ties)
-    want = PHReg(ALL.day, X, ALL.event, strata=(ALL.site + ALL.g * bool(strata)).to_numpy(), ties=ties).fit()
+    want = PHReg(ALL.day, X, ALL.event, strata=(ALL.site + (ALL.g if strata else "")).to_numpy(), ties=ties).fit()
     assert fit.terms == ("x1", "x2")
     assert_allclose(estimates(fit), want.params, rtol=1e-8)
     assert_allclose(errors(fit), want.bse, rtol=1e-6)

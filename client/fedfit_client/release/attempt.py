@@ -75,7 +75,7 @@ class Attempt:
         identities = served.identities(site.ledger.folder) if policy.ledger else None
         self.peers = Peers(site.credentials, self._opening, identities.version if identities else "")
         self._judge = Judge(policy, site.ledger, served.name, cohort, identities, self.peers)
-        self._probed = self._model.subset is not None and cohort.rows < policy.min_cell
+        self._probed = bool(self._model.subset or self._model.dictionary_key) and cohort.rows < policy.min_cell
         opened.offer.CopyFrom(self.peers.offer)
         variables = cohort.variables(policy.min_cell)
         for expression, variable in zip(self._model.variables, variables, strict=True):

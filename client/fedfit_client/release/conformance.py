@@ -56,7 +56,10 @@ class VectorBudget:
         self._policy, self._vectors = policy, 0
 
     def spend(self, compute: Compute, p: int, rows: float) -> None:
-        if any(each.symmetric or tuple(each.shape[-2:]) == (p, p) for each in compute.quantities):
+        # A stack of gradients may happen to be square.
+        if any(
+            each.symmetric or (each.shape[-2:] == [p, p] and each.name != "gradient") for each in compute.quantities
+        ):
             raise forbidden("matrices", "the request", "the site did not agree to send matrices")
         self._vectors += sum(math.prod(each.shape) // p for each in compute.quantities)
         if self._vectors >= p and rows < self._policy.rows_per_column * p:

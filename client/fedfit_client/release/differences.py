@@ -13,6 +13,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fedfit_client.design.cohort import Bits, Cohort
+from fedfit_client.design.frame import read_columns
 from fedfit_client.release.evidence import Term
 from fedfit_client.release.identities import Hashes, Identities
 from fedfit_client.release.ledger import Use
@@ -41,6 +42,7 @@ class Differences:
         self._used = cohort.row_sets[0]
         subset = cohort.model.subset
         self._subset_columns = {name_key(name): name for name in (names_in(subset) if subset else ())}
+        self._dictionary = cohort.model.dictionary
         self._codes: dict[tuple[Expr, tuple[str, ...]], Codes] = {}
         self._hashes: dict[str, Hashes] = {}
 
@@ -104,7 +106,7 @@ class Differences:
         return np.concatenate([np.bincount(each, minlength=BUCKETS) for each in buckets]).astype(np.float64)
 
     def _read(self, part: Part, expression: Expr) -> dict[str, Column]:
-        columns = part.read(name for name in names_in(expression) if name != SITE)
+        columns = read_columns(part, [name for name in names_in(expression) if name != SITE], self._dictionary)
         return columns | {SITE: Labels(np.zeros(part.rows, np.int32), (self._site,))}
 
 

@@ -37,7 +37,7 @@ class StudySets:
         model = self._model
         filters = sorted(render(each) for each in model.expressions if _can_drop_rows(model, each))
         required = sorted({name_key(name) for name in model.required} - {SITE})
-        base = json.dumps([sorted(roster.items()), required, filters, self._labels[0]])
+        base = json.dumps([sorted(roster.items()), required, filters, self._labels[0], model.dictionary_key])
         return [_short_hash(f"{base} {cut}".encode()) for cut in ["", *self._labels[1:]]]
 
     def overlaps(self, names: Sequence[str] | None = None) -> Overlaps:

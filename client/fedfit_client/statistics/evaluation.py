@@ -5,6 +5,7 @@ from collections.abc import Callable, Collection
 import numpy as np
 
 from fedfit_client.design.block import Block
+from fedfit_client.design.moments import OUTCOME
 from fedfit_client.design.risk_sets import evaluate_survival
 from fedfit_client.design.rows import Cross, Gram, Rows, Total
 from fedfit_client.statistics.workspace import Workspace
@@ -19,7 +20,9 @@ SAMPLE_ROWS, SAMPLE_ROWS_PER_COLUMN = 25_000, 200
 
 def compute(workspace: Workspace, request: Evaluation, wanted: Collection[str]) -> Quantities:
     coefficients = decode(request.coefficients, (workspace.basis.size,))
-    totals = evaluate(workspace.rows, workspace.loss, coefficients, {"loss", *wanted}, request.null_intercept)
+    known = _null_from_moments(workspace, request.null_intercept) if "null" in wanted else {}
+    summed = {"loss", *wanted} - known.keys()
+    totals = evaluate(workspace.rows, workspace.loss, coefficients, summed, request.null_intercept) | known
     if not {"gram", "null"}.issuperset(wanted):  # these do not depend on the coefficients
         workspace.admit(totals["loss"])
     if "rough_hessian" in wanted:
@@ -28,6 +31,16 @@ def compute(workspace: Workspace, request: Evaluation, wanted: Collection[str]) 
     if "null" in wanted:
         workspace.admit(totals["null"][0], null_model=True)
     return totals
+
+
+def _null_from_moments(workspace: Workspace, intercept: float) -> Quantities:
+    """Without an offset, a GLM's null model depends on the rows only through their mean and their deviance about it."""
+    loss, moments = workspace.loss, workspace.moments
+    if workspace.matrix.cohort.model.terms.offsets or loss.scale or not (loss.has_likelihood and loss.separate_rows):
+        return {}
+    with np.errstate(all="ignore"):
+        at_mean = np.concatenate(loss.derivatives(moments.mean[[OUTCOME]], np.array([intercept])))
+    return {"null": moments.weight * at_mean + [moments.null_deviance / 2, 0, 0]}
 
 
 def sample_stride(workspace: Workspace) -> int:

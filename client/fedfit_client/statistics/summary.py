@@ -67,7 +67,7 @@ def _local_quadratic(workspace: Workspace) -> tuple[Floats, Floats]:
     start = np.zeros(p)
     start[0] = intercept * (null - moments.mean[OFFSET])
     ridge = np.eye(p) * moments.weight / n * loss.ridge(mean, deviation)
-    b, at, converged = minimise(rows, loss, start, ridge, start, 0.02 * unit)
+    b, at, converged = minimise(rows, loss, start, ridge, start, (0.02 if stride == 1 else 0.15) * unit)
     # A site whose fit is unsound or steep adds nothing, which only costs the start some accuracy.
     if not converged or 2 * at["loss"] > workspace.deviance_limit or not is_definite(at["hessian"] + 1e-6 * ridge):
         return nothing

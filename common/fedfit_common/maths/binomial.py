@@ -21,8 +21,8 @@ def _logistic(y: Floats, eta: Floats) -> Derivatives:
     small = np.exp(-np.abs(eta))
     large = 1 / (1 + small)
     rarer = small * large
-    excess = (eta > 0) - y
-    return Derivatives(np.log1p(small) + excess * eta, excess - np.where(eta > 0, rarer, -rarer), rarer * large)
+    excess = ~np.signbit(eta) - y
+    return Derivatives(np.log1p(small) + excess * eta, excess - np.copysign(rarer, eta), rarer * large)
 
 
 def _probit(eta: Floats) -> Sides:

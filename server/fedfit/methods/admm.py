@@ -89,5 +89,4 @@ METHOD = Method(
     Needs(),
     ["published", "rounds", "rho"],
     penalised=penalised(minimise),
-    check=quantile_admm.check,
 )

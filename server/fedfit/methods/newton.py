@@ -33,6 +33,7 @@ def fit(federation: Federation, problem: Problem) -> Estimate:
     trace = []
     # The share of the error that a step with a sampled Hessian leaves; None once exact ones are used.
     rate = FIRST_RATE if _is_large(problem) else None
+    reach = 1.0 if rate is None else _reach(problem)
     for round_ in range(MOST_ROUNDS):
         finishing = loss.quadratic or last_size < NEARLY_THERE or bool(loss.scale and not round_)
         rough = rate is not None and _rough_will_do(last_size, rate, round_)
@@ -61,7 +62,7 @@ def fit(federation: Federation, problem: Problem) -> Estimate:
             continue
         step = -solve(_curvature(federation, problem, null, b, at), at["gradient"])
         trace.append(b + step)
-        size, gain = np.abs(step).max() / problem.unit, float(-at["gradient"] @ step)
+        size, gain = np.abs(step * reach).max() / problem.unit, float(-at["gradient"] @ step)
         if finishing and null.settled and _converged(problem, size, gain, best, round_):
             return replace(conclude(federation, problem, b, step, at, null.deviance), trace=trace)
         if loss.can_separate and size > max(last_size / 2, 1e-4) and gain < 1e-8 * problem.weight / problem.rows:
@@ -79,8 +80,20 @@ def _is_large(problem: Problem) -> bool:
     """Whether Hessians cost more than rounds, and samples of the rows give good ones."""
     loss = problem.loss
     return (
-        loss.canonical and loss.separate_rows and not loss.quadratic and problem.rows > max(200_000, 2000 * problem.p)
+        loss.canonical
+        and loss.separate_rows
+        and problem.basis.rotation is None
+        and not loss.quadratic
+        and problem.rows > max(200_000, 2000 * problem.p)
     )
+
+
+def _reach(problem: Problem) -> Floats:
+    """What a step in each coefficient counts for. Among many rows it moves the errors less, unless its column is rare."""
+    centre, scale = problem.basis.centre[problem.basis.kept], problem.basis.scale[problem.basis.kept]
+    indicator = np.isclose(centre**2 + scale**2, centre)
+    rarity = np.divide(scale, np.minimum(centre, 1 - centre), np.ones_like(scale), where=indicator)
+    return np.asarray(np.clip(rarity / 10, 0.1, 1))
 
 
 def _rough_will_do(last_size: float, rate: float, round_: int) -> bool:

@@ -15,12 +15,9 @@ from fedfit.methods.federation import Federation, TooFar
 from fedfit.methods.iteration import Iteration
 from fedfit.methods.problem import Problem, evaluate
 from fedfit_common.columns import Floats
-from fedfit_common.maths.loss import Loss
 from fedfit_common.maths.penalties import Penalty
 from fedfit_common.wire.arrays import encode
-from fedfit_common.wire.v1.analysis_pb2 import Analysis
 from fedfit_common.wire.v1.optimisers_pb2 import QuantileSplit
-from fedfit_common.wire.v1.rounds_pb2 import Needs
 from fedfit_common.wire.v1.statistics_pb2 import Statistic
 
 MOST_ROUNDS = 2000
@@ -97,7 +94,3 @@ def _as_published(federation: Federation, problem: Problem, penalty: Penalty, z:
         iteration.moved(max(float(totals["gap"]) / problem.weight, np.abs(z - previous).max()))
         if not iteration.goes_on(z):
             return iteration
-
-
-def check(analysis: Analysis, loss: Loss, needs: Needs) -> None:
-    """Every form of it suits every study that ADMM takes."""
