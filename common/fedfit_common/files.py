@@ -15,13 +15,13 @@ from fedfit_common.errors import BadInput
 _UNPRINTABLE = re.compile(r"[\x00-\x09\x0b-\x1f\x7f-\x9f\u061c\u200e\u200f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")
 
 
-def write_private(path: Path, data: bytes) -> None:
-    """After a crash, `path` holds either what it held before or all of `data`."""
+def write_private(path: Path, *pieces: bytes | memoryview) -> None:
+    """After a crash, `path` holds either what it held before or all of the pieces."""
     make_private_folder(path.parent)
     descriptor, temporary = tempfile.mkstemp(dir=path.parent, prefix=".", suffix=".partial")
     try:
         with open(descriptor, "wb") as file:
-            file.write(data)
+            file.writelines(pieces)
             file.flush()
             os.fsync(descriptor)
         os.replace(temporary, path)

@@ -40,8 +40,8 @@ def identify(table: Table, served: Sequence[str], name: str, folder: Path) -> Id
     """The file is a JSON line, then a little-endian 64-bit hash of every row that the table has held."""
     path = folder / f"{hashlib.sha256(name.encode()).hexdigest()[:16]}.rows"
     if path.exists():
-        line, _, stored = path.read_bytes().partition(b"\n")
-        header = json.loads(line)
+        with path.open("rb") as file:
+            header, stored = json.loads(file.readline()), file.read()
     else:  # the first columns served stay the identity, so that adding one does not make every row new
         header, stored = {"format": 1, "columns": list(served), "secret": os.urandom(16).hex()}, b""
     if lost := [column for column in header["columns"] if table.find(column) is None]:
@@ -61,12 +61,15 @@ def identify(table: Table, served: Sequence[str], name: str, folder: Path) -> Id
         fresh = hashes[places < 0]
         places[places < 0] = len(known) + np.arange(len(fresh))
     if len(fresh):
-        write_private(path, b"".join([json.dumps(header).encode(), b"\n", stored, fresh.astype("<u8").tobytes()]))
+        write_private(path, json.dumps(header).encode(), b"\n", stored, fresh.astype("<u8", copy=False).data)
     return Identities(version, places)
 
 
 def _hash_rows(table: Table, columns: Sequence[str]) -> Hashes:
-    return np.concatenate([np.zeros(0, np.uint64), *(part.fingerprints(columns) for part in table.parts)])
+    hashes = np.empty(table.rows, np.uint64)
+    for part in table.parts:
+        hashes[part.start : part.start + part.rows] = part.fingerprints(columns)
+    return hashes
 
 
 def _match(known: Hashes, hashes: Hashes) -> NDArray[np.intp]:
