@@ -13,7 +13,7 @@ from typing import Any
 from fedfit.archive import Archive
 from fedfit.logged import releases
 from fedfit.results.description import Description
-from fedfit.results.description_steps import description_html
+from fedfit.results.description_html import description_html
 from fedfit.results.fit import Fit
 from fedfit.results.heterogeneity import Heterogeneity
 from fedfit.results.kinds import Finished
@@ -34,7 +34,7 @@ p, li { overflow-wrap: anywhere }
 table { display: block; overflow-x: auto; border-collapse: collapse; margin: 1rem 0 }
 td { font-variant-numeric: tabular-nums }
 th, td { padding: .2rem .7rem; text-align: right; white-space: pre; border-bottom: 1px solid #dde1e5 }
-thead th { border-bottom-color: #1b1f23; white-space: normal; vertical-align: bottom }
+thead th { border-bottom-color: #1b1f23; vertical-align: bottom }
 tbody th { font-weight: normal }
 tr > :first-child { text-align: left; padding-left: 0 }
 img { max-width: 100% }
@@ -57,7 +57,8 @@ def section_of(shown: Finished, archive: Archive) -> Section:
     if isinstance(shown, Description):
         return shown, [archive.wait(study) for study in shown.studies]
     if isinstance(shown, LeaveOneOut):
-        return shown, [each.result for each in shown.validations.values()]
+        done = [each.result for each in shown.validations.values()]
+        return shown, [*(archive.wait(each.analysis.validation.fit) for each in done), *done]
     if isinstance(shown, Tabular):
         return shown, []
     raise BadInput("A report takes fits, descriptions, tests, validations and heterogeneity, or studies' names.")
@@ -83,13 +84,13 @@ def kind_of(result: Result) -> str:
 
 
 def _section(shown: Finished, results: list[Result], home: Path) -> Iterator[str]:
-    kind = kind_of(results[0]) if results else type(shown).__name__
+    kind = kind_of(results[-1]) if results else type(shown).__name__
     yield f"<section><h2>{kind.capitalize()}</h2>"
     if isinstance(shown, Description):
         yield description_html(shown)
     elif isinstance(shown, Tabular):
         yield shown._repr_html_()
-    if kind in CAPTIONS and not results[0].analysis.dry_run:
+    if kind in CAPTIONS and not results[-1].analysis.dry_run:
         yield _figure(shown, CAPTIONS[kind])
     if isinstance(shown, Fit) and shown.coefficients:
         # A term with one coefficient has its test in the table above.
@@ -124,8 +125,8 @@ def _figure(shown: Any, caption: str) -> str:
 def _left(results: list[Result], home: Path) -> Iterator[str]:
     yield html_lines(
         [
-            "No row left. At set-up each site sent the types of the columns read, the names of the levels that fill a "
-            f"cell, and its keys. All messages came to {size_in_words(sum(each.bytes for each in results))}."
+            "No row was sent. At set-up each site sent the types of the columns read, the names of the levels that "
+            f"fill a cell, and its keys. All messages came to {size_in_words(sum(each.bytes for each in results))}."
         ]
     )
     alike, result = defaultdict(list), results[-1]
@@ -135,10 +136,11 @@ def _left(results: list[Result], home: Path) -> Iterator[str]:
     for quantities, sites in alike.items():
         grouped = defaultdict(list)
         for (name, shape, how), rounds in quantities:
-            details = [shape] * (shape not in ("", "1")) + [f"{rounds} times"] * (rounds > 1)
-            grouped[how].append(name.replace("_", " ") + f" ({', '.join(details)})" * bool(details))
+            if shape != "0":
+                size, times = f" [{shape}]" * (shape not in ("", "1")), f" in {rounds} rounds" * (rounds > 1)
+                grouped[how].append(name.replace("_", " ") + size + times)
         lines = (f"{how.capitalize()}: {', '.join(names)}." for how, names in grouped.items())
-        yield html_lines([f"Asked of {', '.join(sites)}:", *lines])
+        yield html_lines([f"Asked of {', '.join(sites)}, with arrays' sizes in brackets:", *lines])
     if not alike and not result.analysis.dry_run:
         how = "masked sums" if all(each.masked for each in results) else "sums, not all of them masked"
         lead = f" As the lead, {result.lead} also sent its own fit." * bool(result.lead)

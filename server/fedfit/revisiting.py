@@ -11,7 +11,7 @@ from fedfit.results.fit import Fit
 from fedfit.results.heterogeneity import Heterogeneity
 from fedfit.results.validation import LeaveOneOut, Validation
 from fedfit_common.errors import BadInput, FedfitError, NoFit, Refused
-from fedfit_common.formula import Name, formula_to_wire, names_in, parse_expression, parse_formula, to_wire
+from fedfit_common.formula import Formula, expand, formula_to_wire, names_in, parse_expression, parse_formula, to_wire
 from fedfit_common.model import SITE
 from fedfit_common.wire.arrays import encode
 from fedfit_common.wire.v1.analysis_pb2 import Analysis
@@ -83,10 +83,8 @@ def heterogeneity(
 ) -> Heterogeneity:
     if fit.result.analysis.HasField("penalty"):
         raise BadInput("Estimates by site need standard errors. Fit the model without --penalty.")
-    analysis, terms = _again(fit, rows), fit.model.terms
-    if any([terms.variables[index] for index in term] == [Name(SITE)] for term in terms.terms):
-        # Each site's own intercept takes its place.
-        analysis.model.formula.CopyFrom(formula_to_wire(parse_formula(f"{fit.formula} - {SITE} + 1")))
+    analysis = _again(fit, rows)
+    analysis.model.formula.CopyFrom(formula_to_wire(_without_site_term(fit)))
     analysis.se = "robust" if fit.result.se == "robust" else ""
     analysis.heterogeneity.CopyFrom(HeterogeneityTask(fit=fit.study, scale=fit.figures.get("theta")))
     withheld, why = set(_bound(fit)) & set(analysis.sites), BOUND
@@ -119,6 +117,15 @@ def _again(fit: Fit, rows: Rows) -> Analysis:
     if subset := rows.get("subset"):
         analysis.model.subset.CopyFrom(to_wire(parse_expression(subset)))
     return analysis
+
+
+def _without_site_term(fit: Fit) -> Formula:
+    """Each site's own intercept takes its place. The shorter spelling is used where it means the same."""
+    if SITE not in map(fit.model.terms.label, fit.model.terms.terms):
+        return parse_formula(fit.formula)
+    exact, dot = parse_formula(f"{fit.formula} - {SITE} + 1"), fit.result.design.dot
+    shorter = parse_formula(re.sub(rf" \+ {SITE}(?= \+|$)", "", fit.formula))
+    return shorter if expand(shorter, dot) == expand(exact, dot) else exact
 
 
 def _uses_site(fit: Fit) -> bool:

@@ -78,6 +78,7 @@ def test_steep_coefficients_trip_the_wire(sites, logistic):
 @pytest.mark.filterwarnings("ignore:invalid value")
 def test_heterogeneity(sites, table):
     found = sites.heterogeneity(sites.fit(f"{FORMULA} + site", family="binomial"))
+    assert found.to_dict()["formula"] == FORMULA
     own = [glm(rows) for _, rows in table.groupby("site")]
     for term, name in {"x1": "x1", "x2": "x2", "gb": "g[T.b]"}.items():
         estimates, errors = (np.array([getattr(each, field)[name] for each in own]) for field in ("params", "bse"))
