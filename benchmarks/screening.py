@@ -34,7 +34,7 @@ def draw(rng, rows):
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
-    parser.add_argument("--rows", type=int, default=4000)
+    parser.add_argument("--rows", type=int, default=2400)
     parser.add_argument("--sites", type=int, default=4)
     parser.add_argument("--replications", type=int, default=100)
     parser.add_argument("--methods", nargs="+", choices=ANALYSES, default=list(ANALYSES))

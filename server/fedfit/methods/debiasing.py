@@ -87,5 +87,5 @@ def _at_lead(federation: Federation, problem: Problem, b: Floats) -> Estimate:
         if request.band
         else None
     )
-    note = "The inverse is the lead's own, which suits sites that are alike. --method newton does not assume that."
+    note = "The inverse is the lead's own, so a small or unusual lead makes intervals cover too rarely. Prefer newton."
     return Estimate(debiased, None, notes=[note], errors=errors, band=band, approximate=True)
