@@ -30,12 +30,13 @@ QUIET = {"FLWR_TELEMETRY_ENABLED": "0", "FLWR_DISABLE_UPDATE_CHECK": "1", "FLWR_
 
 def peer(work, environment, *words, threads=1):
     python = work / environment / "bin/python"
-    if not python.exists():
+    if not (ready := work / environment / "ready").exists():
         uv = [sys.executable, "-m", "uv"]
-        subprocess.run([*uv, "venv", "-q", "-p", sys.executable, work / environment], check=True)
+        subprocess.run([*uv, "venv", "-q", "--allow-existing", "-p", sys.executable, work / environment], check=True)
         subprocess.run(
             [*uv, "pip", "install", "-q", "--compile-bytecode", "-p", python, *ENVIRONMENTS[environment]], check=True
         )
+        ready.touch()
     limits = dict.fromkeys(["OPENBLAS_NUM_THREADS", "OMP_NUM_THREADS"], str(threads))
     words = [str(time.time() if each is time else each) for each in words]
     driver = [python, Path(__file__).with_name("peer_drivers.py"), *words]

@@ -97,7 +97,7 @@ class Consortium:
         """Wald tests of one fit's terms and contrasts, or the likelihood-ratio test of two nested fits."""
         from fedfit.testing import run_tests
 
-        return run_tests([self._stored(each) for each in (fit, other) if each], terms, contrasts, self._home)
+        return run_tests([self._stored(each) for each in (fit, other) if each], terms, contrasts)
 
     def heterogeneity(self, fit: Fit | str, *, progress: Progress | None = None, **rows: Unpack[Rows]) -> Heterogeneity:
         """Each site's own estimates, and how far they disagree."""

@@ -5,15 +5,8 @@ from collections.abc import Collection, Iterator
 from pathlib import Path
 
 from fedfit_common.trust.audit import read_entries
-from fedfit_common.trust.certificates import holder_of
 from fedfit_common.wire.rounds import RINGS
 from fedfit_common.wire.v1.rounds_pb2 import Request
-
-
-def table_versions(home: Path, study: str) -> dict[str, str]:
-    """Each site's keyed hash of its table. A site that keeps no ledger gives none."""
-    peers = [peer for request, _ in _rounds(home, [study]) for peer in request.agreement.peers]
-    return {holder_of(peer.certificate).name: peer.table_version for peer in peers if peer.table_version}
 
 
 def releases(home: Path, studies: Collection[str]) -> dict[str, Counter[tuple[str, str, str]]]:

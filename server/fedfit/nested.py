@@ -1,9 +1,7 @@
 """The likelihood-ratio test of two stored fits, once it is sure that they are nested and used the same rows."""
 
 import math
-from pathlib import Path
 
-from fedfit.logged import table_versions
 from fedfit.results.fit import Fit
 from fedfit.results.tests import Outcome, Tests, tail
 from fedfit_common.errors import BadInput
@@ -14,7 +12,7 @@ from fedfit_common.model import SITE
 from fedfit_common.spelling import name_key
 
 
-def likelihood_ratio(first: Fit, second: Fit, home: Path) -> Tests:
+def likelihood_ratio(first: Fit, second: Fit) -> Tests:
     """An F test where the family has a dispersion, as R's anova() gives. The order of the fits does not matter."""
     small, large = sorted((first, second), key=_size)
     for fit in (small, large):
@@ -26,7 +24,7 @@ def likelihood_ratio(first: Fit, second: Fit, home: Path) -> Tests:
             )
     _check_alike(small, large)
     _check_nested(small, large)
-    notes = _check_rows(small, large, home)
+    notes = _check_rows(small, large)
     if {small.result.se, large.result.se} != {"model"}:
         notes.append("This test trusts the model's own variance. Wald tests use the fit's robust errors.")
     if large.loss.has_dispersion:
@@ -91,7 +89,7 @@ def _check_nested(small: Fit, large: Fit) -> None:
         raise BadInput(f"{small.study} and {large.study} are the same model. Name a fit with more terms.")
 
 
-def _check_rows(small: Fit, large: Fit, home: Path) -> list[str]:
+def _check_rows(small: Fit, large: Fit) -> list[str]:
     """Where one fit's conditions on a row include the other's, equal counts mean equal rows."""
 
     def conditions(fit: Fit) -> set[object]:
@@ -102,7 +100,7 @@ def _check_rows(small: Fit, large: Fit, home: Path) -> list[str]:
     same_sites = small.result.sites == large.result.sites
     if not same_sites and small.result.analysis.sites != large.result.analysis.sites:
         raise BadInput(f"{small.study} and {large.study} differ in their --sites. Fit both with the same.")
-    versions = [table_versions(home, each.study) for each in (small, large)]
+    versions = [dict(each.result.table_versions) for each in (small, large)]
     for site in sorted(versions[0].keys() & versions[1].keys()):
         if versions[0][site] != versions[1][site]:
             raise BadInput(f"The table at {site} changed between {small.study} and {large.study}. Fit both again.")
@@ -119,4 +117,4 @@ def _check_rows(small: Fit, large: Fit, home: Path) -> list[str]:
         raise BadInput(f"A site's outcomes changed between {small.study} and {large.study}. Fit both again.")
     if all(each.get(site) for each in versions for site in small.result.sites):
         return []
-    return ["The tables' versions are not at hand, so this assumes that no table changed between the fits."]
+    return ["Not every site keeps a ledger, so this assumes that no table changed between the fits."]

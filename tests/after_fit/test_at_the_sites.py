@@ -13,6 +13,7 @@ import fedfit
 from fedfit.coordinator.replay import replay
 from fedfit.results.kinds import presented
 from fedfit.tasks.validation import CELL
+from fedfit_common.wire.arrays import encode
 from tests.tables_for_fits import unlike_sites
 
 FORMULA = "binary ~ x1 + x2 + g"
@@ -68,7 +69,8 @@ def test_constant_predictions(sites):
     assert (found["auc"], found["calibration_slope"], len(found["calibration"])) == (approx(0.5), None, 1)
 
 
-def test_steep_coefficients_trip_the_wire(sites, logistic):
+def test_steep_coefficients_trip_the_wire(sites, logistic, monkeypatch):
+    monkeypatch.setattr("fedfit.coordinator.studies.check_is_stored", lambda *_: None)  # a coordinator that departs
     steep = fedfit.Fit(type(logistic.result).FromString(logistic.result.SerializeToString()))
     steep.result.estimates.data = (50 * logistic.estimates).tobytes()
     with pytest.raises(fedfit.Refused, match="tripwire"):
@@ -121,3 +123,10 @@ def test_both_replay_and_show(sites, logistic):
         assert sites.show(found.study).summary() == found.summary()
         with pytest.raises(fedfit.BadInput, match="not a fit"):
             sites.validate(found.study)
+
+
+def test_only_a_stored_fit_can_be_validated(sites):
+    fit = sites.fit("binary ~ x1", family="binomial")
+    fit.result.estimates.CopyFrom(encode([0.0, 5.0]))
+    with pytest.raises(fedfit.BadInput, match="Only a fit that this coordinator holds"):
+        sites.validate(fedfit.Fit(fit.result))

@@ -135,7 +135,7 @@ def test_a_site_without_a_fit_of_its_own(awkward):
 def test_pooled_separation_is_never_a_fit(outcome, link):
     frames = {name: frame.assign(binary=outcome) for name, frame in SMALL.items()}
     sites = simulation("binomial", frames, "x1 + g", link=link)
-    for method in [*NEED_OWN_FITS, "one-step", "aee", "admm"]:
+    for method in [*NEED_OWN_FITS, "one-step", "aee", "admm", "csl"]:
         with pytest.raises(NoFit):
             sites.fit(method=method)
 

@@ -1,9 +1,11 @@
 """The site's own fit b, and from A, G and V there, each one-shot method's summands."""
 
+import operator
 from collections.abc import Callable, Collection
 
 import numpy as np
 
+from fedfit_client.design.block import Block
 from fedfit_client.statistics.evaluation import evaluate
 from fedfit_client.statistics.local_solver import minimise
 from fedfit_client.statistics.workspace import Workspace
@@ -54,6 +56,7 @@ def compute(workspace: Workspace, request: LocalFit, wanted: Collection[str]) ->
         "information": lambda: information,
         "target": lambda: A @ b - G,
         "gradient": lambda: G,
+        "bend": lambda: _bend(workspace, b, inverse(A + ridge) @ at["meat"] @ inverse(A + ridge)),
         "meat": lambda: at["meat"],
         "pearson": lambda: at["pearson"],
         "fitted": lambda: float(np.trace(solve(A + ridge, A))),
@@ -64,6 +67,21 @@ def compute(workspace: Workspace, request: LocalFit, wanted: Collection[str]) ->
         "sizes": lambda: np.array([n < SMALL * p, n * (n < TINY * p)], np.float64),
     }
     return {name: np.asarray(summand()) for name, summand in offered.items() if name in wanted}
+
+
+def _bend(workspace: Workspace, b: Floats, variance: Floats) -> Floats:
+    """What the gradient's tangent at b misses, on average, at a truth that lies b's own error away."""
+    rows, loss = workspace.rows, workspace.loss
+
+    def summed(block: Block) -> Floats:
+        Z = rows.columns(block)
+        eta = b @ Z + (0 if block.offset is None else block.offset)
+        # Beyond one unit, the expansion behind this no longer holds.
+        error = np.sqrt(np.clip(((variance @ Z) * Z).sum(axis=0), 0, 1))
+        below, at, above = (loss.derivatives(block.y, eta + side * error).slope for side in (-1, 0, 1))
+        return np.asarray(Z @ (block.weight * ((below + above) / 2 - at)))
+
+    return rows.fold(summed, operator.add)
 
 
 def _singular(matrix: Floats) -> bool:

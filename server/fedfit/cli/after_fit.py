@@ -49,7 +49,7 @@ def test(
 
     check_outputs(csv)
     fits = stored_fits([study, *filter(None, [other])], home)
-    deliver(run_tests(fits, terms, contrast or (), home or default_home()), as_json, csv)
+    deliver(run_tests(fits, terms, contrast or ()), as_json, csv)
 
 
 @app.command()

@@ -43,6 +43,7 @@ def conduct(rounds: Rounds, analysis: Analysis) -> Result:
     result.sites_without_rows.extend(site for site in analysis.sites if site not in rounds.sites)
     result.rows_dropped += rounds.dropped_whole
     result.design.CopyFrom(rounds.design)
+    result.table_versions.update(rounds.table_versions)
     result.bindings.extend(rounds.bindings)
     result.masked, result.rounds, result.bytes, result.lead = rounds.masked, rounds.rounds, rounds.bytes, rounds.lead
     return result

@@ -63,6 +63,7 @@ class Rounds:
         self.sites = list(opened)
         self.matrices = not needs.vectors_only and all(each.matrices_allowed for each in opened.values())
         self.lead = _choose_lead(opened, analysis.lead) if needs.lead else ""
+        self.table_versions = {site: version for site, each in opened.items() if (version := each.offer.table_version)}
         peers = [each.offer for each in opened.values()]
         self._agreement = wire.Agreement(design=design, peers=peers, lead=self.lead, matrices=self.matrices)
         self._design_hash = digest(design)

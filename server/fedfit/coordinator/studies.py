@@ -18,6 +18,7 @@ from fedfit.coordinator.links import LiveLink, logged_rounds
 from fedfit.coordinator.replies import AttemptLost
 from fedfit.coordinator.rounds import Rounds
 from fedfit.coordinator.store import Store
+from fedfit.tasks.validation import check_is_stored
 from fedfit_common.errors import BadInput, CheckFailed, FedfitError, NoFit, Unreachable
 from fedfit_common.formula import suggest
 from fedfit_common.trust.audit import JSON, AuditLog
@@ -102,6 +103,8 @@ class Studies:
         if len(self._runs) >= MOST_RUNNING:
             raise Unreachable(f"{MOST_RUNNING} studies are running already. Wait for one, or `fedfit cancel` one.")
         needs = needs_of(analysis)
+        if analysis.HasField("validation"):
+            check_is_stored(analysis, self.store.result(self.store.study(analysis.validation.fit).name))
         known = sorted(enrolled + invited)
         if not known or not (enrolled or analysis.sites):
             raise Unreachable("No site has joined yet. Use `fedfit invite`, then `fedfit-site run --join` at each.")

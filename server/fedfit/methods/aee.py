@@ -1,4 +1,8 @@
-"""Aggregated estimating equations (Lin and Xi 2011): b = (sum A_j)^-1 sum (A_j b_j - G_j), at each site's own b_j."""
+"""Aggregated estimating equations (Lin and Xi 2011): b = (sum A_j)^-1 sum (A_j b_j - G_j), at each site's own b_j.
+
+That takes each site's gradient to be linear between b_j and the truth. The error of doing so has the same sign at every
+site, so by default its expected value is taken off.
+"""
 
 import math
 
@@ -11,15 +15,19 @@ from fedfit_common.maths.linear import inverse, solve
 from fedfit_common.wire.arrays import Quantities
 from fedfit_common.wire.v1.rounds_pb2 import Needs
 
+# The models whose predictor may take any value, so that a step to either side of it is safe.
+BENT = {*(("binomial", link) for link in ("logit", "probit", "cloglog")), ("poisson", "log"), ("gamma", "log")}
+
 
 def fit(federation: Federation, problem: Problem) -> Estimate:
     loss, robust = problem.loss, problem.se == "robust"
     wanted = ["hessian", "target", "gradient", "sizes", *(["meat"] if robust else ["constant", "pearson", "fitted"])]
     wanted += [] if loss.canonical else ["information"]
+    wanted += ["bend"] if (loss.family, loss.link) in BENT and not problem.analysis.published else []
     totals = sum_local_fits(federation, problem, wanted, ridge=not problem.analysis.published)
     exact = loss.quadratic and not robust
     notes = [] if exact else size_warnings(problem, totals)
-    b = solve(totals["hessian"], totals["target"])
+    b = solve(totals["hessian"], totals["target"] - totals.get("bend", 0))
     check_step(problem, solve(totals["hessian"], totals["gradient"]))  # the part of b that undoes the ridge
 
     information = totals.get("information", totals["hessian"])

@@ -39,7 +39,7 @@ def local_fit(problem: Problem, ridge: bool) -> Statistic:
 def sum_local_fits(federation: Federation, problem: Problem, wanted: Sequence[str], *, ridge: bool) -> Quantities:
     p = problem.p
     shapes: dict[str, Shape] = {"pearson": (), "fitted": (), "constant": (), "sizes": (2,)}
-    shapes |= dict.fromkeys(["weighted_estimate", "precise_estimate", "target", "gradient"], (p,))
+    shapes |= dict.fromkeys(["weighted_estimate", "precise_estimate", "target", "gradient", "bend"], (p,))
     return federation.sum(local_fit(problem, ridge), {name: shapes.get(name, Symmetric(p)) for name in wanted})
 
 

@@ -55,7 +55,11 @@ def comparison_plot(comparison: "Comparison") -> Figure:
         if isinstance(fit, Fit) and len(fit.trace):
             distances = np.maximum(comparison.distances(fit.trace), 1e-10)
             axes.semilogy(
-                range(1, len(distances) + 1), distances, marker="o" if len(distances) < 60 else "", ms=4, label=method
+                range(1, len(distances) + 1),
+                distances,
+                marker="D" if len(distances) == 1 else "o" * (len(distances) < 60),
+                ms=8 if len(distances) == 1 else 4,
+                label=method,
             )
             longest = max(longest, len(distances))
     axes.set(xlabel="the method's own rounds", ylabel=f"distance from newton, in {comparison.unit}")

@@ -41,6 +41,17 @@ def check(analysis: Analysis) -> Needs:
     return Needs(vectors_only=True)
 
 
+def check_is_stored(analysis: Analysis, fit: Result | None) -> None:
+    """Coefficients of the analyst's own choosing could put one person's row in a bin of their own making."""
+    if fit is not None and fit.HasField("estimates"):
+        stored = fit.analysis.model.formula, fit.design, encode(np.nan_to_num(decode(fit.estimates)))
+        if (analysis.model.formula, analysis.design, analysis.validation.coefficients) == stored:
+            return
+    raise BadInput(
+        f"Only a fit that this coordinator holds can be validated, and this is not {analysis.validation.fit}."
+    )
+
+
 def conduct(rounds: "Rounds", analysis: Analysis) -> Result:
     model, design = rounds.open()
     task, p, binomial = analysis.validation, len(model.columns(design)), model.loss.family == "binomial"

@@ -11,7 +11,7 @@ from typing import ClassVar as _ClassVar, Iterable as _Iterable, Mapping as _Map
 DESCRIPTOR: _descriptor.FileDescriptor
 
 class Result(_message.Message):
-    __slots__ = ("study", "analysis", "terms", "estimates", "covariance", "se", "test_df", "figures", "notes", "rows", "rows_dropped", "sites", "sites_without_rows", "masked", "bindings", "rounds", "bytes", "seconds", "audit_hash", "converged", "approximate", "trace", "lead", "errors", "path", "band_half_widths", "adjusted_p_values", "design", "description", "validation", "heterogeneity")
+    __slots__ = ("study", "analysis", "terms", "estimates", "covariance", "se", "test_df", "figures", "notes", "rows", "rows_dropped", "sites", "sites_without_rows", "masked", "bindings", "rounds", "bytes", "seconds", "audit_hash", "converged", "approximate", "trace", "lead", "errors", "path", "band_half_widths", "adjusted_p_values", "design", "description", "validation", "heterogeneity", "table_versions")
     class FiguresEntry(_message.Message):
         __slots__ = ("key", "value")
         KEY_FIELD_NUMBER: _ClassVar[int]
@@ -19,6 +19,13 @@ class Result(_message.Message):
         key: str
         value: float
         def __init__(self, key: _Optional[str] = ..., value: _Optional[float] = ...) -> None: ...
+    class TableVersionsEntry(_message.Message):
+        __slots__ = ("key", "value")
+        KEY_FIELD_NUMBER: _ClassVar[int]
+        VALUE_FIELD_NUMBER: _ClassVar[int]
+        key: str
+        value: str
+        def __init__(self, key: _Optional[str] = ..., value: _Optional[str] = ...) -> None: ...
     STUDY_FIELD_NUMBER: _ClassVar[int]
     ANALYSIS_FIELD_NUMBER: _ClassVar[int]
     TERMS_FIELD_NUMBER: _ClassVar[int]
@@ -50,6 +57,7 @@ class Result(_message.Message):
     DESCRIPTION_FIELD_NUMBER: _ClassVar[int]
     VALIDATION_FIELD_NUMBER: _ClassVar[int]
     HETEROGENEITY_FIELD_NUMBER: _ClassVar[int]
+    TABLE_VERSIONS_FIELD_NUMBER: _ClassVar[int]
     study: str
     analysis: _analysis_pb2.Analysis
     terms: _containers.RepeatedScalarFieldContainer[str]
@@ -81,7 +89,8 @@ class Result(_message.Message):
     description: _description_pb2.Description
     validation: _validation_pb2.Validation
     heterogeneity: _validation_pb2.Heterogeneity
-    def __init__(self, study: _Optional[str] = ..., analysis: _Optional[_Union[_analysis_pb2.Analysis, _Mapping]] = ..., terms: _Optional[_Iterable[str]] = ..., estimates: _Optional[_Union[_array_pb2.Array, _Mapping]] = ..., covariance: _Optional[_Union[_array_pb2.Array, _Mapping]] = ..., se: _Optional[str] = ..., test_df: _Optional[float] = ..., figures: _Optional[_Mapping[str, float]] = ..., notes: _Optional[_Iterable[str]] = ..., rows: _Optional[int] = ..., rows_dropped: _Optional[int] = ..., sites: _Optional[_Iterable[str]] = ..., sites_without_rows: _Optional[_Iterable[str]] = ..., masked: bool = ..., bindings: _Optional[_Iterable[_Union[_rounds_pb2.Binding, _Mapping]]] = ..., rounds: _Optional[int] = ..., bytes: _Optional[int] = ..., seconds: _Optional[float] = ..., audit_hash: _Optional[str] = ..., converged: bool = ..., approximate: bool = ..., trace: _Optional[_Union[_array_pb2.Array, _Mapping]] = ..., lead: _Optional[str] = ..., errors: _Optional[_Union[_array_pb2.Array, _Mapping]] = ..., path: _Optional[_Union[Path, _Mapping]] = ..., band_half_widths: _Optional[_Union[_array_pb2.Array, _Mapping]] = ..., adjusted_p_values: _Optional[_Union[_array_pb2.Array, _Mapping]] = ..., design: _Optional[_Union[_analysis_pb2.Design, _Mapping]] = ..., description: _Optional[_Union[_description_pb2.Description, _Mapping]] = ..., validation: _Optional[_Union[_validation_pb2.Validation, _Mapping]] = ..., heterogeneity: _Optional[_Union[_validation_pb2.Heterogeneity, _Mapping]] = ...) -> None: ...
+    table_versions: _containers.ScalarMap[str, str]
+    def __init__(self, study: _Optional[str] = ..., analysis: _Optional[_Union[_analysis_pb2.Analysis, _Mapping]] = ..., terms: _Optional[_Iterable[str]] = ..., estimates: _Optional[_Union[_array_pb2.Array, _Mapping]] = ..., covariance: _Optional[_Union[_array_pb2.Array, _Mapping]] = ..., se: _Optional[str] = ..., test_df: _Optional[float] = ..., figures: _Optional[_Mapping[str, float]] = ..., notes: _Optional[_Iterable[str]] = ..., rows: _Optional[int] = ..., rows_dropped: _Optional[int] = ..., sites: _Optional[_Iterable[str]] = ..., sites_without_rows: _Optional[_Iterable[str]] = ..., masked: bool = ..., bindings: _Optional[_Iterable[_Union[_rounds_pb2.Binding, _Mapping]]] = ..., rounds: _Optional[int] = ..., bytes: _Optional[int] = ..., seconds: _Optional[float] = ..., audit_hash: _Optional[str] = ..., converged: bool = ..., approximate: bool = ..., trace: _Optional[_Union[_array_pb2.Array, _Mapping]] = ..., lead: _Optional[str] = ..., errors: _Optional[_Union[_array_pb2.Array, _Mapping]] = ..., path: _Optional[_Union[Path, _Mapping]] = ..., band_half_widths: _Optional[_Union[_array_pb2.Array, _Mapping]] = ..., adjusted_p_values: _Optional[_Union[_array_pb2.Array, _Mapping]] = ..., design: _Optional[_Union[_analysis_pb2.Design, _Mapping]] = ..., description: _Optional[_Union[_description_pb2.Description, _Mapping]] = ..., validation: _Optional[_Union[_validation_pb2.Validation, _Mapping]] = ..., heterogeneity: _Optional[_Union[_validation_pb2.Heterogeneity, _Mapping]] = ..., table_versions: _Optional[_Mapping[str, str]] = ...) -> None: ...
 
 class Path(_message.Message):
     __slots__ = ("lambdas", "estimates", "cv_loss", "cv_error")
