@@ -28,7 +28,9 @@ def measured(*words):
     """The fit as JSON, the command's seconds, and its peak anonymous memory in GB."""
     began, peak = time.perf_counter(), 0
     with tempfile.TemporaryFile() as output:
-        process = subprocess.Popen([sys.executable, "-m", "fedfit", "fit", *words, "--json"], stdout=output)
+        process = subprocess.Popen(
+            [sys.executable, "-m", "fedfit", "fit", *words, "--json"], stdout=output, stderr=subprocess.DEVNULL
+        )
         while process.poll() is None:
             status = dict(line.split(":") for line in Path(f"/proc/{process.pid}/status").read_text().splitlines())
             peak = max(peak, int(status.get("RssAnon", "0").split()[0]))

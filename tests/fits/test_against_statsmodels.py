@@ -27,11 +27,12 @@ LINKS = {
     "sqrt": links.Sqrt,
     "logit": links.Logit,
     "probit": links.Probit,
+    "cauchit": links.Cauchy,
     "cloglog": links.CLogLog,
 }
 PAIRS = [
     *(("gaussian", link) for link in ("identity", "log", "inverse")),
-    *(("binomial", link) for link in ("logit", "probit", "cloglog")),
+    *(("binomial", link) for link in ("logit", "probit", "cloglog", "cauchit")),
     *(("poisson", link) for link in ("log", "sqrt")),
     *(("gamma", link) for link in ("inverse", "log", "identity")),
 ]
@@ -176,3 +177,29 @@ def test_intervals_cover_the_truth():
         for each, true in zip(fit.coefficients[1:], truth, strict=True)
     ]
     assert 0.92 < np.mean(covered) < 0.98
+
+
+@pytest.mark.parametrize("link", ["log", "identity"])
+def test_risk_ratios_and_differences(sites, link):
+    fit = sites.fit("binary ~ g", family="binomial", link=link)
+    assert_same(fit, reference(ALL.binary, X[:, [0, 3, 4]], "binomial", link))
+
+
+def test_weights_with_many_site_effects():
+    frames = unlike_sites(sizes=(40,) * 12)
+    with fedfit.rehearse(frames) as sites:
+        fit = sites.fit("real ~ x1 + site", weights="w")
+    table = pooled(frames)
+    x = np.column_stack([np.ones(len(table)), table.x1, pd.get_dummies(table.site, drop_first=True)]).astype(float)
+    assert_same(fit, reference(table.real, x, "gaussian", var_weights=table.w.to_numpy()))
+
+
+def test_a_site_whose_outcomes_all_lie_near_the_pooled_mean():
+    rng = np.random.default_rng(3)
+    frames = {name: each.assign(y=rng.poisson(150 * np.exp(0.3 * each.x1))) for name, each in SITES.items()}
+    frames["van"] = frames["s02"][:12].assign(
+        x1=rng.normal(1, 0.1, 12), y=round(pooled(frames).y.mean()) + rng.integers(9, size=12)
+    )
+    with fedfit.rehearse(frames) as sites:
+        fit = sites.fit("y ~ x1", family="poisson")
+    assert_same(fit, reference(pooled(frames).y, sm.add_constant(pooled(frames).x1.to_numpy()), "poisson"))

@@ -58,7 +58,7 @@ def measure(matrix: Matrix) -> Moments:
             place, mean = slice(dense, -2), inner_mean[dense:-2]
             inside = block.cross(block.weight)[dense:]
             heaviest = np.concatenate([_heaviest(block, index) for index in range(len(block.dummies))])
-            squares = inside * (1 - mean) ** 2 + (block.weight.sum() - inside) * mean**2
+            squares = inside * (1 - mean) ** 2 + np.maximum(block.weight.sum() - inside, 0) * mean**2
             found[:, place] = squares, heaviest * (1 - mean) ** 2, heaviest
         for values, place in pieces:
             centred = values - inner_mean[place, None]

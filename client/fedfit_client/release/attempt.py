@@ -154,9 +154,9 @@ class Attempt:
         # The pooled mean comes from the peers, since a coordinator could name one that disarms the tripwire.
         if self._workspace and self._summary and (totals := self.peers.total(*self._summary)) is not None:
             moments, self._summary = self._workspace.moments, None
-            self._workspace.deviance_limit = deviance_limit(
-                self._policy, self._model.loss, moments, totals[1] / totals[0]
-            )
+            mean, square = totals[1:] / totals[0]
+            deviation = np.sqrt(max(square - mean**2, 0))
+            self._workspace.deviance_limit = deviance_limit(self._policy, self._model.loss, moments, mean, deviation)
 
     def _pass_judgement(self, request: wire.Request, release: Release) -> None:
         assert self.peers
@@ -203,8 +203,9 @@ class Attempt:
             self._share_outcome(self.peers, workspace, request, release)
 
     def _share_outcome(self, peers: Peers, workspace: Workspace, request: wire.Request, release: Release) -> None:
-        """The masked weight and outcome total, from which each site finds the pooled mean for its tripwire."""
-        outcome = workspace.moments.weight * np.array([1, workspace.moments.mean[OUTCOME]])
+        """The masked weight and outcome moments, from which each site finds the pooled ones for its tripwire."""
+        moments = workspace.moments
+        outcome = np.array([moments.weight, moments.weight * moments.mean[OUTCOME], moments.squares[1, OUTCOME]])
         masked = peers.pairs.mask(outcome, WIDE, arrays.digest(request) + b"outcome")
         self._summary = request.round, masked
         for name in peers.others:

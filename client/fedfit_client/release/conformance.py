@@ -45,7 +45,8 @@ def check_design(policy: Policy, cohort: Cohort, agreement: Agreement) -> None:
             reason = f"one of its levels or cells has fewer than {cell} rows"
             raise Breach("cells", term, reason, "leave this site out with --sites, or drop the term")
         reason = f"it has a level that no site may name, since none has {cell} rows of it"
-        remedy = "declare the levels, as in factor(x, levels = c(1, 2, 3)), and merge rare ones with labels ="
+        remedy = "declare the levels, as in factor(x, levels = c(1, 2, 3)), and merge rare ones with labels =; "
+        remedy += "if it may be a typing error, ask the site's operator"
         raise Breach("level names", term, reason, remedy)
 
 

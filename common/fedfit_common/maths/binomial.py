@@ -49,11 +49,24 @@ def _log(eta: Floats) -> Sides:
     return success, Derivatives(-np.log(-np.expm1(eta)), odds, odds * (1 + odds))
 
 
+def _sides(mean: Floats, complement: Floats, rate: Floats, bend: Floats) -> Sides:
+    """From the mean and its first two derivatives."""
+    success = Derivatives(-np.log(mean), -rate / mean, (rate / mean) ** 2 - bend / mean)
+    return success, Derivatives(-np.log(complement), rate / complement, (rate / complement) ** 2 + bend / complement)
+
+
+def _cauchit(eta: Floats) -> Sides:
+    rate = 1 / (np.pi * (1 + eta**2))
+    return _sides(np.arctan2(1, -eta) / np.pi, np.arctan2(1, eta) / np.pi, rate, -2 * np.pi * eta * rate**2)
+
+
 LINKS: dict[str, tuple[Callable[[Floats], Sides], Callable[[float], float]]] = {
     "logit": (_logit, lambda mean: math.log(mean / (1 - mean))),
     "probit": (_probit, NormalDist().inv_cdf),
     "cloglog": (_cloglog, lambda mean: math.log(-math.log1p(-mean))),
+    "cauchit": (_cauchit, lambda mean: math.tan(math.pi * (mean - 0.5)) if 0 < mean < 1 else math.nan),
     "log": (_log, math.log),
+    "identity": (lambda eta: _sides(eta, 1 - eta, np.ones_like(eta), np.zeros_like(eta)), float),
 }
 
 

@@ -42,7 +42,7 @@ class TooFar(Exception):
         if self.undefined:
             return NoFit(
                 f"No fit was reached: at site {self.site} the fitted means overflow or leave the range that the "
-                "family allows. Try the family's default --link, check the offset, or rescale the outcome."
+                "family allows. The best fit may lie on that edge. Try the default --link, or check the offset."
             )
         return Refused(
             f"Site {self.site} refused under its `tripwire` rule, for the model: it fits the site's rows far worse "
