@@ -14,7 +14,7 @@ from workloads import TAU, load
 REPEATS = 5
 
 
-def best_of(fit, repeats=3):
+def best_of(fit, repeats=2):
     seconds = []
     for _ in range(repeats):
         began = time.perf_counter()
@@ -24,16 +24,17 @@ def best_of(fit, repeats=3):
 
 
 def pooled(folder):
-    return load(*sorted(Path(folder).glob("*.parquet")))
+    X, y = load(*sorted(Path(folder).glob("*.parquet")))
+    return X[:, 1:], y
 
 
-def glum(folder):
+def glum(folder, tolerance):
     from glum import GeneralizedLinearRegressor
 
     X, y = pooled(folder)
 
     def fit():
-        model = GeneralizedLinearRegressor(family="binomial", alpha=0, gradient_tol=1e-6).fit(X, y)
+        model = GeneralizedLinearRegressor(family="binomial", alpha=0, gradient_tol=float(tolerance)).fit(X, y)
         model.std_errors(X, y, robust=False, expected_information=True, dispersion=1)
         return [model.intercept_, *model.coef_]
 
@@ -66,22 +67,22 @@ def _path(folder, lambdas, solve, repeats):
     return timed | {"estimates": np.column_stack([path[:, 0] - slopes @ centre, slopes]).tolist()}
 
 
-def adelie_path(folder, lambdas):
+def adelie_path(folder, lambdas, tolerance):
     import adelie
 
     def solve(Z, y, lambdas):
-        options = {"early_exit": False, "progress_bar": False, "tol": 1e-14, "irls_tol": 1e-14}
+        options = {"early_exit": False, "progress_bar": False, "tol": float(tolerance), "irls_tol": float(tolerance)}
         state = adelie.grpnet(Z, adelie.glm.binomial(y), lmda_path=lambdas, **options)
         return np.column_stack([state.intercepts, state.betas.toarray()])
 
-    return _path(folder, lambdas, solve, 3)
+    return _path(folder, lambdas, solve, 2)
 
 
-def glum_path(folder, lambdas):
+def glum_path(folder, lambdas, tolerance):
     from glum import GeneralizedLinearRegressor
 
     def solve(Z, y, lambdas):
-        options = {"l1_ratio": 1, "alpha_search": True, "gradient_tol": 1e-6}
+        options = {"l1_ratio": 1, "alpha_search": True, "gradient_tol": float(tolerance)}
         model = GeneralizedLinearRegressor(family="binomial", alpha=list(lambdas), **options).fit(Z, y)
         return np.column_stack([model.intercept_path_, model.coef_path_])
 
@@ -101,7 +102,6 @@ def flower_site(port, path):
     from flwr.common import Code, FitRes, Parameters, Status
 
     X, y = load(path)
-    X = np.asfortranarray(np.column_stack([np.ones(len(y)), X]))
 
     class Site(Client):
         def fit(self, ins):

@@ -52,6 +52,15 @@ def faster_peer(work, environment, *words):
     )
 
 
+def accurate_peer(work, environment, ours, tolerances, *words):
+    """At the loosest tolerance that comes within 1e-6, and on one thread or all, whichever is faster."""
+    for tolerance in tolerances:
+        found = peer(work, environment, *words, tolerance, threads=os.cpu_count())
+        if np.abs(ours - np.array(found["estimates"])).max() < 1e-6:
+            break
+    return min(found, peer(work, environment, *words, tolerance), key=lambda each: each["seconds"])
+
+
 @contextmanager
 def deployment(folder):
     """A coordinator and a daemon for each table, as separate processes."""
@@ -120,7 +129,7 @@ def main():
         linear = sites.fit("x1 ~ . - y").rounds
     note = f"{fit.rounds} rounds (linear: {linear}); {gap(estimates(fit), flower['L'])}"
     report("L, daemons running", "Flower", 2, seconds, flower["L"]["seconds"], note)
-    glum = faster_peer(work, "peers", "glum", data["L"])
+    glum = accurate_peer(work, "peers", estimates(fit), [1e-4, 1e-5, 1e-6], "glum", data["L"])
     report("L, daemons running", "glum, pooled", 8, seconds, glum["seconds"], gap(estimates(fit), glum))
 
     for name in "SL":
@@ -148,8 +157,11 @@ def main():
     with deployment(data["P"]) as sites:
         seconds, fit = best(lambda: sites.fit("y ~ .", family="binomial", penalty="lasso", lambda_="path"), 3)
     path, lambdas = np.array(fit.path["estimates"]), json.dumps(fit.path["lambdas"])
-    for environment, name, target in (("adelie", "adelie", 1), ("peers", "glum", 3)):
-        theirs = faster_peer(work, environment, f"{name}_path", data["P"], lambdas)
+    for environment, name, target, tolerances in (
+        ("adelie", "adelie", 1, [1e-11, 1e-12, 1e-13, 1e-14]),
+        ("peers", "glum", 3, [1e-5, 1e-6, 1e-7]),
+    ):
+        theirs = accurate_peer(work, environment, path, tolerances, f"{name}_path", data["P"], lambdas)
         report(
             "P, lasso path",
             f"{name}, pooled",

@@ -42,6 +42,11 @@ def write(name, root):
 
 
 def load(*paths):
-    """X without an intercept, in column order, and y."""
-    table = pa.concat_tables([pq.ParquetFile(path).read() for path in paths])
-    return np.array([each.to_numpy() for each in table.columns[1:]]).T, table["y"].to_numpy()
+    """X in column order, with a first column of ones, and y."""
+    files = [pq.ParquetFile(path) for path in paths]
+    names = files[0].schema_arrow.names
+    X = np.empty((sum(each.metadata.num_rows for each in files), len(names)), order="F")
+    for place, name in enumerate(names):
+        np.concatenate([each.read([name])[0].to_numpy() for each in files], out=X[:, place])
+    y, X[:, 0] = X[:, 0].copy(), 1
+    return X, y

@@ -58,7 +58,7 @@ class Block:
 
     def times(self, coefficients: Floats) -> Floats:
         """U c, for one vector or a stack."""
-        product = coefficients[..., : len(self.dense)] @ self.dense
+        product: Floats = np.dot(coefficients[..., : len(self.dense)], self.dense)
         for each, place in self._placed():
             effects = np.concatenate([coefficients[..., place], np.zeros_like(coefficients[..., :1])], axis=-1)
             product += effects.take(each.codes, axis=-1)
@@ -66,8 +66,9 @@ class Block:
 
     def cross(self, values: Floats) -> Floats:
         """U'v, for one vector or a stack."""
+        dense: Floats = np.dot(values, self.dense.T)  # unlike @, it lets other threads run when its result is short
         totals = [_by_code(each, values) for each in self.dummies]
-        return np.concatenate([values @ self.dense.T, *totals], axis=-1) if totals else values @ self.dense.T
+        return np.concatenate([dense, *totals], axis=-1) if totals else dense
 
     def gram(self, weights: Floats) -> Floats:
         """U' diag(w) U, for one vector or a stack."""

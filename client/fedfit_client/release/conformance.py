@@ -65,4 +65,4 @@ class VectorBudget:
         self._vectors += sum(math.prod(each.shape) // p for each in compute.quantities)
         if self._vectors >= p and rows < self._policy.rows_per_column * p:
             reason = "its vectors would add up to a matrix, for which there are too few rows"
-            raise Breach("columns", Term("the model", frozenset()), reason, "use fewer --rounds or fewer terms")
+            raise Breach("columns", Term("the model", frozenset()), reason, "use fewer --rounds, --draws or terms")

@@ -46,6 +46,9 @@ class Overlaps:
 
 def _atoms(sets: Sequence[Bits]) -> tuple[Floats, Floats]:
     """Splits the rows by each set in turn. Gives each group's membership of the sets, and its size."""
+    if len({bits.tobytes() for bits in sets if len(bits)}) == 1:  # the usual case: one cohort, again and again
+        size = np.bitwise_count(max(sets, key=len)).sum()
+        return np.array([[len(bits) > 0 for bits in sets]], np.float64), np.array([size], np.float64)
     rows = 8 * max(map(len, sets))
     atom, members, sizes = np.zeros(rows, np.intp), np.zeros((1, 0), bool), np.array([rows])
     seen: dict[bytes, int] = {}

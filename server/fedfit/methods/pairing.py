@@ -65,6 +65,8 @@ def _check_inference(analysis: Analysis, loss: Loss, needs: Needs) -> None:
     name, kind = analysis.method, analysis.simultaneous
     if analysis.debias and (name not in ("newton", "csl") or loss.family not in GLM_FAMILIES):
         raise BadInput(f"--debias needs --method newton or csl, and one of the families {', '.join(GLM_FAMILIES)}.")
+    if analysis.debias and analysis.penalty.kind == "ridge":
+        raise BadInput("--debias needs a sparse fit. Use --penalty lasso.")
     if kind not in ("", *BOOTSTRAPS):
         raise BadInput(f"--simultaneous can be {', '.join(BOOTSTRAPS)}, not `{kind}`.")
     if analysis.band_terms and not kind:

@@ -39,6 +39,7 @@ def closing_remarks(result: Result) -> list[str]:
         remarks.append(f"Not masked: {why}, so each site was judged alone.")
     verb = "would" if result.analysis.dry_run else "will"
     for each in result.bindings:
-        remarks.append(f"Binding: {', '.join(each.sites)} {verb} release {', '.join(each.columns)} only all together.")
+        columns = ", ".join(each.columns[:8]) + f" and {len(each.columns) - 8:,} more" * (len(each.columns) > 8)
+        remarks.append(f"Binding: {', '.join(each.sites)} {verb} release {columns} only all together.")
     cost = f"{result.rounds} rounds, {size_in_words(result.bytes)}, {result.seconds:.2f} s"
     return [*remarks, f"Study {result.study}: {cost}"]
