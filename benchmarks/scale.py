@@ -64,7 +64,8 @@ def airline(rows, glum):
     if glum:
         theirs = peer(WORK, "peers", "glum_factors", folder, threads=2)
         print(
-            f"glum, table in memory: {theirs['seconds']:.1f} s, {theirs['seconds'] / seconds:.2f} times ours; {gap(found, theirs)}"
+            f"glum, from memory: {theirs['seconds']:.1f} s, {theirs['seconds'] / seconds:.2f} times ours;",
+            gap(found, theirs),
         )
 
 

@@ -27,14 +27,24 @@ CASES = [
     ("100 sites", (100, 2_000, 10, False), "event", LOGISTIC),
     ("1,000 columns, 5,000 rows a site", (3, 5_000, 1000, False), "event", LOGISTIC),
     ("a factor of 1,000 levels, 20,000 rows a site", (3, 20_000, 1000, True), "event", LOGISTIC),
-    *((family, BASE, outcome, {"family": family}) for family, outcome in [
-        ("gaussian", "real"), ("poisson", "count"), ("negative-binomial", "count"), ("huber", "real"), ("quantile", "real")
-    ]),
+    *(
+        (family, BASE, outcome, {"family": family})
+        for family, outcome in [
+            ("gaussian", "real"),
+            ("poisson", "count"),
+            ("negative-binomial", "count"),
+            ("huber", "real"),
+            ("quantile", "real"),
+        ]
+    ),
     ("gamma", BASE, "time", {"family": "gamma", "link": "log"}),
     ("cox", BASE, "Surv(time, event)", {"family": "cox"}),
-    *((method, BASE, "event", LOGISTIC | {"method": method}) for method in ["one-step", "aee", "rao-cd", "admm", "csl", "hydra"]),
+    *(
+        (method, BASE, "event", LOGISTIC | {"method": method})
+        for method in ["one-step", "aee", "rao-cd", "admm", "csl", "hydra"]
+    ),
     ("lasso, cross-validated", BASE, "event", LOGISTIC | {"penalty": "lasso", "lambda_": "cv"}),
-]  # fmt: skip
+]
 
 
 def write(folder, sites, rows, count, factor):

@@ -1,4 +1,4 @@
-"""Generated tables for the speed benchmarks: four sites, one Parquet file each, with neighbouring columns correlated."""
+"""Generated tables for the speed benchmarks: four sites, one Parquet file each."""
 
 from pathlib import Path
 

@@ -42,7 +42,7 @@ def fit(federation: Federation, problem: Problem, method: Fitter) -> Estimate:
 def _ascend(
     federation: Federation, problem: Problem, b: Floats, theta: float, *, jointly: bool
 ) -> tuple[Floats, float, float]:
-    """The coefficients, theta and its standard error. Jointly, the coefficients move too, for as long as that is safe."""
+    """The coefficients, theta and its standard error. Jointly, the coefficients move too."""
     for _ in range(MOST_ROUNDS):
         wanted = ["scale_terms", *(["gradient", "hessian", "scale_cross"] if jointly else [])]
         at = evaluate(Scaled(federation, theta), b, wanted)

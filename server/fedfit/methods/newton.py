@@ -89,7 +89,7 @@ def _is_large(problem: Problem) -> bool:
 
 
 def _reach(problem: Problem) -> Floats:
-    """What a step in each coefficient counts for. Among many rows it moves the errors less, unless its column is rare."""
+    """What each coefficient's step counts for. Among many rows it moves the errors less, unless its column is rare."""
     centre, scale = problem.basis.centre[problem.basis.kept], problem.basis.scale[problem.basis.kept]
     indicator = np.isclose(centre**2 + scale**2, centre)
     rarity = np.divide(scale, np.minimum(centre, 1 - centre), np.ones_like(scale), where=indicator)
