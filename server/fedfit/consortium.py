@@ -26,12 +26,12 @@ from fedfit_common.wire.v1.result_pb2 import Result
 from fedfit_common.wire.v1.services_pb2_grpc import IdentityServiceStub, MembershipServiceStub, StudyServiceStub
 
 if TYPE_CHECKING:
+    from fedfit.analyst.revisiting import Rows
     from fedfit.results.comparison import Comparison
     from fedfit.results.description import Description
     from fedfit.results.heterogeneity import Heterogeneity
     from fedfit.results.tests import Tests
     from fedfit.results.validation import LeaveOneOut, Validation
-    from fedfit.revisiting import Rows
 
 RETRY_SECONDS = 0.25
 # How long to look for a coordinator that may be starting, before a study's own timeout is known.
@@ -69,7 +69,7 @@ class Consortium:
 
     def compare(self, formula: str, methods: str | Sequence[str], **options: Unpack[Options]) -> Comparison:
         """The same model by newton and by each of these methods."""
-        from fedfit.comparing import compare
+        from fedfit.analyst.comparing import compare
 
         return compare(self, formula, methods, **options)
 
@@ -82,7 +82,7 @@ class Consortium:
         **options: Any,
     ) -> Description:
         """The sites' columns, and a Table 1."""
-        from fedfit.describing import describe
+        from fedfit.analyst.describing import describe
 
         return describe(self, columns, by=by, by_site=by_site, **options)
 
@@ -95,13 +95,13 @@ class Consortium:
         contrasts: str | Sequence[str] = (),
     ) -> Tests:
         """Wald tests of one fit's terms and contrasts, or the likelihood-ratio test of two nested fits."""
-        from fedfit.testing import run_tests
+        from fedfit.analyst.testing import run_tests
 
         return run_tests([self._stored(each) for each in (fit, other) if each], terms, contrasts)
 
     def heterogeneity(self, fit: Fit | str, *, progress: Progress | None = None, **rows: Unpack[Rows]) -> Heterogeneity:
         """Each site's own estimates, and how far they disagree."""
-        from fedfit.revisiting import heterogeneity
+        from fedfit.analyst.revisiting import heterogeneity
 
         return heterogeneity(self, self._stored(fit), progress, **rows)
 
@@ -124,15 +124,15 @@ class Consortium:
         self, fit: Fit | str, *, leave_one_out: bool = False, progress: Progress | None = None, **rows: Unpack[Rows]
     ) -> Validation | LeaveOneOut:
         """The fit's discrimination and calibration at the sites, or at each site when fitted without it."""
-        from fedfit import revisiting
+        from fedfit.analyst import revisiting
 
         measure = revisiting.leave_one_out if leave_one_out else revisiting.validate
         return measure(self, self._stored(fit), progress, **rows)
 
     def report(self, *studies: Finished | str, path: str | os.PathLike[str] | None = None) -> str:
         """One HTML page of these results or studies' names, which is also written to `path` if one is given."""
-        from fedfit.archive import recall
-        from fedfit.reporting import page, section_of
+        from fedfit.analyst.archive import recall
+        from fedfit.analyst.reporting import page, section_of
 
         sections = [recall(self, each) if isinstance(each, str) else section_of(each, self) for each in studies]
         text = page(sections, self._home)
@@ -142,7 +142,7 @@ class Consortium:
 
     def show(self, study: str, progress: Progress | None = None) -> Finished:
         """A study of any kind."""
-        from fedfit.archive import recall
+        from fedfit.analyst.archive import recall
 
         return recall(self, study, progress)[0]
 

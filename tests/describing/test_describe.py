@@ -8,7 +8,7 @@ import pandas as pd
 import pytest
 
 import fedfit
-from fedfit.describing import describe
+from fedfit.analyst.describing import describe
 from fedfit_common.wire.v1.description_pb2 import DescriptionTask
 
 # Of a deviation.

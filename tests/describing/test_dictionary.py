@@ -7,7 +7,7 @@ import pytest
 
 import fedfit
 from fedfit.analysis import build_analysis
-from fedfit.describing import describe
+from fedfit.analyst.describing import describe
 from fedfit_common.dictionary import load_dictionary
 from fedfit_common.model import Model
 

@@ -56,7 +56,9 @@ def test_parts_beyond_the_budget_are_built_again_on_every_pass(folder, usual, mo
         Recipe, "blocks", lambda recipe, part, start: built.append(start) or blocks(recipe, part, start)
     )
     monkeypatch.setattr(
-        engines.Engine, "hold", lambda _, shards: engines.LocalBlocks(shards, engines.WORKING_MEMORY + shards[0][0])
+        engines.Engine,
+        "hold",
+        lambda _, shards: engines.LocalBlocks(shards, engines.BASE_MEMORY + engines.WORKING_MEMORY + shards[0][0]),
     )
     assert_same(fitted(folder, ""), usual)
     assert built.count(0) == 3  # each site's first part, once

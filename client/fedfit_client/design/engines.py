@@ -21,6 +21,8 @@ Shard = tuple[int, Callable[[], Iterator[Block]]]
 DEFAULT_MEMORY = 2 * 2**30
 # Reading and evaluating one part can take this much, beyond the blocks that are kept.
 WORKING_MEMORY = 256 * 2**20
+# Python and its libraries, the sample of rows, and the ledger's bitmaps.
+BASE_MEMORY = 224 * 2**20
 BLOCKS_PER_TASK = 8
 CORES = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 # One pool for the process, since a rehearsal's sites share its cores.
@@ -52,7 +54,7 @@ class LocalBlocks:
     def __init__(self, shards: Sequence[Shard], memory: int) -> None:
         self._width = max(min(CORES, memory // 2 // WORKING_MEMORY), 1)
         sizes = np.cumsum([size for size, _ in shards])
-        fitting = int(np.searchsorted(sizes, memory - min(self._width * WORKING_MEMORY, memory), "right"))
+        fitting = int(np.searchsorted(sizes, memory - BASE_MEMORY - self._width * WORKING_MEMORY, "right"))
         self._streamed = [build for _, build in shards[fitting:]]
         builds = [partial(_built, build) for _, build in shards[:fitting]]
         self._kept = list(chain.from_iterable(_in_order(builds, self._width)))

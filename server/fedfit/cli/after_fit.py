@@ -5,7 +5,7 @@ from typing import Annotated
 
 import typer
 
-from fedfit.archive import recall
+from fedfit.analyst.archive import recall
 from fedfit.cli.shared import (
     Csv,
     Data,
@@ -45,7 +45,7 @@ def test(
     as_json: Json = False,
 ) -> None:
     """Wald tests of one fit's terms and contrasts, or the likelihood-ratio test of two nested fits."""
-    from fedfit.testing import run_tests
+    from fedfit.analyst.testing import run_tests
 
     check_outputs(csv)
     fits = stored_fits([study, *filter(None, [other])], home)
@@ -135,7 +135,7 @@ def report(
     home: Home = None,
 ) -> None:
     """Write one self-contained HTML page: tables, plots, methods, what left each site, and the audit hash."""
-    from fedfit.reporting import kind_of, page
+    from fedfit.analyst.reporting import kind_of, page
 
     with archive_at(home) as archive, progress_line() as progress:
         sections = [recall(archive, study, progress) for study in studies]

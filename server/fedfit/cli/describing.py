@@ -5,8 +5,8 @@ from typing import Annotated
 
 import typer
 
-from fedfit import describing
 from fedfit.analysis import Options, names
+from fedfit.analyst import describing
 from fedfit.cli.options import with_options
 from fedfit.cli.shared import Data, Home, Json, PolicyName, consortium_for, print_fit, progress_line
 

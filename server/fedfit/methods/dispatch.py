@@ -8,7 +8,7 @@ from fedfit.methods.federation import Federation
 from fedfit.methods.null_model import null_deviance
 from fedfit.methods.problem import Estimate, Problem
 
-# Each has a module of its name here, whose `fit` runs the method and sees to what is particular to the family.
+# Each has a module of its name in families/.
 PARTICULAR_FAMILIES = ("quantile", "huber", "negative-binomial", "cox")
 
 
@@ -25,7 +25,9 @@ def _fitted(federation: Federation, problem: Problem) -> Estimate:
     fit = method.penalised if problem.analysis.HasField("penalty") else method.fit
     assert fit is not None
     if (family := problem.loss.family) in PARTICULAR_FAMILIES:
-        estimate: Estimate = import_module(f"fedfit.methods.{family.replace('-', '_')}").fit(federation, problem, fit)
+        estimate: Estimate = import_module(f"fedfit.methods.families.{family.replace('-', '_')}").fit(
+            federation, problem, fit
+        )
         return estimate
     if problem.analysis.debias:
         return debiasing.fit(federation, problem, fit)

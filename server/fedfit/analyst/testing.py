@@ -2,10 +2,10 @@
 
 from collections.abc import Sequence
 
-from fedfit.nested import likelihood_ratio
+from fedfit.analyst.nested import likelihood_ratio
+from fedfit.analyst.wald import wald_tests
 from fedfit.results.fit import Fit
 from fedfit.results.tests import Tests
-from fedfit.wald import wald_tests
 from fedfit_common.errors import BadInput
 
 

@@ -10,8 +10,9 @@ from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
 
-from fedfit.archive import Archive
-from fedfit.logged import releases
+from fedfit.analyst.archive import Archive
+from fedfit.analyst.logged import releases
+from fedfit.analyst.wald import wald_tests
 from fedfit.results.description import Description
 from fedfit.results.description_html import description_html
 from fedfit.results.fit import Fit
@@ -20,7 +21,6 @@ from fedfit.results.kinds import Finished
 from fedfit.results.methods_text import methods_paragraph
 from fedfit.results.tabular import Tabular, html_lines, html_table
 from fedfit.results.validation import LeaveOneOut, Validation
-from fedfit.wald import wald_tests
 from fedfit_common.errors import BadInput
 from fedfit_common.text import size_in_words
 from fedfit_common.wire.v1.result_pb2 import Result
