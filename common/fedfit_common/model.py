@@ -13,6 +13,7 @@ from fedfit_common.formula import (
     Name,
     Terms,
     cut_points,
+    declared_levels,
     expand,
     formula_from_wire,
     from_wire,
@@ -112,6 +113,11 @@ class Model:
     @cached_property
     def cuts(self) -> tuple[Expr, ...]:
         return tuple(dict.fromkeys(cut for each in self.expressions for cut in cut_points(each)))
+
+    def declared(self, design: Design) -> list[tuple[int, str]]:
+        """Each level that the formula itself names, with its variable. A summary counts their rows in this order."""
+        named = (index for index, variable in enumerate(self.variables) if declared_levels(variable) is not None)
+        return [(index, level) for index in named for level in design.variables[index].levels]
 
     def columns(self, design: Design) -> tuple[ModelColumn, ...]:
         predictors = design.variables[: len(self.terms.variables)]

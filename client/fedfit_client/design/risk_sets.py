@@ -63,10 +63,9 @@ def evaluate_survival(rows: Rows, loss: Cox, b: Floats, wanted: Collection[str])
     """The quantities of an Evaluation. The Hessian at zero stands in for cross products, since it is within strata."""
     sets, curved = RiskSets.of(rows), {"hessian", "information"}.intersection(wanted)
     totals = sets.totals(loss, b, {*wanted, *(["hessian"] if curved else [])})
-    totals |= dict.fromkeys(curved, totals.get("hessian", np.zeros(0))) | {
-        "likelihood": np.zeros(()),
-        "pearson": np.zeros(()),
-    }
+    totals["likelihood"] = totals["pearson"] = np.zeros(())
+    if "information" in wanted:
+        totals["information"] = totals["hessian"]
     if "gram" in wanted:
         totals["gram"] = sets._replace(offset=0 * sets.offset).totals(loss, 0 * b, ["hessian"])["hessian"]
     if "null" in wanted:

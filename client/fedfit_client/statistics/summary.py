@@ -12,7 +12,6 @@ from fedfit_client.statistics.local_solver import minimise
 from fedfit_client.statistics.workspace import Workspace
 from fedfit_common.columns import Floats
 from fedfit_common.errors import BadInput
-from fedfit_common.formula import declared_levels
 from fedfit_common.maths.basis import Basis
 from fedfit_common.maths.linear import is_definite
 from fedfit_common.maths.power_variance import Gaussian
@@ -29,12 +28,7 @@ def compute(workspace: Workspace, request: Summary, wanted: Collection[str]) -> 
     for name, squares in zip(names, moments.squares[1], strict=True):
         if squares and not SMALLEST_SQUARES < squares < LARGEST_SQUARES:
             raise BadInput(f"The values of `{name}` are too large or small to sum exactly. Rescale, as in I(x / 1e9).")
-    level_rows = [
-        cohort.cells[index,][level,]
-        for index, variable in enumerate(cohort.model.variables)
-        if declared_levels(variable) is not None
-        for level in design.variables[index].levels
-    ]
+    level_rows = [cohort.cells[index,][level,] for index, level in cohort.model.declared(design)]
     totals = {
         "rows": np.array(cohort.rows, np.float64),
         "dropped": np.array(cohort.dropped, np.float64),

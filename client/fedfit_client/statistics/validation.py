@@ -10,7 +10,7 @@ from fedfit_client.statistics.workspace import Workspace
 from fedfit_common.columns import Floats
 from fedfit_common.errors import BadInput
 from fedfit_common.maths.binomial import Binomial
-from fedfit_common.maths.power_variance import MEANS, PowerVariance
+from fedfit_common.maths.power_variance import PowerVariance
 from fedfit_common.wire.arrays import Quantities, decode
 from fedfit_common.wire.v1.validation_pb2 import ValidationStatistic
 
@@ -26,10 +26,7 @@ def compute(workspace: Workspace, request: ValidationStatistic, wanted: Collecti
     def summands(block: Block, eta: Floats) -> dict[str, Total]:
         y, w, bins = block.y, block.weight, np.searchsorted(edges, eta)
         eta = intercept + slope * eta
-        if isinstance(loss, Binomial):
-            mean = np.exp(-loss.derivatives(np.ones_like(eta), eta).value)
-        else:
-            mean = MEANS[loss.link](eta)[0]
+        mean = loss.mean(eta)
         at, powers = loss.derivatives(y, eta), np.stack([np.ones_like(eta), eta, eta**2])
 
         def binned(*values: Floats) -> Floats:

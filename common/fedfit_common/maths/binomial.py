@@ -94,6 +94,11 @@ class Binomial(Loss):
     def predictor(self, mean: float) -> float:
         return LINKS[self.link][1](mean)
 
+    def mean(self, eta: Floats) -> Floats:
+        if self.link == "log":  # a prediction may pass 1, where the loss is undefined
+            return super().mean(eta)
+        return np.exp(-self.derivatives(np.ones_like(eta), eta).value)
+
     def information(self, y: Floats, eta: Floats) -> Floats:
         success, failure = LINKS[self.link][0](eta)
         return -success.slope * failure.slope

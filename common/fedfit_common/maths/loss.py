@@ -9,6 +9,7 @@ import numpy as np
 
 from fedfit_common.columns import Flags, Floats
 from fedfit_common.errors import BadInput
+from fedfit_common.maths.links import MEANS
 
 
 class Derivatives(NamedTuple):
@@ -68,6 +69,10 @@ class Loss(ABC):
     @abstractmethod
     def likelihood_terms(self, y: Floats, eta: Floats, weight: Floats, trials: Floats | None) -> Floats:
         """For each row, what `log_likelihood` needs beyond the deviance."""
+
+    def mean(self, eta: Floats) -> Floats:
+        """The link's inverse."""
+        return MEANS[self.link](eta)[0]
 
     def scale_derivatives(self, y: Floats, eta: Floats) -> tuple[Floats, Floats, Floats]:
         """For a loss whose scale is fitted by likelihood."""

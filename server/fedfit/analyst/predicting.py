@@ -18,9 +18,7 @@ from fedfit_common.errors import BadInput
 from fedfit_common.formula import evaluate, names_in, render, suggest
 from fedfit_common.formula.rendering import label_of
 from fedfit_common.formula.syntax import Number
-from fedfit_common.maths.binomial import Binomial
-from fedfit_common.maths.loss import Loss
-from fedfit_common.maths.power_variance import MEANS, Gaussian
+from fedfit_common.maths.power_variance import Gaussian
 from fedfit_common.model import SITE, Model
 from fedfit_common.wire.v1.analysis_pb2 import VARIABLE_KIND_FACTOR, Design, Variable
 
@@ -56,8 +54,8 @@ def _predictions(fit: Fit, table: Table, site: str | None) -> Predictions:
         eta[chosen], errors[chosen] = own[:, chosen]
     half = reference(np.zeros(0), fit.result.test_df, fit.result.analysis.level)[1] * errors
     with np.errstate(all="ignore"):
-        ends = np.sort([_mean(fit.loss, eta - half), _mean(fit.loss, eta + half)], axis=0)
-        return Predictions(fit, _mean(fit.loss, eta), ends[0], ends[1], eta, errors)
+        ends = np.sort([fit.loss.mean(eta - half), fit.loss.mean(eta + half)], axis=0)
+        return Predictions(fit, fit.loss.mean(eta), ends[0], ends[1], eta, errors)
 
 
 def _sites(fit: Fit, model: Model, table: Table, site: str | None) -> dict[str, Flags]:
@@ -114,9 +112,3 @@ def _linear(fit: Fit, recipe: Recipe, part: Part) -> Floats:
         eta = estimates @ x + (0 if block.offset is None else block.offset)
         pieces.append([eta, np.nan * eta if covariance is None else np.sqrt(np.abs((covariance @ x * x).sum(axis=0)))])
     return np.concatenate(pieces, axis=1)
-
-
-def _mean(loss: Loss, eta: Floats) -> Floats:
-    if isinstance(loss, Binomial) and loss.link != "log":
-        return np.exp(-loss.derivatives(np.ones_like(eta), eta).value)
-    return MEANS[loss.link](eta)[0] if loss.separate_rows else np.exp(eta)

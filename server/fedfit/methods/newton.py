@@ -55,7 +55,8 @@ def fit(federation: Federation, problem: Problem) -> Estimate:
             step = step / 2 if round_ else 0 * step
             continue
 
-        at.setdefault("hessian", at.get("rough_hessian", np.zeros(0)))
+        if rough:
+            at["hessian"] = at.pop("rough_hessian")
         b, best = b + step, float(at["loss"])
         if rough and not is_definite(at["hessian"]):
             step, rate = 0 * step, None

@@ -9,7 +9,7 @@ from fedfit.methods.federation import Federation
 from fedfit.methods.problem import Problem, evaluate
 from fedfit_common.columns import Flags, Floats
 from fedfit_common.errors import BadInput, NoFit
-from fedfit_common.formula import declared_levels, render, suggest
+from fedfit_common.formula import render, suggest
 from fedfit_common.maths.basis import Basis
 from fedfit_common.maths.linear import independent_columns, inverse, pivots, solve
 from fedfit_common.model import Model
@@ -114,12 +114,7 @@ def _penalised(analysis: Analysis, model: Model, design: Design) -> Flags:
 def _summarise(federation: Federation, model: Model, design: Design, p: int, quadratic: bool) -> Quantities:
     if not p:
         raise BadInput("The model has no columns. Add a term, or the intercept.")
-    declared = [
-        (index, level)
-        for index, variable in enumerate(model.variables)
-        if declared_levels(variable) is not None
-        for level in design.variables[index].levels
-    ]
+    declared = model.declared(design)
     shapes: dict[str, Shape] = {"rows": (), "dropped": (), "weight": (), "sums": (p + 2,), "squares": (p + 2,)}
     shapes["level_rows"] = (len(declared),)
     if federation.matrices and p > MOST_MATRIX_COLUMNS:
