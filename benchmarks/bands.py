@@ -2,23 +2,29 @@
 
 OPENBLAS_NUM_THREADS=1 python benchmarks/bands.py [--size full]
 
-With no options it runs the whole grid, and prints each design's rows as they end. The oracle is the de-biased lasso
-on all the rows, with a band of the same shape that covers exactly 95% of the replications.
+With no options it runs the whole grid. Each cell is the coverage in percent, then the width over the oracle's. The oracle
+is the de-biased lasso on all the rows, with a band of the same shape that covers exactly 95% of the replications.
 """
 
 import argparse
+import copy
 import itertools
-import time
+import operator
 import zlib
 from collections import defaultdict
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
 import pyarrow as pa
 from scipy.special import expit
 
+from fedfit.methods import debiasing
 from fedfit.methods.bands import BOOTSTRAPS
 from fedfit.simulation import Simulation
+from fedfit_client.design.block import join
+from fedfit_client.design.engines import FewBlocks
+from fedfit_client.statistics import lead_inverse
 from fedfit_common.errors import NoFit
 from fedfit_common.wire.arrays import decode
 
@@ -30,6 +36,16 @@ LAYOUTS = ("like", "unlike", "binary", "intercepts")
 SHARES = np.geomspace(1, 8, 8) / np.geomspace(1, 8, 8).sum()
 SCALES = np.geomspace(0.5, 2, 8)[[3, 7, 0, 5, 2, 6, 4, 1]]
 PARTS = np.linspace(0.3, 1, 8)[[5, 0, 7, 2, 6, 3, 1, 4]]
+
+
+class Found(NamedTuple):
+    errors: np.ndarray
+    half_widths: np.ndarray
+    converged: bool
+
+    @property
+    def covers(self):
+        return (self.errors <= self.half_widths).all()
 
 
 class Design(NamedTuple):
@@ -69,98 +85,136 @@ class Design(NamedTuple):
         return pa.table({"y": y} | {f"x{i}": column for i, column in enumerate(x)})
 
     def federate(self, table, sites):
-        cuts = self.cuts(sites) if sites > 1 else [0, len(table)]
-        frames = {f"s{i:02}": table[start:end] for i, (start, end) in enumerate(itertools.pairwise(cuts))}
         options = {"family": "gaussian" if self.model.startswith("linear") else "binomial", "debias": True}
+        cuts = self.cuts(sites) if sites > 1 else [0, len(table)]
         if self.layout != "intercepts":
-            return Remembering(frames, "y ~ .", **options, lambda_="cv")
-        terms = table.column_names[1:]
-        return Remembering(frames, "y ~ . + site", **options, lambda_="cv", unpenalised="site", band_terms=terms)
+            return Quick(table, cuts, "y ~ .", **options, lambda_="cv" if sites > 1 else None)
+        frames = {f"s{i}": table[start:end] for i, (start, end) in enumerate(itertools.pairwise(cuts))}
+        return Simulation(frames, "y ~ . + site", **options, unpenalised="site", band_terms=table.column_names[1:])
 
 
-class Remembering(Simulation):
-    """Fits that differ only in their last steps repeat their first requests, whose answers are kept."""
+class Quick(Simulation):
+    """The sites' own statistics, with less waiting.
 
-    def __init__(self, *arguments, **options):
-        self._answers = {}
-        super().__init__(*arguments, **options)
+    A sum does not depend on how the rows are split, so all the sites but the lead share one table, which is cut up only
+    for replies that are wanted site by site. Fits that differ only in their last steps share their first answers.
+    """
 
-    def each(self, statistic, shapes):
-        return self._recall(super().each, statistic, shapes)
+    def __init__(self, table, cuts, formula, **options):
+        lead = np.argmax(np.diff(cuts))
+        frames = {"lead": table[cuts[lead] : cuts[lead + 1]]}
+        if len(cuts) > 2:
+            frames["rest"] = pa.concat_tables([table[: cuts[lead]], table[cuts[lead + 1] :]]).combine_chunks()
+        self._whole, self._answers = list(frames), {}
+        super().__init__(frames, formula, **options)
+        self.lead = "lead"
+        if "rest" in frames:
+            rest, ends = self._workspaces["rest"], np.cumsum([0, *np.delete(np.diff(cuts), lead)])
+            rows = join(rest.rows.fold(lambda block: [block], operator.add))
+            for site, (start, end) in enumerate(itertools.pairwise(ends)):
+                matrix = copy.copy(rest.matrix)
+                matrix.blocks = FewBlocks([rows.take(slice(start, end))])
+                matrix.cohort = replace(matrix.cohort, rows=end - start)
+                self._workspaces[f"s{site}"] = replace(rest, matrix=matrix)
+            self.sites = [site for site in self._workspaces if site != "rest"]
 
-    def ask(self, site, statistic, shapes):
-        return self._recall(lambda *request: Simulation.ask(self, site, *request), statistic, shapes, site)
+    def sum(self, statistic, shapes):
+        replies = [self._compute(site, statistic, shapes) for site in self._whole]
+        return {name: np.sum([each[name] for each in replies], axis=0) for name in shapes}
 
-    def _recall(self, compute, statistic, shapes, site=None):
-        if (key := (site, statistic.SerializeToString(), *shapes)) not in self._answers:
-            self._answers[key] = compute(statistic, shapes)
+    def _compute(self, site, statistic, shapes):
+        if (key := (site, hash(statistic.SerializeToString()), *shapes)) not in self._answers:
+            self._answers[key] = super()._compute(site, statistic, shapes)
         return self._answers[key]
 
 
+def remembered(invert):
+    """The three bootstraps ask for the same inverse."""
+    last = {}
+
+    def recall(hessian, *rest):
+        if not np.array_equal(hessian, last.get("hessian")):
+            last.update(theta=invert(hessian, *rest), hessian=hessian)
+        return last["theta"]
+
+    return recall
+
+
 def measure(design, simulation, **options):
-    """Each coefficient's error and its half-width, or None if there is no fit."""
+    """Each coefficient's error and half-width, and whether the fit converged; or None if there is no fit."""
     try:
         result = simulation.fit(**options).result
     except NoFit:
         return None
     columns = slice(1, 1 + len(design.truth))
-    return np.abs(decode(result.estimates)[columns] - design.truth), decode(result.band_half_widths)[columns]
+    errors = np.abs(decode(result.estimates)[columns] - design.truth)
+    return Found(errors, decode(result.band_half_widths)[columns], result.converged)
 
 
-def report(design, labels, found, oracle, started):
-    fitted = [each for each in found if each is not None]
-    coverage = width = "-"
-    if fitted:
-        coverage = f"{100 * np.mean([(error <= half).all() for error, half in fitted]):.1f}"
-        width = f"{np.mean([half for _, half in fitted]) / oracle:.2f}"
-    cells = (*design, *labels, len(found), len(found) - len(fitted), coverage, width, round(time.time() - started))
+def summary(found, oracle):
+    if not (fitted := list(filter(None, found))):
+        return "no fit"
+    coverage, width = np.mean([each.covers for each in fitted]), np.mean([each.half_widths for each in fitted])
+    missing = len(found) - len(fitted)
+    return f"{100 * coverage:.1f}, {width / oracle:.2f}" + f" ({missing} no fit)" * bool(missing)
+
+
+def convergence(found):
+    if not (covers := [each.covers for each in found if each and each.converged]):
+        return "0"
+    return f"{len(covers)}: {100 * np.mean(covers):.1f}"
+
+
+def row(*cells):
     print("|", " | ".join(map(str, cells)), "|", flush=True)
 
 
 def run(design, arguments):
-    started, plain = time.time(), {"method": "newton", "lambda_": None}
-    # Sums do not depend on how the rows are split, so one site stands for every split.
+    newton = {"method": "newton", "lambda_": None}
     whole = 8 if design.layout == "intercepts" else 1
     pooled = [
-        measure(design, design.federate(design.draw(i), whole), **plain, simultaneous="pooled", seed=i)
+        measure(design, design.federate(design.draw(i), whole), **newton, simultaneous="pooled", seed=i)
         for i in range(arguments.replications)
     ]
-    errors, halves = np.moveaxis([each for each in pooled if each is not None], 1, 0)
-    studentised = np.quantile((errors / halves).max(axis=1), 0.95) * halves.mean()
-    one_width = np.quantile(errors.max(axis=1), 0.95)
-    report(design, ("any", "newton", "pooled"), pooled, studentised, started)
+    errors, halves = np.moveaxis([each[:2] for each in pooled if each], 1, 0)
+    oracles = dict.fromkeys(BOOTSTRAPS, np.quantile(errors.max(axis=1), 0.95))
+    oracles["pooled"] = np.quantile((errors / halves).max(axis=1), 0.95) * halves.mean()
+    row(*design[1:], "any", len(pooled), "newton", summary(pooled, oracles["pooled"]), "", "", "")
 
-    # The paper's two bootstraps run as published: with one width, and without the test that the sites are alike.
-    cells = {("newton", kind): plain | {"simultaneous": kind, "published": True} for kind in BOOTSTRAPS[1:]}
-    cells["newton", "k-grad, tested"] = plain | {"simultaneous": "k-grad"}
-    for rounds, kind in itertools.product(arguments.rounds, BOOTSTRAPS):
-        options = {"method": "csl", "rounds": rounds, "simultaneous": kind, "published": kind != "pooled"}
-        cells[f"csl {rounds}", kind] = options
-    for sites in arguments.sites if design.layout in ("like", "binary") else [8] * bool(arguments.sites):
-        found, started = defaultdict(list), time.time()
-        for i in range(arguments.split_replications or arguments.replications):
+    methods = {"newton": newton} | {f"csl {each}": {"method": "csl", "rounds": each} for each in arguments.rounds}
+    replications = arguments.split_replications or arguments.replications
+    for sites in [8] if design.layout == "unlike" and arguments.sites else arguments.sites:
+        found = defaultdict(list)
+        for i in range(replications):
             simulation = design.federate(design.draw(i), sites)
-            for cell, options in cells.items():
-                found[cell].append(measure(design, simulation, **options, seed=i))
-        for cell, options in cells.items():
-            oracle = studentised if options["simultaneous"] == "pooled" else one_width
-            report(design, (sites, *cell), found[cell], oracle, started)
+            for (method, options), kind in itertools.product(methods.items(), BOOTSTRAPS):
+                if (method, kind) != ("newton", "pooled"):
+                    shared = {"simultaneous": kind, "draws": 500, "seed": i, "published": arguments.published}
+                    found[method, kind].append(measure(design, simulation, **options, **shared))
+        for method in methods:
+            cells = [summary(each, oracles[kind]) if (each := found[method, kind]) else "" for kind in BOOTSTRAPS]
+            settled = convergence(found[method, "pooled"]) if method != "newton" else ""
+            row(*design[1:], sites, replications, method, *cells, settled)
 
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("--size", choices=SIZES, default="small")
-    for name, choices in (("covariances", CORRELATIONS), ("models", MODELS), ("layouts", LAYOUTS)):
+    for name, choices in (("covariances", CORRELATIONS), ("models", MODELS)):
         parser.add_argument(f"--{name}", nargs="+", choices=choices, default=list(choices))
+    parser.add_argument("--layouts", nargs="+", choices=LAYOUTS, default=["like"])
     parser.add_argument("--sites", nargs="*", type=int, default=[4, 8, 16, 32, 64], help="none: only newton's pooled")
     parser.add_argument("--rounds", nargs="*", type=int, default=[1, 2, 3, 4], help="none: no csl")
     parser.add_argument("--replications", type=int, default=400)
     parser.add_argument("--split-replications", type=int, help="fewer, for the cells that depend on the split")
+    parser.add_argument("--published", action="store_true", help="for those cells; unlike sites refuse them without")
     arguments = parser.parse_args()
-    print(
-        "| size | covariance | model | layout | sites | method | bootstrap | replications | no fit | coverage, % "
-        "| width / oracle | seconds |\n" + "|---" * 12 + "|"
-    )
+    if arguments.sites and "intercepts" in arguments.layouts:
+        parser.error("with intercepts only newton's pooled is run: give --sites with no number")
+    for module in (debiasing, lead_inverse):
+        module.nodewise_inverse = remembered(module.nodewise_inverse)
+    row("covariance", "model", "layout", "sites", "replications", "method", *BOOTSTRAPS, "converged: coverage")
+    row(*["---"] * 10)
     for layout, covariance, model in itertools.product(arguments.layouts, arguments.covariances, arguments.models):
         run(Design(arguments.size, covariance, model, layout), arguments)
 

@@ -28,7 +28,7 @@ def standardised(sites):
     return X @ back, y, back
 
 
-def lasso(Z, y, family, strength):
+def lasso(Z, y, family, strength, support=None):
     """As a smooth problem in the coefficients' positive and negative parts."""
     cumulant, mean, _ = FAMILIES[family]
     both, slopes = np.hstack([Z, -Z]), np.tile(strength * (np.arange(Z.shape[1]) > 0), 2)
@@ -37,7 +37,8 @@ def lasso(Z, y, family, strength):
         eta = both @ parts
         return np.mean(cumulant(eta) - y * eta) + slopes @ parts, both.T @ (mean(eta) - y) / len(y) + slopes
 
-    found = minimize(objective, 0 * slopes, jac=True, bounds=[(0, None)] * len(slopes), tol=1e-15)
+    allowed = np.tile(np.ones(Z.shape[1], bool) if support is None else support, 2)
+    found = minimize(objective, 0 * slopes, jac=True, bounds=[(0, None if each else 0) for each in allowed], tol=1e-15)
     return np.subtract(*np.split(found.x, 2))
 
 
@@ -58,20 +59,78 @@ def inverse(Z, variances):
     return theta
 
 
-@pytest.mark.parametrize("method", ["newton", "csl"])
+def made_exact(theta, Z, variances, S):
+    """First a Newton step within the support, then Theta on the gradient that the step leaves."""
+    H, newton = Z.T * variances @ Z / len(Z), np.zeros_like(theta)
+    newton[np.ix_(S, S)] = np.linalg.inv(H[np.ix_(S, S)])
+    return newton + theta @ (np.eye(len(H)) - H @ newton)
+
+
+@pytest.mark.parametrize(("method", "published"), [("newton", False), ("newton", True), ("csl", False)])
 @pytest.mark.parametrize("family", FAMILIES)
-def test_against_the_formulas(family, method):
+def test_against_the_formulas(family, method, published):
     sites = sparse_sites(family=family, columns=5, unlike=method == "newton")
-    options = {"draws": 2000} if method == "csl" else {}
+    options = {"draws": 2000} if method == "csl" else {"published": published}
     fit = Simulation(sites, "y ~ .", family=family, debias=True, method=method, lambda_=0.03, **options).fit()
     (Z, y, back), (_, mean, variance) = standardised(sites), FAMILIES[family]
     b = lasso(Z, y, family, 0.03)
+    if method == "newton" and family != "gaussian" and not published:
+        b = lasso(Z, y, family, 0.02 * 0.03, b != 0)
     used = slice(None if method == "newton" else len(sites["s0"]))
     theta, scores = inverse(Z[used], variance(Z[used] @ b)), Z * (mean(Z @ b) - y)[:, None]
+    if not published:
+        theta = made_exact(theta, Z[used], variance(Z[used] @ b), b != 0)
     np.testing.assert_allclose(estimates(fit), back @ (b - theta @ scores.mean(axis=0)), atol=2e-6)
     # The lead's errors come from 2,000 draws, so each is off by 1.6% or so.
     expected = (scores @ theta.T @ back.T).std(axis=0) / np.sqrt(len(y))
     np.testing.assert_allclose(errors(fit), expected, rtol=1e-5 if method == "newton" else 0.08)
+
+
+def test_the_published_average_against_its_formula():
+    sites = sparse_sites(columns=5)
+    fit = Simulation(sites, "y ~ .", method="debiased-average").fit(published=True)
+    total, variances, N = 0, 0, sum(map(len, sites.values()))
+    for name, site in sites.items():
+        (Z, y, back), n = standardised({name: site}), len(site)
+        b = lasso(Z, y, "gaussian", 1e3)
+        for _ in range(5):
+            b = lasso(Z, y, "gaussian", np.sqrt(np.mean((Z @ b - y) ** 2) * np.log(6) / n))
+        influence = Z * (Z @ b - y)[:, None] @ inverse(Z, np.ones(n)).T @ back.T
+        total += n * (back @ b - influence.mean(axis=0))
+        variances += n**2 * influence.var(axis=0) / (n - np.count_nonzero(b))
+    # A site stops tuning once its lambda is within 2%. The intercept's row of Theta depends on the columns' centres.
+    assert (np.abs(estimates(fit) - total / N) < 0.02 * errors(fit))[1:].all()
+    np.testing.assert_allclose(errors(fit)[1:], np.sqrt(variances[1:]) / N, rtol=2e-3)
+
+
+def equicorrelated(seed, sites, rows, columns, real, logistic=False):
+    rng = np.random.default_rng(seed)
+    x = rng.standard_normal((sites * rows, columns)) + 2 * rng.standard_normal((sites * rows, 1))
+    eta = x[:, :real].sum(axis=1) / np.sqrt(5)
+    y = 1.0 * (rng.logistic(size=len(x)) < eta) if logistic else eta + rng.standard_normal(len(x))
+    table = pd.DataFrame(x / np.sqrt(5), columns=[f"x{i}" for i in range(columns)]).assign(y=y)
+    return {f"s{i:02}": table[i * rows : (i + 1) * rows] for i in range(sites)}
+
+
+def test_large_logistic_effects_are_not_shrunk():
+    found = []
+    for seed in range(15):
+        fit = Simulation(equicorrelated(seed, 2, 1000, 30, 8, True), "y ~ .", family="binomial", debias=True).fit()
+        found.append(((estimates(fit) - 1) / errors(fit))[1:9])
+    assert abs(np.mean(found)) < 0.3
+    assert np.mean(np.abs(found) < 1.96) > 0.9
+
+
+def test_csl_tunes_among_strongly_correlated_columns():
+    simulation = Simulation(equicorrelated(0, 8, 100, 100, 3), "y ~ .", debias=True, method="csl")
+    assert {"x0", "x1", "x2"} <= set(simulation.fit(simultaneous="pooled").selected)
+
+
+def test_csl_from_a_tiny_lead_does_not_pass_for_converged():
+    simulation = Simulation(equicorrelated(0, 40, 30, 60, 20), "y ~ .", debias=True, method="csl")
+    with pytest.raises(fedfit.NoFit, match="did not converge"):
+        simulation.fit()
+    assert not simulation.fit(rounds=2).converged
 
 
 @pytest.mark.parametrize("family", FAMILIES)

@@ -8,7 +8,7 @@ from fedfit_client.statistics.evaluation import evaluate
 from fedfit_client.statistics.multipliers import draw
 from fedfit_client.statistics.workspace import Workspace
 from fedfit_common.errors import BadInput
-from fedfit_common.maths.nodewise import nodewise_inverse
+from fedfit_common.maths.nodewise import exact_on, nodewise_inverse
 from fedfit_common.wire.arrays import Quantities, decode
 from fedfit_common.wire.v1.debiasing_pb2 import LeadInverse
 
@@ -18,7 +18,10 @@ def compute(workspace: Workspace, request: LeadInverse, wanted: Collection[str])
     b, factors, g = (decode(each, (basis.size,)) for each in (request.coefficients, request.factors, request.gradient))
     at = evaluate(workspace.rows, workspace.loss, b, ["loss", "information"])
     workspace.admit(at["loss"])
-    theta = nodewise_inverse(at["information"] / workspace.moments.weight, rows, factors)
+    H = at["information"] / workspace.moments.weight
+    theta = nodewise_inverse(H, rows, factors)
+    if not request.published and np.count_nonzero(b) < rows / 3:
+        theta = exact_on(b != 0, theta, H)
 
     if max(request.band, default=0) >= len(basis.scale):
         raise BadInput("The band names columns that the design does not have.")

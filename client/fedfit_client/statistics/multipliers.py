@@ -1,5 +1,6 @@
 """The multiplier bootstrap's sums. Whoever knew the multipliers could solve for every row's gradient."""
 
+import math
 import secrets
 from collections.abc import Collection
 
@@ -7,9 +8,11 @@ import numpy as np
 
 from fedfit_client.design.block import Block
 from fedfit_client.design.rows import Cross, Total
+from fedfit_client.statistics.evaluation import evaluate
 from fedfit_client.statistics.workspace import Workspace
 from fedfit_common.columns import Floats
 from fedfit_common.errors import BadInput
+from fedfit_common.maths.linear import normal_draws
 from fedfit_common.maths.nodewise import MOST_SITE_DRAWS
 from fedfit_common.wire.arrays import Quantities, decode
 from fedfit_common.wire.v1.debiasing_pb2 import Multipliers
@@ -24,9 +27,18 @@ def draw(workspace: Workspace, b: Floats, draws: int) -> Quantities:
     if not 0 < draws <= MOST_SITE_DRAWS:
         raise BadInput(f"A site makes at most {MOST_SITE_DRAWS:,} draws. Use fewer --draws.")
 
+    rows, p = workspace.rows, len(b)
+    if p < draws:  # the same distribution, without a multiplier for every row and draw
+        at = evaluate(rows, workspace.loss, b, ["loss", "gradient", "meat"])
+        workspace.admit(at["loss"])
+        G, n = at["gradient"], workspace.matrix.cohort.rows
+        t = math.sqrt(n) * _secret().standard_normal((draws, 1))
+        Z = normal_draws(_secret(), at["meat"] - np.outer(G, G) / n, draws) + t * G / n
+        return {"gradient": G, "draws": np.hstack([Z, t])}
+
     def summands(block: Block, eta: Floats) -> dict[str, Total | Cross]:
         value, slope, _ = workspace.loss.derivatives(block.y, eta)
-        e = np.random.default_rng(secrets.randbits(128)).standard_normal((draws, len(eta)))
+        e = _secret().standard_normal((draws, len(eta)))
         score = block.weight * slope
         return {
             "loss": Total(block.weight * value),
@@ -35,6 +47,10 @@ def draw(workspace: Workspace, b: Floats, draws: int) -> Quantities:
             "sum": Total(e),
         }
 
-    totals = workspace.rows.sweep(b, summands)
+    totals = rows.sweep(b, summands)
     workspace.admit(totals["loss"])
     return {"gradient": totals["gradient"], "draws": np.column_stack([totals["scores"], totals["sum"]])}
+
+
+def _secret() -> np.random.Generator:
+    return np.random.default_rng(secrets.randbits(128))

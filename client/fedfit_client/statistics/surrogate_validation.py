@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Collection, Sequence
+from contextlib import suppress
 from dataclasses import replace
 
 import numpy as np
@@ -13,6 +14,7 @@ from fedfit_client.statistics.workspace import Workspace
 from fedfit_common.columns import Flags, Floats
 from fedfit_common.errors import BadInput, NoFit
 from fedfit_common.maths.penalties import Penalty
+from fedfit_common.maths.sparse_quadratic import TooDense
 from fedfit_common.wire.arrays import Quantities, decode
 from fedfit_common.wire.v1.optimisers_pb2 import SurrogateValidation
 
@@ -75,14 +77,12 @@ def _scores(
     at = workspace.rows.sweep(b, train)
     K = damped(workspace, at["curvature"] / at["weight"])
     rows = np.count_nonzero(~held)
-    most = rows if len(b) <= rows else rows / 3
-    fits: list[Floats] = []
-    for penalty in penalties:
-        c = fits[-1] if fits else np.zeros_like(b)
-        wanting = (c != 0) | (np.abs(training + K @ (c - b)) > penalty.slopes(c))
-        if fits and penalty.alpha == 1 and np.count_nonzero(wanting) > most:
-            break  # only the damping would bound this surrogate, and its solution is dense and slow
-        fits.append(penalty.minimise(K, training, b, c))
+    # Only the damping would bound a surrogate whose solution is denser than this, and solving it is slow.
+    most = 0.75 * rows if len(b) > rows and penalties[0].alpha == 1 else math.inf
+    fits = [penalties[0].minimise(K, training, b, np.zeros_like(b))]
+    with suppress(TooDense):
+        for penalty in penalties[1:]:
+            fits.append(penalty.minimise(K, training, b, fits[-1], most))
 
     def test(block: Block, eta: Floats) -> dict[str, Total]:
         w = block.weight * held[block.span]

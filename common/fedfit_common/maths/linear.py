@@ -39,5 +39,5 @@ def inverse(matrix: Floats) -> Floats:
 
 def normal_draws(rng: np.random.Generator, covariance: Floats, draws: int) -> Floats:
     """By a Cholesky factor, which unlike eigenvectors is the same on every machine. The matrix may be singular."""
-    jitter = 1e-10 * np.diag(covariance).max() * np.eye(len(covariance))
+    jitter = max(1e-10 * np.diag(covariance).max(), 1e-300) * np.eye(len(covariance))
     return np.asarray(rng.standard_normal((draws, len(covariance))) @ np.linalg.cholesky(covariance + jitter).T)

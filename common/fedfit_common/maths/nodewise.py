@@ -52,6 +52,18 @@ def nodewise_inverse(hessian: Floats, rows: float, factors: Floats) -> Floats:
     return theta
 
 
+def exact_on(support: Flags, theta: Floats, hessian: Floats) -> Floats:
+    """Theta + (I - Theta H)_S H_SS^-1, which inverts H exactly on the columns S of the support.
+
+    De-biasing leaves the error (I - Theta H)(b - truth). Most of b - truth is the lasso's shrinkage, which lies in S.
+    """
+    S, exact = np.flatnonzero(support), theta.copy()
+    left = -theta @ hessian[:, S]
+    left[S, np.arange(len(S))] += 1
+    exact[:, S] += left @ np.linalg.pinv(hessian[np.ix_(S, S)], ALIASED, hermitian=True)
+    return exact
+
+
 def _together(C: Floats, columns: Indices, rates: Floats) -> tuple[Floats, Flags]:
     """Block pivoting on all the regressions at once. It is exact where it ends, but it can cycle.
 

@@ -1,5 +1,6 @@
 """Penalties on standardised coefficients. Lambda and alpha mean what they mean in glmnet."""
 
+import math
 from dataclasses import dataclass, field, replace
 
 import numpy as np
@@ -69,7 +70,14 @@ class Penalty:
     def same_weights(self, other: "Penalty", tolerance: float) -> bool:
         return bool(np.abs(self.factors - other.factors).max() <= tolerance)
 
-    def minimise(self, curvature: Floats, gradient: Floats, b: Floats, guess: Floats | None = None) -> Floats:
+    def minimise(
+        self,
+        curvature: Floats,
+        gradient: Floats,
+        b: Floats,
+        guess: Floats | None = None,
+        largest_support: float = math.inf,
+    ) -> Floats:
         """The c that minimises g'(c - b) + (c - b)' M (c - b) / 2 + penalty(c).
 
         For SCAD and MCP it is a stationary point, reached from b. A guess only saves time.
@@ -78,7 +86,7 @@ class Penalty:
             return b - solve(curvature, gradient)
         c, convex, target = b if guess is None else guess, self.linearised(b), curvature @ b - gradient
         for _ in range(MOST_REWEIGHTINGS):
-            c = minimise_quadratic(curvature, target, convex.slopes(c), self.ridge, c)
+            c = minimise_quadratic(curvature, target, convex.slopes(c), self.ridge, c, largest_support)
             previous, convex = convex, self.linearised(c)
             if convex.same_weights(previous, 1e-10):
                 break

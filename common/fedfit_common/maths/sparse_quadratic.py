@@ -1,5 +1,7 @@
 """The one penalised quadratic solver: an active-set method, exact to rounding, whose work is all in LAPACK."""
 
+import math
+
 import numpy as np
 from numpy.typing import NDArray
 
@@ -12,7 +14,13 @@ FEWEST_ENTRANTS = 10
 JITTER = 1e-11
 
 
-def minimise_quadratic(M: Floats, c: Floats, slopes: Floats, ridge: Floats | float, start: Floats) -> Floats:
+class TooDense(Exception):
+    """The support grew past what the caller has a use for."""
+
+
+def minimise_quadratic(
+    M: Floats, c: Floats, slopes: Floats, ridge: Floats | float, start: Floats, largest_support: float = math.inf
+) -> Floats:
     """Minimises b'Mb / 2 - c'b + sum(slopes |b|) + sum(ridge b^2) / 2, for M positive semi-definite.
 
     With the signs of the working set fixed, the problem is a linear system. Each pass lets in the coordinates that
@@ -22,7 +30,8 @@ def minimise_quadratic(M: Floats, c: Floats, slopes: Floats, ridge: Floats | flo
     jitter = JITTER * max(float(M.diagonal().max()), 1e-300)
     tolerance = 1e-12 * max(float(np.abs(c).max()), 1e-300)
     for _ in range(100 + 10 * len(b)):
-        support = np.flatnonzero(b)
+        if len(support := np.flatnonzero(b)) > largest_support:
+            raise TooDense
         gradient = (b[support] @ M[support] if 4 * len(support) < len(b) else M @ b) + ridge * b - c
         signs = np.where(b != 0, np.sign(b), -np.sign(gradient))
         residual = gradient + slopes * signs

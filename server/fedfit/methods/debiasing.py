@@ -4,23 +4,30 @@ With newton, Theta comes from the pooled Hessian. With CSL (Yu, Chao and Cheng 2
 at the lead, and only p-vectors travel.
 """
 
+import math
 from dataclasses import replace
 
 import numpy as np
 
-from fedfit.methods import bands, csl_tuning
+from fedfit.methods import bands, csl_tuning, proximal_newton
 from fedfit.methods.federation import Federation
 from fedfit.methods.problem import Estimate, Fitter, Problem, evaluate
 from fedfit.methods.site_gradients import SiteGradients, check_lead
+from fedfit.methods.tuning import Task
 from fedfit_common.columns import Floats
 from fedfit_common.errors import NoFit
-from fedfit_common.maths.nodewise import Undetermined, nodewise_inverse
+from fedfit_common.maths.nodewise import Undetermined, exact_on, nodewise_inverse
+from fedfit_common.maths.penalties import Penalty
 from fedfit_common.wire.arrays import encode
 from fedfit_common.wire.v1.debiasing_pb2 import LeadInverse, Multipliers
 from fedfit_common.wire.v1.statistics_pb2 import Statistic
 
 SITE_DRAWS = 500
 CSL_ROUNDS = 4
+# The share of lambda that a refit keeps, so that it stays finite where the support separates the outcome.
+RELAXED = 0.02
+# Standard errors by which a settled gradient may pass the largest that chance would give.
+MARGIN = 1.2
 NOTE = "De-biased: the intervals assume that few of the true coefficients are far from zero."
 
 
@@ -31,7 +38,7 @@ def fit(federation: Federation, problem: Problem, method: Fitter) -> Estimate:
         estimate = _at_lead(federation, problem, sparse.coefficients)
     else:
         sparse = method(federation, problem)
-        estimate = _pooled(federation, problem, sparse.coefficients)
+        estimate = _pooled(federation, problem, _refitted(federation, problem, sparse))
     figures = {name: value for name, value in sparse.figures.items() if name in ("lambda", "lambda_1se", "n_nonzero")}
     trace = [*sparse.trace, estimate.coefficients]
     return replace(estimate, figures=figures, trace=trace, path=sparse.path, se="robust", notes=[NOTE, *estimate.notes])
@@ -48,16 +55,28 @@ def _tuned(federation: Federation, problem: Problem) -> Estimate:
     return Estimate(b, None, figures, trace=trace, path=path)
 
 
+def _refitted(federation: Federation, problem: Problem, sparse: Estimate) -> Floats:
+    """De-biasing is one Newton step, which undoes shrinkage in full only if the loss is quadratic."""
+    b = sparse.coefficients
+    if problem.analysis.published or problem.loss.quadratic:
+        return b
+    slopes = problem.penalised * np.where(b != 0, RELAXED * sparse.figures["lambda"], 1e6 * problem.curvature)
+    refit = proximal_newton.descend(federation, problem, [Task(Penalty("lasso", 1.0, factors=slopes))], b)[0]
+    return refit.b if refit.converged else b
+
+
 def _pooled(federation: Federation, problem: Problem, b: Floats) -> Estimate:
     at = evaluate(federation, b, ["gradient", "information", "meat"])
-    G, weight = at["gradient"], problem.weight
+    G, H, weight = at["gradient"], at["information"] / problem.weight, problem.weight
     try:
-        theta = nodewise_inverse(at["information"] / weight, problem.rows, problem.penalised.astype(np.float64))
+        theta = nodewise_inverse(H, problem.rows, problem.penalised.astype(np.float64))
     except Undetermined as error:
         name = problem.names[problem.basis.kept[error.column]]
         raise NoFit(
             f"`{name}` is constant, or a combination of other columns, so it has no interval. Drop it."
         ) from None
+    if not problem.analysis.published:
+        theta = exact_on(b != 0, theta, H)
     estimate = Estimate(
         b - theta @ G / weight, theta @ (at["meat"] - np.outer(G, G) / problem.rows) @ theta.T / weight**2
     )
@@ -66,7 +85,7 @@ def _pooled(federation: Federation, problem: Problem, b: Floats) -> Estimate:
 
 def _at_lead(federation: Federation, problem: Problem, b: Floats) -> Estimate:
     analysis, p, draws = problem.analysis, len(b), problem.analysis.draws or SITE_DRAWS
-    request = LeadInverse(coefficients=encode(b), factors=encode(problem.penalised))
+    request = LeadInverse(coefficients=encode(b), factors=encode(problem.penalised), published=analysis.published)
     request.band.extend(bands.members(problem) if analysis.simultaneous else [])
     if (units := bands.fixed_units(problem)) is not None:
         sites = SiteGradients(federation, problem, b)
@@ -76,8 +95,9 @@ def _at_lead(federation: Federation, problem: Problem, b: Floats) -> Estimate:
     multipliers = Statistic(multipliers=Multipliers(coefficients=encode(b), draws=draws))
     totals = federation.sum(multipliers, {"gradient": (p,), "draws": (draws, p + 1)})
     G, Z, t = totals["gradient"], totals["draws"][:, :-1], totals["draws"][:, -1:]
-    request.gradient.CopyFrom(encode(G / problem.weight))
-    request.pooled_draws.CopyFrom(encode((Z - t * G / problem.rows) / problem.weight))
+    g, noise = G / problem.weight, (Z - t * G / problem.rows) / problem.weight
+    converged = analysis.penalty.choice != "cv" or _settled(problem, g, noise)
+    request.MergeFrom(LeadInverse(gradient=encode(g), pooled_draws=encode(noise)))
     shapes = {"correction": (p,), "errors": (len(problem.columns),), "maxima": (draws,)}
     lead = federation.ask(federation.lead, Statistic(lead_inverse=request), shapes)
 
@@ -88,4 +108,15 @@ def _at_lead(federation: Federation, problem: Problem, b: Floats) -> Estimate:
         else None
     )
     note = "The inverse is the lead's own, so a small or unusual lead makes intervals cover too rarely. Prefer newton."
-    return Estimate(debiased, None, notes=[note], errors=errors, band=band, approximate=True)
+    return Estimate(debiased, None, notes=[note], errors=errors, band=band, converged=converged, approximate=True)
+
+
+def _settled(problem: Problem, g: Floats, noise: Floats) -> bool:
+    """Whether the pooled gradient is down to its own noise. The lead's inverse is too rough to remove any more."""
+    settled = bool(np.all(np.abs(g) <= (math.sqrt(2 * math.log(len(g))) + MARGIN) * noise.std(axis=0)))
+    if not (settled or problem.analysis.rounds or problem.analysis.published):
+        raise NoFit(
+            f"--debias --method csl did not converge in {CSL_ROUNDS} rounds, so its intervals would not hold. The lead "
+            "may have too few rows. Use --method newton, a larger --lead, or more --rounds."
+        )
+    return settled

@@ -25,7 +25,7 @@ def check_analysis(analysis: Analysis) -> Needs:
     model, method = Model.from_wire(analysis.model, ["."]), method_named(analysis.method)
     loss, name = model.loss, analysis.method
     for option in METHOD_OPTIONS:
-        if getattr(analysis, option) and option not in (*method.options, *_bootstrap_options(analysis)):
+        if getattr(analysis, option) and option not in (*method.options, *_inference_options(analysis)):
             takers = [each for each in METHODS if option in method_named(each).options]
             raise BadInput(f"--method {name} takes no --{option}. These do: {', '.join(takers)}.")
     if not (loss.minimised or method.equations):
@@ -57,8 +57,9 @@ def check_analysis(analysis: Analysis) -> Needs:
     return needs
 
 
-def _bootstrap_options(analysis: Analysis) -> tuple[str, ...]:
-    return {"k-grad": ("published",), "n+k-1-grad": ("published", "lead")}.get(analysis.simultaneous, ())
+def _inference_options(analysis: Analysis) -> tuple[str, ...]:
+    bootstrap = {"k-grad": ("published",), "n+k-1-grad": ("published", "lead")}.get(analysis.simultaneous, ())
+    return bootstrap + ("published",) * analysis.debias
 
 
 def _check_inference(analysis: Analysis, loss: Loss, needs: Needs) -> None:

@@ -30,7 +30,7 @@ class ScoreProfile(_message.Message):
     def __init__(self, coefficients: _Optional[_Union[_array_pb2.Array, _Mapping]] = ...) -> None: ...
 
 class LeadInverse(_message.Message):
-    __slots__ = ("coefficients", "factors", "gradient", "pooled_draws", "site_draws", "own_share", "band", "units")
+    __slots__ = ("coefficients", "factors", "gradient", "pooled_draws", "site_draws", "own_share", "band", "units", "published")
     COEFFICIENTS_FIELD_NUMBER: _ClassVar[int]
     FACTORS_FIELD_NUMBER: _ClassVar[int]
     GRADIENT_FIELD_NUMBER: _ClassVar[int]
@@ -39,6 +39,7 @@ class LeadInverse(_message.Message):
     OWN_SHARE_FIELD_NUMBER: _ClassVar[int]
     BAND_FIELD_NUMBER: _ClassVar[int]
     UNITS_FIELD_NUMBER: _ClassVar[int]
+    PUBLISHED_FIELD_NUMBER: _ClassVar[int]
     coefficients: _array_pb2.Array
     factors: _array_pb2.Array
     gradient: _array_pb2.Array
@@ -47,4 +48,5 @@ class LeadInverse(_message.Message):
     own_share: float
     band: _containers.RepeatedScalarFieldContainer[int]
     units: _array_pb2.Array
-    def __init__(self, coefficients: _Optional[_Union[_array_pb2.Array, _Mapping]] = ..., factors: _Optional[_Union[_array_pb2.Array, _Mapping]] = ..., gradient: _Optional[_Union[_array_pb2.Array, _Mapping]] = ..., pooled_draws: _Optional[_Union[_array_pb2.Array, _Mapping]] = ..., site_draws: _Optional[_Union[_array_pb2.Array, _Mapping]] = ..., own_share: _Optional[float] = ..., band: _Optional[_Iterable[int]] = ..., units: _Optional[_Union[_array_pb2.Array, _Mapping]] = ...) -> None: ...
+    published: bool
+    def __init__(self, coefficients: _Optional[_Union[_array_pb2.Array, _Mapping]] = ..., factors: _Optional[_Union[_array_pb2.Array, _Mapping]] = ..., gradient: _Optional[_Union[_array_pb2.Array, _Mapping]] = ..., pooled_draws: _Optional[_Union[_array_pb2.Array, _Mapping]] = ..., site_draws: _Optional[_Union[_array_pb2.Array, _Mapping]] = ..., own_share: _Optional[float] = ..., band: _Optional[_Iterable[int]] = ..., units: _Optional[_Union[_array_pb2.Array, _Mapping]] = ..., published: bool = ...) -> None: ...
