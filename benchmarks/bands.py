@@ -2,7 +2,7 @@
 
 OPENBLAS_NUM_THREADS=1 python benchmarks/bands.py [--size full]
 
-With no options it runs the whole grid. Each cell is the coverage in percent, then the width over the oracle's. The oracle
+With no options it runs the whole grid. A cell is the coverage in percent, then the width over the oracle's. The oracle
 is the de-biased lasso on all the rows, with a band of the same shape that covers exactly 95% of the replications.
 """
 

@@ -49,6 +49,8 @@ class ServedTable:
 
     def model(self, message: analysis_pb2.Model, dot: Sequence[str]) -> Model:
         model = Model.from_wire(message, dot)
+        if (last := self._cohort) and last.model == model:
+            return last.model  # which has been checked, and has worked out its properties
         served = set(self.columns)
         for name in dict.fromkeys([*names_in(formula_from_wire(message.formula)), *model.reads]):
             if name != SITE and self.table.find(name) not in served:

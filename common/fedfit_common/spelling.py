@@ -10,4 +10,6 @@ def level_key(label: str) -> str:
 
 def name_key(name: str) -> str:
     """Equal for column names that differ only in case, surrounding space or Unicode normal form."""
+    if name.isascii():
+        return name.lower().strip()
     return unicodedata.normalize("NFC", unicodedata.normalize("NFD", name).casefold()).strip()

@@ -77,7 +77,11 @@ class Block:
         if len(self.dense) == 1:
             corner = np.full((1, 1), weights.sum())
         elif weights.min() >= 0:
-            scaled = self.dense * np.sqrt(weights)
+            if 3 * np.count_nonzero(weights) < len(weights):  # as under a narrow kernel
+                scaled = self.dense.take(rows := np.flatnonzero(weights), axis=1)
+                scaled *= np.sqrt(weights[rows])
+            else:
+                scaled = self.dense * np.sqrt(weights)
             corner = scaled @ scaled.T  # numpy sends this form to syrk, at half the work
         else:
             corner = (self.dense * weights) @ self.dense.T

@@ -23,7 +23,7 @@ DEFAULT_MEMORY = 2 * 2**30
 WORKING_MEMORY = 256 * 2**20
 # Python and its libraries, the sample of rows, and the ledger's bitmaps.
 BASE_MEMORY = 224 * 2**20
-BLOCKS_PER_TASK = 8
+TASK_BYTES = 2**24
 CORES = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 # One pool for the process, since a rehearsal's sites share its cores.
 _THREADS = ThreadPoolExecutor(CORES, "fedfit-rows")
@@ -82,10 +82,9 @@ def fold_built(visit: Callable[[Block], T], merge: Callable[[T, T], T], build: C
 
 
 def fold_kept(visit: Callable[[Block], T], merge: Callable[[T, T], T], blocks: Sequence[Block]) -> Iterator[T]:
-    starts = range(0, len(blocks), BLOCKS_PER_TASK)
-    return _in_order(
-        [partial(fold_blocks, visit, merge, blocks[at : at + BLOCKS_PER_TASK]) for at in starts], 2 * CORES
-    )
+    each = max(TASK_BYTES // max((block.nbytes for block in blocks), default=1), 1)
+    tasks = [partial(fold_blocks, visit, merge, blocks[at : at + each]) for at in range(0, len(blocks), each)]
+    return _in_order(tasks, 2 * CORES)
 
 
 def _built(build: Callable[[], Iterator[Block]]) -> list[Block]:

@@ -15,7 +15,7 @@ from fedfit_common.wire.v1.analysis_pb2 import Design
 # A sample is a row set too, so even its smallest cell must be expected to hold this many rows.
 FEWEST_SAMPLED_IN_A_CELL = 30
 SAMPLE_BYTES = 32 * 2**20
-SAMPLE_BLOCK_ROWS = 4096
+SAMPLE_BLOCK_ROWS = 16384
 
 
 class Matrix:

@@ -6,6 +6,7 @@ from functools import cached_property
 from typing import NamedTuple, TypeVar
 
 import numpy as np
+from numpy.typing import NDArray
 
 from fedfit_client.design.block import Block
 from fedfit_client.design.engines import Blocks
@@ -64,7 +65,7 @@ class Rows:
             totals[name] = total
             if kind is not Total and not rotated:
                 half = self._outward(total)
-                totals[name] = half if kind is Cross else self._outward(half.swapaxes(-1, -2))
+                totals[name] = half if kind is Cross else self._outward_rows(half)
         return totals
 
     def fold(self, visit: Callable[[Block], T], merge: Callable[[T, T], T]) -> T:
@@ -72,7 +73,7 @@ class Rows:
 
     def columns(self, block: Block) -> Floats:
         """Z' for one of the matrix's blocks, written out."""
-        standard = self._outward(block.full().T).T
+        standard = self._outward_rows(block.full())
         return standard if self.basis.rotation is None else self.basis.rotation.T @ standard
 
     def thinned(self, stride: int) -> tuple[int, "Rows"]:
@@ -83,20 +84,32 @@ class Rows:
         return stride, replace(self, sample=sample) if stride > 1 else self
 
     @cached_property
-    def _affine(self) -> tuple[Floats, Floats]:
+    def _affine(self) -> tuple[NDArray[np.intp], Floats, Floats]:
+        """Z = (U[:, place] + shift) / scale."""
         kept = self.basis.kept
-        return (self.matrix.shift - self.basis.centre)[kept], self.basis.scale[kept]
+        return self.matrix.place[kept], (self.matrix.shift - self.basis.centre)[kept], self.basis.scale[kept]
 
     def _inward(self, coefficients: Floats) -> Floats:
-        shift, scale = self._affine
+        place, shift, scale = self._affine
         inner = np.zeros((*coefficients.shape[:-1], self.matrix.width))
-        inner[..., self.matrix.place[self.basis.kept]] = coefficients / scale
+        inner[..., place] = coefficients / scale
         inner[..., 0] += (coefficients / scale) @ shift
         return inner
 
     def _outward(self, inner: Floats) -> Floats:
-        shift, scale = self._affine
-        return np.asarray((inner[..., self.matrix.place[self.basis.kept]] + inner[..., :1] * shift) / scale)
+        place, shift, scale = self._affine
+        return _shifted(inner.take(place, -1), inner[..., :1] * shift, scale)
+
+    def _outward_rows(self, inner: Floats) -> Floats:
+        place, shift, scale = self._affine
+        return _shifted(inner.take(place, -2), inner[..., :1, :] * shift[:, None], scale[:, None])
+
+
+def _shifted(values: Floats, shift: Floats, scale: Floats) -> Floats:
+    """In place, since a matrix of many columns is slow to allocate."""
+    values += shift
+    values /= scale
+    return values
 
 
 def _contract(block: Block, summand: Total | Cross | Gram) -> Floats:

@@ -92,6 +92,8 @@ class StudySets:
 
 
 def crosses_site(model: Model) -> bool:
+    if SITE not in model.required:
+        return False
     terms = [[model.variables[index] for index in term] for term in model.terms.terms]
     groups = [*terms, *([each] for each in model.expressions)]
     named = ({name for each in group for name in names_in(each)} for group in groups)

@@ -3,7 +3,7 @@
 import threading
 import unicodedata
 from collections.abc import Callable, Iterable, Iterator
-from functools import partial
+from functools import cached_property, partial
 from typing import Any
 
 import numpy as np
@@ -93,15 +93,18 @@ class Snapshot:
         return Numbers(np.append(self._notation.numbers(cells.levels), np.nan)[cells.values])
 
     def add_hashes(self, totals: hashing.Hashes, header: str, part: int) -> None:
-        key = hashing.text_words(strings([name_key(header)]))[0]
         for place in self.places[header]:
-            column = self._column(place)
+            column, key = self._column(place), self._keys[header]
             cells = column.cells(part)
             if cells.levels is None:
                 hashing.add_numbers(totals, cells.values, key)
             else:
                 words = np.append(self._level_words(cells.levels, column.profile), hashing.MISSING)
                 totals += hashing.mix(words ^ key).take(cells.values)
+
+    @cached_property
+    def _keys(self) -> dict[str, np.uint64]:
+        return dict(zip(self.places, hashing.text_words(strings(map(name_key, self.places))), strict=True))
 
     def _level_words(self, levels: pa.Array, profile: Profile) -> hashing.Hashes:
         """A cell that reads as a number hashes as one in any column, so one bad cell changes no other row."""

@@ -136,9 +136,10 @@ def walk(expr: Expr) -> Iterator[Expr]:
 
 def names_in(expr: Expr | Formula) -> tuple[str, ...]:
     """The columns named, once each, in order of appearance. `.` is no column."""
-    roots = (expr.response, expr.right) if isinstance(expr, Formula) else (expr,)
-    names = (node.name for root in roots for node in walk(root) if isinstance(node, Name) and node != DOT)
-    return tuple(dict.fromkeys(names))
+    if isinstance(expr, Name):
+        return () if expr.name == DOT.name else (expr.name,)
+    roots = (expr.response, expr.right) if isinstance(expr, Formula) else children(expr)
+    return tuple(dict.fromkeys(name for root in roots for name in names_in(root)))
 
 
 def is_constant(expr: Expr) -> bool:

@@ -5,18 +5,22 @@ from statistics import NormalDist
 
 import numpy as np
 
-from fedfit_common.columns import Floats
+from fedfit_common.columns import Flags, Floats
 from fedfit_common.errors import BadInput
 from fedfit_common.maths.loss import Derivatives, Loss
 
 PEAK = 1 / math.sqrt(2 * math.pi)
 # Errors need the density at the quantile, which a kernel this much wider estimates more steadily.
 WIDER = 8
+# Past this many bandwidths the kernel is lost in rounding. Most rows are there, and are spared the work.
+REACH = 8.3
 
 
-def _clipped(z: Floats) -> Floats:
-    """The kernel is already nothing here, and further out it underflows, which is slow."""
-    return np.clip(z, -12, 12)
+def _kernel(z: Floats) -> tuple[Flags, Floats]:
+    """The rows within its reach, and the normal density."""
+    near, density = np.abs(z) < REACH, np.zeros_like(z)
+    density[near] = PEAK * np.exp(-(z[near] ** 2) / 2)
+    return near, density
 
 
 class Quantile(Loss):
@@ -37,19 +41,20 @@ class Quantile(Loss):
 
     def derivatives(self, y: Floats, eta: Floats) -> Derivatives:
         r, h = y - eta, self.scale
+        slope = (r < 0) - self.tau
         if not h:
-            return Derivatives(r * (self.tau - (r < 0)), np.where(r < 0, 1.0, 0.0) - self.tau, np.zeros_like(r))
+            return Derivatives(-r * slope, slope, np.zeros_like(r))
         from scipy.special import ndtr
 
-        z = _clipped(r / h)
-        density, slope = PEAK * np.exp(-z * z / 2), ndtr(-z) - self.tau
+        near, density = _kernel(z := r / h)
+        slope[near] = ndtr(-z[near]) - self.tau
         # Less a constant, so that it never exceeds the check loss, which the tripwire knows.
         return Derivatives(h * (density - PEAK) - r * slope, slope, density / h)
 
     def drift(self, y: Floats, eta: Floats) -> Floats:
         """The slope's derivative in the bandwidth."""
-        z = _clipped((y - eta) / self.scale)
-        return np.asarray(PEAK / self.scale * z * np.exp(-z * z / 2))
+        z = (y - eta) / self.scale
+        return np.asarray(z * _kernel(z)[1] / self.scale)
 
     def closeness(self, below: Floats, above: Floats) -> Floats:
         """1 / (above - below), or 0 where they cross. It is rounded off so as to be no sharper than the kernel."""

@@ -49,7 +49,7 @@ def conclude(
     notes = []
     if math.isnan(figures.get("null_deviance", 0)):
         notes.append("The null deviance is missing: the sites could not evaluate the null model.")
-    information = at.get("information", at["hessian"])  # the expected one, as in R
+    information = at["information" if "information" in at else "hessian"]  # the expected one, as in R
     if problem.se == "cluster":
         request = Statistic(evaluation=Evaluation(coefficients=encode(b + step)))
         scores = np.stack([each["gradient"] for each in federation.each(request, {"gradient": b.shape}).values()])
@@ -84,7 +84,9 @@ def fit_figures(problem: Problem, at: Quantities, deviance: float, null_deviance
 
 def conclude_at(federation: Federation, problem: Problem, b: Floats, converged: bool) -> Estimate:
     """One more round, for a method that reached b without the pooled Hessian."""
-    null, wanted = NullModel(problem), ["loss", "gradient", "hessian", *final_quantities(problem)]
+    null, wanted = NullModel(problem), ["loss", "gradient", *final_quantities(problem)]
+    if problem.loss.canonical or problem.loss.can_separate:
+        wanted.append("hessian")
     if not federation.matrices:
         wanted = [name for name in wanted if name in ("loss", "likelihood", "pearson")]
     null.settled = not problem.loss.has_likelihood

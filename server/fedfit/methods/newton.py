@@ -10,6 +10,7 @@ from fedfit.methods.federation import Federation, TooFar
 from fedfit.methods.inference import conclude, final_quantities, separation
 from fedfit.methods.null_model import NullModel
 from fedfit.methods.problem import Estimate, Method, Problem
+from fedfit.methods.sampled_hessian import SampledHessian
 from fedfit_common.columns import Floats
 from fedfit_common.errors import NoFit
 from fedfit_common.maths.linear import is_definite, solve
@@ -21,31 +22,21 @@ MOST_REFUSED_STEPS = 20
 TOLERANCE = 1e-7
 # After a step this short the next round may be the last, so it carries what the errors need.
 NEARLY_THERE = 3e-3
-FIRST_RATE = 0.05
 
 
 def fit(federation: Federation, problem: Problem) -> Estimate:
     if not problem.loss.has_likelihood:  # its Hessian can be all but singular, which needs damped steps
         return proximal_newton.fit(federation, problem)
-    loss, null = problem.loss, NullModel(problem)
+    loss, null, sampled = problem.loss, NullModel(problem), SampledHessian(problem, TOLERANCE)
     b, step = problem.origin, problem.start - problem.origin
     best, refused, last_size = math.inf, 0, math.inf
     trace = []
-    # The share of the error that a step with a sampled Hessian leaves; None once exact ones are used.
-    rate = FIRST_RATE if _is_large(problem) else None
-    reach = 1.0 if rate is None else _reach(problem)
     for round_ in range(MOST_ROUNDS):
-        finishing = loss.quadratic or last_size < NEARLY_THERE or bool(loss.scale and not round_)
-        rough = rate is not None and _rough_will_do(last_size, rate, round_)
-        finishing &= not rough
-        wanted = [
-            "loss",
-            "gradient",
-            "rough_hessian" if rough else "hessian",
-            *(final_quantities(problem) if finishing else []),
-        ]
+        rough = sampled.serves(round_)
+        finishing = not rough and (loss.quadratic or last_size < NEARLY_THERE or bool(loss.scale and not round_))
+        wanted = sampled.wanted if rough else ["hessian", *(final_quantities(problem) if finishing else [])]
         try:
-            at = null.evaluate(federation, b + step, wanted)
+            at = null.evaluate(federation, b + step, ["loss", "gradient", *wanted])
         except TooFar as far:
             if not step.any() or (refused := refused + 1) > MOST_REFUSED_STEPS:
                 raise far.as_error() from None
@@ -55,51 +46,22 @@ def fit(federation: Federation, problem: Problem) -> Estimate:
             step = step / 2 if round_ else 0 * step
             continue
 
-        if rough:
-            at["hessian"] = at.pop("rough_hessian")
         b, best = b + step, float(at["loss"])
-        if rough and not is_definite(at["hessian"]):
-            step, rate = 0 * step, None
+        if rough and not sampled.take(at):
+            step = 0 * step
             continue
-        step = -solve(_curvature(federation, problem, null, b, at), at["gradient"])
+        step = -solve(sampled.matrix if rough else _curvature(federation, problem, null, b, at), at["gradient"])
         trace.append(b + step)
-        size, gain = np.abs(step * reach).max() / problem.unit, float(-at["gradient"] @ step)
+        size, gain = float(np.abs(step * sampled.step_weights).max() / problem.unit), float(-at["gradient"] @ step)
         if finishing and null.settled and _converged(problem, size, gain, best, round_):
             return replace(conclude(federation, problem, b, step, at, null.deviance), trace=trace)
         if loss.can_separate and size > max(last_size / 2, 1e-4) and gain < 1e-8 * problem.weight / problem.rows:
             raise separation(problem, step)
-        if rough and round_:
-            rate = size / last_size
-        rate, last_size = rate if rough else None, size
+        sampled.note_step(last_size := size)
     raise NoFit(
         f"Newton's method did not converge in {MOST_ROUNDS} rounds. The optimum may lie at the edge of the link's "
         "range: try the family's default --link, or fewer terms."
     )
-
-
-def _is_large(problem: Problem) -> bool:
-    """Whether Hessians cost more than rounds, and samples of the rows give good ones."""
-    loss = problem.loss
-    return (
-        loss.canonical
-        and loss.separate_rows
-        and problem.basis.rotation is None
-        and not loss.quadratic
-        and problem.rows > max(200_000, 2000 * problem.p)
-    )
-
-
-def _reach(problem: Problem) -> Floats:
-    """What each coefficient's step counts for. Among many rows it moves the errors less, unless its column is rare."""
-    centre, scale = problem.basis.centre[problem.basis.kept], problem.basis.scale[problem.basis.kept]
-    indicator = np.isclose(centre**2 + scale**2, centre)
-    rarity = np.divide(scale, np.minimum(centre, 1 - centre), np.ones_like(scale), where=indicator)
-    return np.asarray(np.clip(rarity / 10, 0.1, 1))
-
-
-def _rough_will_do(last_size: float, rate: float, round_: int) -> bool:
-    """Twice, and a third time only if that leaves the next round the last: rough steps must not cost a round."""
-    return round_ < 2 or (round_ == 2 and TOLERANCE < last_size * rate < TOLERANCE / rate / 1.5)
 
 
 def _rose(problem: Problem, loss: float, best: float, null_deviance: float) -> bool:

@@ -124,7 +124,8 @@ class _Continuation:
 
     def follow(self) -> None:
         problem, loss, main = self._problem, self._loss, self.tracks[0]
-        floor, refused, answered = 1e-7 * self.h, 0, 0.0
+        # Where the fit is exact, a kernel must stay wider than the residuals' rounding.
+        floor, refused, answered = max(1e-7 * self.h, 1e-11 * (problem.deviation + abs(problem.mean))), 0, 0.0
         for _ in range(MOST_ROUNDS):
             try:
                 self._look()
