@@ -78,8 +78,8 @@ class Block:
             corner = np.full((1, 1), weights.sum())
         elif weights.min() >= 0:
             if 3 * np.count_nonzero(weights) < len(weights):  # as under a narrow kernel
-                scaled = self.dense.take(rows := np.flatnonzero(weights), axis=1)
-                scaled *= np.sqrt(weights[rows])
+                scaled = self.dense.take(heavy := np.flatnonzero(weights), axis=1)
+                scaled *= np.sqrt(weights[heavy])
             else:
                 scaled = self.dense * np.sqrt(weights)
             corner = scaled @ scaled.T  # numpy sends this form to syrk, at half the work

@@ -41,7 +41,7 @@ class Quantile(Loss):
 
     def derivatives(self, y: Floats, eta: Floats) -> Derivatives:
         r, h = y - eta, self.scale
-        slope = (r < 0) - self.tau
+        slope = (r < 0).astype(np.float64) - self.tau
         if not h:
             return Derivatives(-r * slope, slope, np.zeros_like(r))
         from scipy.special import ndtr

@@ -60,7 +60,8 @@ def _refitted(federation: Federation, problem: Problem, sparse: Estimate) -> Flo
     b = sparse.coefficients
     if problem.analysis.published or problem.loss.quadratic:
         return b
-    slopes = problem.penalised * np.where(b != 0, RELAXED * sparse.figures["lambda"], 1e6 * problem.curvature)
+    slopes = np.where(b != 0, RELAXED * sparse.figures["lambda"], 1e6 * problem.curvature)
+    slopes[~problem.penalised] = 0
     refit = proximal_newton.descend(federation, problem, [Task(Penalty("lasso", 1.0, factors=slopes))], b)[0]
     return refit.b if refit.converged else b
 
