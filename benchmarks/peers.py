@@ -11,13 +11,15 @@ import subprocess
 import sys
 import tempfile
 import time
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
+from functools import partial
 from pathlib import Path
 
 import numpy as np
 
 import fedfit
 from benchmarks import workloads
+from tests.deployment.relay import Relay
 
 WORK = Path(tempfile.gettempdir()) / "fedfit-benchmarks"
 # adelie needs an older NumPy than the others.
@@ -62,18 +64,22 @@ def accurate_peer(work, environment, ours, tolerances, *words):
 
 
 @contextmanager
-def deployment(folder):
-    """A coordinator and a daemon for each table, as separate processes."""
-    with tempfile.TemporaryDirectory() as scratch, socket.socket() as probe:
+def deployment(folder, delay=0.0):
+    """A coordinator and a daemon for each table, as separate processes. `delay` is added to the sites' round trips."""
+    with tempfile.TemporaryDirectory() as scratch, socket.socket() as probe, ExitStack() as stack:
         probe.bind(("127.0.0.1", 0))
-        address, home, processes = f"127.0.0.1:{probe.getsockname()[1]}", Path(scratch), []
+        port, home, processes = probe.getsockname()[1], Path(scratch), []
         probe.close()
+        listen = address = f"127.0.0.1:{port}"
+        if delay:
+            relay = stack.enter_context(Relay(port))
+            address, relay.delay = relay.address, delay / 2
 
         def start(module, *words):
             processes.append(subprocess.Popen([sys.executable, "-m", module, *words], stderr=subprocess.DEVNULL))
 
         try:
-            start("fedfit", "serve", "--address", address, "--home", home / "hub")
+            start("fedfit", "serve", "--address", address, "--listen", listen, "--home", home / "hub")
             paths = sorted(folder.glob("*.parquet"))
             invite = ["invite", *(each.stem for each in paths), "--out", home, "--home", home / "hub"]
             subprocess.run([sys.executable, "-m", "fedfit", *invite], check=True, capture_output=True)
@@ -113,6 +119,15 @@ def gap(ours, peer_result):
     return f"{np.abs(ours - np.array(peer_result['estimates'])).max():.0e} apart"
 
 
+def over_a_slow_link(data):
+    print("\n| through a proxy that adds 100 ms | rounds | at most | seconds |\n|---|---|---|---|")
+    for name in "SL":
+        with deployment(data[name], 0.1) as sites:
+            for formula, family, most in (("y ~ .", "binomial", 6), ("x1 ~ . - y", "gaussian", 3)):
+                seconds, fit = best(partial(sites.fit, formula, family=family), 3)
+                print(f"| {name}, {family} | {fit.rounds} | {most} | {seconds:.2f} |", flush=True)
+
+
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--work", type=Path, default=WORK)
@@ -126,8 +141,7 @@ def main():
     }
     with deployment(data["L"]) as sites:
         seconds, fit = best(lambda: sites.fit("y ~ .", family="binomial"), 6)
-        linear = sites.fit("x1 ~ . - y").rounds
-    note = f"{fit.rounds} rounds (linear: {linear}); {gap(estimates(fit), flower['L'])}"
+    note = f"{fit.rounds} rounds; {gap(estimates(fit), flower['L'])}"
     report("L, daemons running", "Flower", 2, seconds, flower["L"]["seconds"], note)
     glum = accurate_peer(work, "peers", estimates(fit), [1e-4, 1e-5, 1e-6], "glum", data["L"])
     report("L, daemons running", "glum, pooled", 8, seconds, glum["seconds"], gap(estimates(fit), glum))
@@ -182,6 +196,7 @@ def main():
         theirs["seconds"],
         f"{fit.rounds} rounds; {gap(estimates(fit), theirs)}",
     )
+    over_a_slow_link(data)
 
 
 if __name__ == "__main__":

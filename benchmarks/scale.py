@@ -25,18 +25,23 @@ BUDGET_GB = 0.5
 
 
 def measured(*words):
-    """The fit as JSON, the command's seconds, and its peak anonymous memory in GB."""
+    """What the command printed, its seconds, and its peak anonymous memory in GB."""
     began, peak = time.perf_counter(), 0
     with tempfile.TemporaryFile() as output:
-        process = subprocess.Popen(
-            [sys.executable, "-m", "fedfit", "fit", *words, "--json"], stdout=output, stderr=subprocess.DEVNULL
-        )
+        process = subprocess.Popen([sys.executable, "-m", "fedfit", *words], stdout=output, stderr=subprocess.DEVNULL)
         while process.poll() is None:
             status = dict(line.split(":") for line in Path(f"/proc/{process.pid}/status").read_text().splitlines())
             peak = max(peak, int(status.get("RssAnon", "0").split()[0]))
             time.sleep(0.02)
+        if process.returncode:
+            raise SystemExit(f"fedfit {words[0]} ended with status {process.returncode}")
         output.seek(0)
-        return json.load(output), time.perf_counter() - began, peak * 1024 / 1e9
+        return output.read(), time.perf_counter() - began, peak * 1024 / 1e9
+
+
+def logistic(formula, folder):
+    printed, seconds, memory = measured("fit", formula, "--family", "binomial", "--data", folder, "--json")
+    return json.loads(printed), seconds, memory
 
 
 def airline(rows, glum):
@@ -56,7 +61,7 @@ def airline(rows, glum):
                     for name, count in LEVELS.items()
                 ]
                 writer.write_table(pa.table([late.astype(np.int8), *labels], schema=schema))
-    fit, seconds, memory = measured("late ~ .", "--family", "binomial", "--data", folder)
+    fit, seconds, memory = logistic("late ~ .", folder)
     found, errors = np.array([[each["estimate"], each["std_error"]] for each in fit["coefficients"]]).T
     z = np.abs(found - np.concatenate([[-1.4], *(each[1:] for each in effects.values())])) / errors
     print(f"{fit['n']:,} rows, {len(z)} columns: {seconds:.1f} s, {memory:.2f} GB, {fit['rounds']} rounds")
@@ -81,7 +86,7 @@ def budget():
     fits = []
     for gigabytes in (BUDGET_GB, 8):
         (folder / "site.toml").write_text(f"memory_gb = {gigabytes}\n")
-        fit, seconds, memory = measured("y ~ .", "--family", "binomial", "--data", folder)
+        fit, seconds, memory = logistic("y ~ .", folder)
         fits.append([each["estimate"] for each in fit["coefficients"]])
         print(f"{fit['n']:,} rows, memory_gb = {gigabytes}: {seconds:.1f} s, {memory:.2f} GB")
     print(f"The two fits are {np.abs(np.subtract(*fits)).max():.0e} apart")

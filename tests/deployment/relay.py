@@ -1,7 +1,9 @@
-"""A loopback relay to one port, which can stall and cut its links, or act as an HTTP CONNECT proxy."""
+"""A loopback relay to one port, which can delay, stall and cut its links, or act as an HTTP CONNECT proxy."""
 
 import socket
 import threading
+import time
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 
 
@@ -10,6 +12,8 @@ class Relay:
         self._target, self._connect = ("127.0.0.1", port), connect
         self._listener = socket.create_server(("127.0.0.1", 0))
         self.address = f"127.0.0.1:{self._listener.getsockname()[1]}"
+        # Seconds added in each direction.
+        self.delay = 0.0
         self.flowing = threading.Event()
         self.flowing.set()
         self.requests, self._links, self._abandoned = [], [], set()
@@ -60,10 +64,17 @@ class Relay:
         return allowed
 
     def _pump(self, source, sink):
-        with suppress(OSError):
+        def send(data, due):
+            time.sleep(max(due - time.monotonic(), 0))
+            sink.sendall(data)
+
+        with suppress(OSError), ThreadPoolExecutor(1) as line:
             while data := source.recv(65536):
                 self.flowing.wait()
-                sink.sendall(data)
+                if self.delay:
+                    line.submit(send, data, time.monotonic() + self.delay)
+                else:
+                    sink.sendall(data)
         _shut(*({source, sink} - self._abandoned))
 
 
