@@ -24,16 +24,19 @@ def glm(table):
 
 
 def assert_measures(found, y, risk):
-    """The AUC is within its own bound, which is under 0.02 here. The rest is exact."""
+    """The AUC is within its own bound, which is under 0.04 here. Groups have soft edges. The rest is exact."""
     figures = found.figures
-    assert abs(figures["auc"] - metrics.roc_auc_score(y, risk)) <= figures["auc_bound"] < 0.02
+    assert abs(figures["auc"] - metrics.roc_auc_score(y, risk)) <= min(figures["auc_bound"], 0.005)
+    assert figures["auc_bound"] < 0.04
     assert figures["brier"] == approx(metrics.brier_score_loss(y, risk))
     assert figures["mean_deviance"] == approx(2 * metrics.log_loss(y, risk))
     assert figures["calibration_slope"] == approx(sm.Logit(y, sm.add_constant(logit(risk))).fit(disp=0).params.iloc[1])
     order, ends = np.argsort(risk.to_numpy()), np.cumsum([each["rows"] for each in found.records()])
     for group, rows in zip(found.records(), np.split(order, ends[:-1]), strict=True):
-        assert (group["expected"], group["observed"]) == approx((risk.iloc[rows].mean(), y.iloc[rows].mean()))
-        assert all(count == 0 or count >= CELL for count in (y.iloc[rows].sum(), (1 - y.iloc[rows]).sum()))
+        assert group["expected"] == approx(risk.iloc[rows].mean(), abs=0.02)
+        assert group["observed"] == approx(y.iloc[rows].mean(), abs=3 / len(rows))
+        assert min(group["observed"], 1 - group["observed"]) * (group["rows"] + 1) >= CELL
+    assert ends[-1] == len(y)
 
 
 def test_validation(sites, table, logistic):

@@ -1,4 +1,8 @@
-"""How a fit's predictions compare with the outcomes, over all rows and within bins of the linear predictor."""
+"""How a fit's predictions compare with the outcomes.
+
+Two nearly equal fits can put just one row on different sides of a sharp edge. So an outcome is only ever weighted by a
+smooth function of the linear predictor, and sharp bins hold nothing but predictions.
+"""
 
 from collections.abc import Callable, Collection
 
@@ -14,7 +18,9 @@ from fedfit_common.maths.power_variance import PowerVariance
 from fedfit_common.wire.arrays import Quantities, decode
 from fedfit_common.wire.v1.validation_pb2 import ValidationStatistic
 
-MOST_EDGES = 256
+MOST_EDGES, MOST_GROUPS = 256, 10
+# This many widths from its edge, a step is 0 or 1 to rounding.
+REACH = 40
 
 
 def compute(workspace: Workspace, request: ValidationStatistic, wanted: Collection[str]) -> Quantities:
@@ -22,9 +28,15 @@ def compute(workspace: Workspace, request: ValidationStatistic, wanted: Collecti
     if not isinstance(loss, Binomial | PowerVariance) or len(edges) > MOST_EDGES or not (np.diff(edges) > 0).all():
         raise BadInput("This study may not ask for such counts.")
     intercept, slope = decode(request.recalibration, (2,))
+    widths, heights = (decode(each, edges.shape) for each in (request.widths, request.heights))
+    parting = list(request.group_edges)
+    if not (widths > 0).all() or len(parting) >= MOST_GROUPS or max(parting, default=-1) >= len(edges):
+        raise BadInput("This study may not ask for such groups.")
 
     def summands(block: Block, eta: Floats) -> dict[str, Total]:
         y, w, bins = block.y, block.weight, np.searchsorted(edges, eta)
+        rank = _ranks(eta, edges, widths, heights) if "rank_sum" in wanted else np.zeros_like(eta)
+        share = _shares(eta, edges[parting], widths[parting])
         eta = intercept + slope * eta
         mean = loss.mean(eta)
         at, powers = loss.derivatives(y, eta), np.stack([np.ones_like(eta), eta, eta**2])
@@ -41,11 +53,34 @@ def compute(workspace: Workspace, request: ValidationStatistic, wanted: Collecti
             "slope_gradient": lambda: w * at.slope * powers[:2],
             "slope_information": lambda: w * loss.information(y, eta) * powers,
             "bin_rows": lambda: binned(powers[0])[0],
-            "bin_sums": lambda: binned(w, w * mean, w * y),
-            "bin_classes": lambda: binned(*np.array([y > 0, y < 1], np.float64)),
+            "bin_sums": lambda: binned(w, w * mean),
+            "bin_ranks": lambda: binned(w * rank, w * rank**2),
+            "rank_sum": lambda: w * y * rank,
+            "group_sums": lambda: (np.stack([powers[0], w, w * mean, w * y, y != 0, y != 1]) @ share.T)[..., None],
         }
         return {name: Total(summand()) for name, summand in offered.items() if name in wanted or name == "loss"}
 
     totals = workspace.rows.sweep(decode(request.coefficients, (workspace.basis.size,)), summands)
     workspace.admit(totals["loss"])
     return totals
+
+
+def _step(x: Floats) -> Floats:
+    return (1 + np.tanh(x / 2)) / 2
+
+
+def _shares(eta: Floats, edges: Floats, widths: Floats) -> Floats:
+    """Each row's share in each group. Taking products keeps them positive where a wide step overtakes a narrow one."""
+    beyond = np.cumprod(_step((eta - edges[:, None]) / widths[:, None]), axis=0)
+    return -np.diff(beyond, axis=0, prepend=1.0, append=0.0)
+
+
+def _ranks(eta: Floats, edges: Floats, widths: Floats, heights: Floats) -> Floats:
+    order = np.argsort(eta)
+    ordered, ranks = eta[order], np.zeros(len(eta))
+    starts, ends = np.searchsorted(ordered, [edges - REACH * widths, edges + REACH * widths])
+    passed = np.cumsum(np.bincount(ends, heights, len(eta) + 1))[:-1].astype(np.float64)
+    for start, end, edge, width, height in zip(starts, ends, edges, widths, heights, strict=True):
+        passed[start:end] += height * _step((ordered[start:end] - edge) / width)
+    ranks[order] = passed
+    return ranks

@@ -23,7 +23,7 @@ FIGURE_NAMES = {
     "expected": "mean prediction",
     "calibration_slope": "calibration slope",
 }
-BOUND = "The AUC comes from binned counts. The exact one differs from it by at most its bound."
+BOUND = "The AUC comes from smoothed ranks. The exact one differs from it by at most its bound."
 
 
 class Validation(Tabular):

@@ -1,8 +1,12 @@
-"""A stored fit's performance at the sites. Outcomes are summed only in bins that are known to be full enough."""
+"""A stored fit's performance at the sites.
+
+The predictions alone choose some edges. Outcomes are then summed over a soft step at each, on which many rows lie, so
+that no small change in the fit moves one row's outcome alone.
+"""
 
 import math
 from collections.abc import Callable, Mapping, Sequence
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
@@ -29,6 +33,25 @@ GROUPS = 10
 # The bins' possible edges, in standard deviations of the linear predictor about its mean.
 GRID = np.linspace(-3, 3, 200)
 MOST_STEPS = 20
+# A step is wide enough for this many rows to lie on it, each counted by the step's slope there over its steepest.
+ROWS_ON_A_STEP = 10
+# The steps' possible widths, in the grid's spacings.
+WIDTHS = np.geomspace(1 / 8, 512, 97)
+COUNTED = ("binomial", "poisson", "negative-binomial")
+
+
+class _Steps(NamedTuple):
+    edges: Floats
+    widths: Floats
+    heights: Floats
+
+    @classmethod
+    def at(cls, edges: Floats) -> "_Steps":
+        """For asking about bins alone."""
+        return cls(edges, np.ones_like(edges), np.zeros_like(edges))
+
+
+NO_STEPS = _Steps.at(GRID[:0])
 
 
 def check(analysis: Analysis) -> Needs:
@@ -56,8 +79,13 @@ def conduct(rounds: "Rounds", analysis: Analysis) -> Result:
     model, design = rounds.open()
     task, p, binomial = analysis.validation, len(model.columns(design)), model.loss.family == "binomial"
 
-    def ask(shapes: Mapping[str, Shape], edges: Floats = GRID[:0], at: Sequence[float] = (0, 1)) -> Quantities:
-        request = ValidationStatistic(coefficients=task.coefficients, edges=encode(edges), recalibration=encode(at))
+    def ask(
+        shapes: Mapping[str, Shape], steps: _Steps = NO_STEPS, at: Sequence[float] = (0, 1), parting: Sequence[int] = ()
+    ) -> Quantities:
+        arrays = {name: encode(each) for name, each in steps._asdict().items()}
+        request = ValidationStatistic(
+            coefficients=task.coefficients, recalibration=encode(at), group_edges=parting, **arrays
+        )
         return rounds.sum(Statistic(validation=request, scale=task.scale), shapes)
 
     # The summary also gives the sites the pooled mean that their tripwires need.
@@ -68,13 +96,16 @@ def conduct(rounds: "Rounds", analysis: Analysis) -> Result:
         hint = "\nA level that the fit never saw is refused so too: leave its rows out with --subset."
         raise Refused(f"{refusal}{hint * ('`level names`' in str(refusal))}") from None
     totals = ask({"loss": (), "squared_error": (), "predictor_moments": (3,)})
-    edges = _full_bins(ask, totals["predictor_moments"])
-    count = len(edges) + 1
-    bins = ask(
-        {"bin_rows": (count,), "bin_sums": (3, count), **({"bin_classes": (2, count)} if binomial else {})}, edges
-    )
+    steps, rows = _steps(ask, totals["predictor_moments"])
+    weights, predicted = ask({"bin_sums": (2, len(rows))}, steps)["bin_sums"]
+    parting = _group_edges(model.loss.family, rows, weights, predicted)
+    shapes = {
+        "group_sums": (6, len(parting) + 1),
+        **({"rank_sum": (), "bin_ranks": (2, len(rows))} if binomial else {}),
+    }
+    sums = ask(shapes, steps._replace(heights=np.diff(_midranks(weights))), parting=parting)
 
-    weight, expected, observed = bins["bin_sums"].sum(axis=1)
+    weight, expected, observed = sums["group_sums"][1:4].sum(axis=1)
     error = float(totals["squared_error"] / weight)
     figures = {
         "observed": observed / weight,
@@ -83,7 +114,7 @@ def conduct(rounds: "Rounds", analysis: Analysis) -> Result:
     }
     figures["calibration_slope"] = _slope(ask)
     if binomial:
-        figures |= {"brier": error, **_auc(bins["bin_sums"][2], bins["bin_sums"][0] - bins["bin_sums"][2])}
+        figures |= {"brier": error, **_auc(sums, weights / weight, weight, observed / weight)}
     else:
         variance = summary["squares"][p] / weight - (observed / weight) ** 2
         figures |= {"rmse": math.sqrt(error), "r_squared": 1 - error / variance if variance > 0 else math.nan}
@@ -91,7 +122,7 @@ def conduct(rounds: "Rounds", analysis: Analysis) -> Result:
         rows=round(float(summary["rows"])),
         rows_dropped=round(float(summary["dropped"])),
         converged=True,
-        validation=Validation(figures={name: float(each) for name, each in figures.items()}, groups=_groups(bins)),
+        validation=Validation(figures={name: float(each) for name, each in figures.items()}, groups=_groups(sums)),
     )
 
 
@@ -107,35 +138,67 @@ def merged(counts: Floats, enough: Callable[[Floats], bool]) -> list[int]:
     return starts if start == counts.shape[-1] else [*starts, start]
 
 
-def _full_bins(ask: Callable[..., Quantities], moments: Floats) -> Floats:
-    """Edges with a cell's worth of rows between them, found from the predictions alone."""
+def _steps(ask: Callable[..., Quantities], moments: Floats) -> tuple[_Steps, Floats]:
+    """Steps with a cell's worth of rows between them, and those rows."""
     mean, square = moments[1:] / moments[0]
     if square - mean**2 <= 1e-12 * square:
-        return GRID[:0]
+        return NO_STEPS, moments[:1].round()
     grid: Floats = mean + math.sqrt(square - mean**2) * GRID
-    rows = ask({"bin_rows": (len(grid) + 1,)}, grid)["bin_rows"].round()
-    return grid[np.array(merged(rows, lambda total: bool(total >= CELL))[1:], np.intp) - 1]
+    rows = ask({"bin_rows": (len(grid) + 1,)}, _Steps.at(grid))["bin_rows"].round()
+    starts = np.array(merged(rows, lambda total: bool(total >= CELL)))
+    # In the middle of a gap, a step blurs least the tied rows on either side.
+    filled = np.flatnonzero(rows)
+    edges = (grid[starts[1:] - 1] + grid[filled[np.searchsorted(filled, starts[1:])] - 1]) / 2
+    # Each row is taken to lie at the far end of its bin.
+    far = np.maximum(np.abs(grid[:-1] - edges[:, None]), np.abs(grid[1:] - edges[:, None]))
+    widths = WIDTHS * (grid[1] - grid[0])
+    held = np.stack([(1 - np.tanh(far / (2 * width)) ** 2) @ rows[1:-1] for width in widths])
+    enough = held >= ROWS_ON_A_STEP
+    kept = enough[-1]
+    steps = _Steps.at(edges[kept])._replace(widths=widths[enough.argmax(axis=0)][kept])
+    return steps, np.add.reduceat(rows, starts[np.append(True, kept)])
 
 
-def _auc(events: Floats, others: Floats) -> dict[str, float]:
-    """Pairs within a bin count half, so the exact AUC is at most half their share away."""
-    pairs = float(events.sum() * others.sum())
-    if pairs <= 0:
+def _midranks(weights: Floats) -> Floats:
+    """The middle of each bin, as a share of all the weight."""
+    return np.asarray((np.cumsum(weights) - weights / 2) / weights.sum())
+
+
+def _auc(sums: Quantities, shares: Floats, weight: float, prevalence: float) -> dict[str, float]:
+    """The AUC is 1/2 + cov(y, rank) / var(y). Soft ranks stand in, and Cauchy and Schwarz bound what that changes."""
+    if (variance := prevalence * (1 - prevalence)) <= 1e-15:
         return {"auc": math.nan, "auc_bound": math.nan}
-    below = np.cumsum(others) - others / 2
-    return {"auc": float(events @ below) / pairs, "auc_bound": float(events @ others) / 2 / pairs}
+    soft, squares = sums["bin_ranks"] / weight
+    middles, spread = _midranks(shares) - 0.5, squares.sum() - soft.sum() ** 2
+    # Softening draws the ranks together, and this stretches them back.
+    stretch = middles @ soft / spread if spread > 1e-12 else 0.0
+    auc = 0.5 + stretch * (sums["rank_sum"] / weight - prevalence * soft.sum()) / variance
+    # Both ranks rise with the prediction, so the true ones' mean square distance from the soft ones is at most this.
+    distance = 1 / 12 - stretch**2 * spread
+    return {
+        "auc": float(np.clip(auc, 0, 1)),
+        "auc_bound": min(math.sqrt(max(distance, 0) / variance), 0.5 + abs(auc - 0.5)),
+    }
 
 
-def _groups(bins: Quantities) -> list[CalibrationGroup]:
-    """About tenths of the rows, merged until each outcome class in each is empty or fills a cell."""
-    rows = bins["bin_rows"].round()
-    tenth = (GROUPS * (np.cumsum(rows) - rows / 2) / rows.sum()).astype(int)
-    counts = np.vstack([rows, *bins.get("bin_classes", ())]).round()
-    first = np.unique(tenth, return_index=True)[1]
-    runs = merged(np.add.reduceat(counts, first, axis=1), lambda total: bool(((total == 0) | (total >= CELL)).all()))
-    sums = np.add.reduceat(np.vstack([rows, bins["bin_sums"]]), first[runs], axis=1)
-    groups = [CalibrationGroup(rows=round(n), expected=e / w, observed=o / w) for n, w, e, o in sums.T.tolist()]
+def _group_edges(family: str, rows: Floats, weights: Floats, predicted: Floats) -> list[int]:
+    """About tenths of the rows, merged until each is expected to fill a cell in each outcome class."""
+    classes = [predicted] * (family in COUNTED) + [weights - predicted] * (family == "binomial")
+    counts = np.vstack([rows, *(each * max(1, rows.sum() / weights.sum()) for each in classes)])
+    first = np.unique((GROUPS * _midranks(rows)).astype(int), return_index=True)[1]
+    return [int(start) - 1 for start in first[merged(np.add.reduceat(counts, first, axis=1), _fill_cells)][1:]]
+
+
+def _groups(sums: Quantities) -> list[CalibrationGroup]:
+    """Merged again by the classes observed. A nearly empty class would show how far off its nearest row lies."""
+    totals = np.add.reduceat(sums["group_sums"][:4], merged(sums["group_sums"][4:], _fill_cells), axis=1)
+    totals[0] = np.diff(np.cumsum(totals[0]).round(), prepend=0)
+    groups = [CalibrationGroup(rows=round(n), expected=e / w, observed=o / w) for n, w, e, o in totals.T.tolist()]
     return sorted(groups, key=lambda group: group.expected)
+
+
+def _fill_cells(counts: Floats) -> bool:
+    return bool((counts >= CELL).all())
 
 
 def _slope(ask: Callable[..., Quantities]) -> float:
