@@ -26,9 +26,9 @@ def folder(tmp_path_factory):
     return folder
 
 
-def fitted(folder, settings, formula=FORMULA, **options):
+def fitted(folder, settings, formula=FORMULA, policy="standard", **options):
     (folder / "s00.toml").write_text(settings)
-    with fedfit.rehearse(folder) as sites:
+    with fedfit.rehearse(folder, policy=policy) as sites:
         return sites.fit(formula, **({"family": "binomial"} | options))
 
 
@@ -93,6 +93,7 @@ def test_a_method_that_cannot_run_on_a_cluster_says_so_first(folder, dask):
             folder,
             f'engine = "dask"\nscheduler = "{dask.scheduler.address}"',
             "real ~ x1",
+            policy={"quantile_admm": True},
             family="quantile",
             method="admm",
         )

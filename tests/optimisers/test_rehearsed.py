@@ -1,4 +1,4 @@
-"""Each method through the gate and the masks, under the standard policy."""
+"""Each method through the gate and the masks, under the standard policy with quantile ADMM allowed."""
 
 import numpy as np
 import pytest
@@ -12,7 +12,7 @@ SITES = sparse_sites(1501, 20, 3)
 
 @pytest.fixture(scope="module")
 def fit():
-    with fedfit.rehearse(SITES) as consortium:
+    with fedfit.rehearse(SITES, policy={"quantile_admm": True}) as consortium:
         yield lambda family, **options: consortium.fit(formula(SITES, family), family=family, **options)
 
 

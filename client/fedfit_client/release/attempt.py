@@ -9,7 +9,7 @@ import numpy as np
 
 from fedfit_client import statistics
 from fedfit_client.design.moments import OUTCOME
-from fedfit_client.release.authorisation import authorise, check_allowed, forbidden
+from fedfit_client.release.authorisation import authorise, check_allowed, check_quantile_admm, forbidden
 from fedfit_client.release.conformance import VectorBudget, check_agreement, check_design, check_engine
 from fedfit_client.release.judge import Judge
 from fedfit_client.release.peers import Peers
@@ -214,5 +214,7 @@ class Attempt:
     def _check_shapes(self, workspace: Workspace, compute: wire.Compute) -> None:
         if self._opening.open.analysis.dry_run or (compute.encoding not in RINGS and not self._judge.visible):
             raise forbidden("masks", "the request", "it asks for more than the study that the site accepted")
+        if compute.statistic.HasField("quantile_split"):  # whichever method the study declared
+            check_quantile_admm(self._policy)
         if self._budget:
             self._budget.spend(compute, workspace.basis.size, self._judge.rows)

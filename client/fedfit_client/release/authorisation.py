@@ -29,6 +29,15 @@ def check_allowed(policy: Policy, request: Open) -> None:
     if request.needs.matrices and not policy.matrices:
         remedy = f"use a --method that sends only vectors, or {ASK_OPERATOR}"
         raise forbidden("matrices", method, "it needs a matrix of cross products, and the site sends none", remedy)
+    if (method, request.analysis.model.family) == ("admm", "quantile"):
+        check_quantile_admm(policy)
+
+
+def check_quantile_admm(policy: Policy) -> None:
+    if not policy.quantile_admm:
+        reason = "for a quantile, two of its late totals can differ by a multiple of one row's columns"
+        remedy = f"use --method newton, or {ASK_OPERATOR} to set `quantile_admm = true` in its policy"
+        raise forbidden("quantile admm", "admm", reason, remedy)
 
 
 def reasons_to_wait(policy: Policy, desk: Desk, request: Open, model: Model) -> Iterator[Breach]:

@@ -28,6 +28,7 @@ class Policy:
     judge_together: bool = True
     approve_every_study: bool = False
     matrices: bool = True
+    quantile_admm: bool = False
     # None allows all.
     methods: tuple[str, ...] | None = None
     analysts: tuple[str, ...] | None = None
@@ -51,6 +52,7 @@ NAMED = {
         ledger=False,
         plain_forms_only=False,
         serve_identifiers=True,
+        quantile_admm=True,
     ),
 }
 
