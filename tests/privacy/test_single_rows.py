@@ -6,8 +6,11 @@ import pytest
 
 import fedfit
 from fedfit.coordinator.rounds import Rounds
-from fedfit_common.wire.arrays import encode
+from fedfit_client.statistics import median_search
+from fedfit_common.maths import huber
+from fedfit_common.wire.arrays import decode, encode
 from fedfit_common.wire.v1.optimisers_pb2 import QuantileSplit
+from fedfit_common.wire.v1.rounds_pb2 import ENCODING_MASKED_256
 from fedfit_common.wire.v1.statistics_pb2 import Statistic
 from tests.privacy.people import consortium, refused
 
@@ -56,3 +59,50 @@ def test_nor_does_it_run_under_another_name(depart):
     depart(lambda federation, problem: federation.sum(split, {"gradient": (4,)}))
     with fedfit.rehearse(TABLES) as sites, refused("quantile admm"):
         sites.fit(FORMULA)
+
+
+def test_hubers_exact_hessians_would_show_rows_and_soft_ones_do_not(totals, monkeypatch):
+    def shown():
+        rows = set()
+        with fedfit.rehearse(TABLES) as sites:
+            for outcome in ("y", "log(y)", "I(y^2)", "I(y^3)"):
+                totals.clear()
+                sites.fit(f"{outcome} ~ x + z + bmi", family="huber", se="robust")
+                hessians = [found["hessian"].reshape(4, 4)[0] for _, found, _ in totals if "hessian" in found]
+                rows |= rows_shown(hessians, totals[-1][2])
+        return rows
+
+    assert not shown()
+    monkeypatch.setattr(huber, "SOFTNESS", 1e-9)
+    monkeypatch.setattr(huber, "SOFT_BEND", huber.K)
+    assert shown()
+
+
+@pytest.mark.parametrize("names", ["a", "ab", "abc"])
+def test_hubers_search_shows_only_the_median(totals, tap, monkeypatch, names):
+    def search():
+        """The first round's margins, and the counts behind them less the lower middle rank."""
+        totals.clear()
+        with fedfit.rehearse(TABLES) as sites:
+            sites.fit(FORMULA, family="huber", sites=list(names))
+        asked, found, basis = next(each for each in totals if "margins" in each[1])
+        rows, request = ALL.head(60 * len(names)), asked.median_search
+        b = basis.original(decode(request.coefficients))
+        sizes = np.sort(np.abs(rows.y - b[0] - rows[COLUMNS] @ b[1:]))
+        return found["margins"][0], np.searchsorted(sizes, decode(request.edges)[0], "right") - len(rows) / 2 + 0.25
+
+    passed = tap()
+    (first, counts), (second, _) = search(), search()
+    assert (np.sign(first) == np.sign(counts)).all()
+    for other in (counts, second):  # the same request, under another secret
+        assert abs(np.corrcoef(np.log(np.abs([first, other])))[0, 1]) < 0.3
+    searches = [request.compute for _, request, _ in passed if request.compute.statistic.HasField("median_search")]
+    assert {each.encoding for each in searches} == {ENCODING_MASKED_256}
+    monkeypatch.setattr(median_search, "SPREAD", 0)
+    np.testing.assert_allclose(*search())
+
+
+def test_a_search_in_the_clear_is_refused(monkeypatch):
+    monkeypatch.setattr("fedfit.coordinator.rounds.always_masked", lambda statistic: False)
+    with fedfit.rehearse(TABLES) as sites, refused("masks"):
+        sites.fit(FORMULA, family="huber", sites="a,b")

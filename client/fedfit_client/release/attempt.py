@@ -1,6 +1,7 @@
 """One attempt at one study, from this site's side: a reply to each request in turn."""
 
 import hmac
+import os
 import time
 from collections.abc import Iterable
 from dataclasses import dataclass, field
@@ -24,7 +25,7 @@ from fedfit_common.maths.basis import Basis
 from fedfit_common.spelling import name_key
 from fedfit_common.trust.masks import WIDE
 from fedfit_common.wire import arrays
-from fedfit_common.wire.rounds import RINGS, kind_of
+from fedfit_common.wire.rounds import RINGS, always_masked, kind_of
 from fedfit_common.wire.v1 import rounds_pb2 as wire
 
 FEW_ROWS_FOR_A_KERNEL = 2000
@@ -54,6 +55,7 @@ class Attempt:
         self._summary: tuple[int, bytes] | None = None
         self._budget: VectorBudget | None = None
         self._probed = False
+        self._seed = os.urandom(32)
         self._fold_secret = int.from_bytes(hmac.digest(site.credentials.key, b"folds", "sha256"))
 
     def open(self) -> Release:
@@ -136,7 +138,7 @@ class Attempt:
         limit = deviance_limit(self._policy, self._model.loss, moments, moments.mean[OUTCOME])
         self._budget = None if agreement.matrices else VectorBudget(self._policy)
         self._judge.agree(agreement, needs, self._cohort, moments)
-        self._workspace = Workspace(matrix, moments, Basis.raw(len(matrix.columns)), limit)
+        self._workspace = Workspace(matrix, moments, Basis.raw(len(matrix.columns)), limit, shared_secret=None)
 
     def _adopt(self, dot: list[str]) -> None:
         """Takes the agreed order and spelling of the columns behind "."."""
@@ -153,6 +155,8 @@ class Attempt:
             self._judge.narrow(self.holder, self.peers.notes(self._judged_in))
         # The pooled mean comes from the peers, since a coordinator could name one that disarms the tripwire.
         if self._workspace and self._summary and (totals := self.peers.total(*self._summary)) is not None:
+            seeds = [self._seed, *(note.seed for note in self.peers.notes(self._summary[0]).values())]
+            self._workspace.shared_secret = b"".join(sorted(seeds))
             moments, self._summary = self._workspace.moments, None
             mean, square = totals[1:] / totals[0]
             deviation = np.sqrt(max(square - mean**2, 0))
@@ -209,10 +213,11 @@ class Attempt:
         masked = peers.pairs.mask(outcome, WIDE, arrays.digest(request) + b"outcome")
         self._summary = request.round, masked
         for name in peers.others:
-            release.notes.setdefault(name, wire.Note()).masked = masked
+            release.notes.setdefault(name, wire.Note()).MergeFrom(wire.Note(masked=masked, seed=self._seed))
 
     def _check_shapes(self, workspace: Workspace, compute: wire.Compute) -> None:
-        if self._opening.open.analysis.dry_run or (compute.encoding not in RINGS and not self._judge.visible):
+        may_be_plain = self._judge.visible and not always_masked(compute.statistic)
+        if self._opening.open.analysis.dry_run or (compute.encoding not in RINGS and not may_be_plain):
             raise forbidden("masks", "the request", "it asks for more than the study that the site accepted")
         if compute.statistic.HasField("quantile_split"):  # whichever method the study declared
             check_quantile_admm(self._policy)

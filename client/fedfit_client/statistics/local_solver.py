@@ -36,6 +36,9 @@ def minimise(
 
     For an estimating equation, it zeroes that gradient.
     """
+    if not loss.exact_curvature:
+        found = minimise(rows, loss.exact(), start, metric, anchor, tolerance, tilt, penalty)
+        return found._replace(at=evaluate(rows, loss, found.coefficients, ("loss", "gradient", "hessian")))
     weight = float(rows.fold(lambda block: block.weight.sum(), np.add)) if penalty else 1.0
 
     def at_point(b: Floats) -> tuple[Quantities, Floats, float]:

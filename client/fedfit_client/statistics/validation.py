@@ -72,7 +72,7 @@ def _step(x: Floats) -> Floats:
 def _shares(eta: Floats, edges: Floats, widths: Floats) -> Floats:
     """Each row's share in each group. Taking products keeps them positive where a wide step overtakes a narrow one."""
     beyond = np.cumprod(_step((eta - edges[:, None]) / widths[:, None]), axis=0)
-    return -np.diff(beyond, axis=0, prepend=1.0, append=0.0)
+    return np.asarray(-np.diff(beyond, axis=0, prepend=1.0, append=0.0))
 
 
 def _ranks(eta: Floats, edges: Floats, widths: Floats, heights: Floats) -> Floats:

@@ -32,6 +32,8 @@ class Workspace:
     # The loss's parameter in the current request, and a second limit that depends on it.
     scale: float = 0.0
     scale_limit: float = math.inf
+    # The same at every site, and unknown to the coordinator. None until the other sites' parts have arrived.
+    shared_secret: bytes | None = b""
     # What a method keeps here from round to round.
     state: dict[str, Any] = field(default_factory=dict)
 

@@ -37,6 +37,8 @@ class Loss(ABC):
     errors: tuple[str, ...] = ("model", "robust", "cluster")
     # The expected curvature is the observed one.
     canonical = False
+    # False if the curvature is softened, because exact Hessians would show single rows.
+    exact_curvature = True
     # One Newton step is exact.
     quadratic = False
     has_dispersion = False
@@ -53,6 +55,12 @@ class Loss(ABC):
         scaled = copy.copy(self)
         scaled.scale = scale
         return scaled
+
+    def exact(self) -> Self:
+        """For a site's own iterations, whose Hessians never leave."""
+        exact = copy.copy(self)
+        exact.exact_curvature = True
+        return exact
 
     @abstractmethod
     def derivatives(self, y: Floats, eta: Floats) -> Derivatives:

@@ -4,6 +4,7 @@ from fedfit_common.trust.audit import Head
 from fedfit_common.trust.masks import NARROW, WIDE
 from fedfit_common.wire.v1.rounds_pb2 import ENCODING_MASKED_128, ENCODING_MASKED_256, Request
 from fedfit_common.wire.v1.services_pb2 import LogHead
+from fedfit_common.wire.v1.statistics_pb2 import Statistic
 
 # With two sites, each could subtract its own part from the total, so masks would promise too much.
 FEWEST_MASKED_SITES = 3
@@ -21,3 +22,8 @@ def head_to_wire(head: Head) -> LogHead:
 
 def head_from_wire(head: LogHead) -> Head:
     return Head(head.seq, head.hash, head.signature)
+
+
+def always_masked(statistic: Statistic) -> bool:
+    """However few the sites are. The ratio of two sites' margins would cancel the multiplier that hides them."""
+    return statistic.HasField("median_search")

@@ -12,7 +12,7 @@ from fedfit_common.errors import BadInput, Refused, Unreachable
 from fedfit_common.maths.basis import Basis
 from fedfit_common.model import Model
 from fedfit_common.wire.arrays import Quantities, Shape, decode, digest, layout_of, length, unflatten
-from fedfit_common.wire.rounds import FEWEST_MASKED_SITES
+from fedfit_common.wire.rounds import FEWEST_MASKED_SITES, always_masked
 from fedfit_common.wire.v1 import rounds_pb2 as wire
 from fedfit_common.wire.v1.analysis_pb2 import Design
 from fedfit_common.wire.v1.statistics_pb2 import Statistic
@@ -83,7 +83,7 @@ class Rounds:
 
     def sum(self, statistic: Statistic, shapes: Mapping[str, Shape]) -> Quantities:
         layout = layout_of(shapes)
-        encoding = wire.ENCODING_MASKED_256 if self.masked else wire.ENCODING_PLAIN
+        encoding = wire.ENCODING_MASKED_256 if self.masked or always_masked(statistic) else wire.ENCODING_PLAIN
         if self.masked and self._moderate and length(layout) >= FEWEST_NARROW_NUMBERS:
             encoding = wire.ENCODING_MASKED_128
         outcome = self._compute(wire.Compute(statistic=statistic, quantities=layout, encoding=encoding), self.sites)

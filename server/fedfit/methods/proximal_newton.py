@@ -74,7 +74,7 @@ class _Descent:
         assert self.best and self.hessian
         best, (H, where) = self.best, self.hessian
         M = H * (best.curvature / where.curvature if where.curvature > 0 else 1)
-        if self.secant and where is not best:
+        if self.secant and (where is not best or not problem.loss.exact_curvature):
             _bfgs(M, *self.secant)
         M.flat[:: len(M) + 1] += (self.damping + 1e-12) * problem.curvature
         try:

@@ -251,20 +251,22 @@ class Sealed(_message.Message):
     def __init__(self, sender: _Optional[str] = ..., recipient: _Optional[str] = ..., round: _Optional[int] = ..., ciphertext: _Optional[bytes] = ...) -> None: ...
 
 class Note(_message.Message):
-    __slots__ = ("masked", "own_counts", "earlier", "withheld", "judged", "bindings")
+    __slots__ = ("masked", "own_counts", "earlier", "withheld", "judged", "bindings", "seed")
     MASKED_FIELD_NUMBER: _ClassVar[int]
     OWN_COUNTS_FIELD_NUMBER: _ClassVar[int]
     EARLIER_FIELD_NUMBER: _ClassVar[int]
     WITHHELD_FIELD_NUMBER: _ClassVar[int]
     JUDGED_FIELD_NUMBER: _ClassVar[int]
     BINDINGS_FIELD_NUMBER: _ClassVar[int]
+    SEED_FIELD_NUMBER: _ClassVar[int]
     masked: bytes
     own_counts: _array_pb2.Array
     earlier: _containers.RepeatedCompositeFieldContainer[Binding]
     withheld: bool
     judged: bool
     bindings: _containers.RepeatedCompositeFieldContainer[Binding]
-    def __init__(self, masked: _Optional[bytes] = ..., own_counts: _Optional[_Union[_array_pb2.Array, _Mapping]] = ..., earlier: _Optional[_Iterable[_Union[Binding, _Mapping]]] = ..., withheld: bool = ..., judged: bool = ..., bindings: _Optional[_Iterable[_Union[Binding, _Mapping]]] = ...) -> None: ...
+    seed: bytes
+    def __init__(self, masked: _Optional[bytes] = ..., own_counts: _Optional[_Union[_array_pb2.Array, _Mapping]] = ..., earlier: _Optional[_Iterable[_Union[Binding, _Mapping]]] = ..., withheld: bool = ..., judged: bool = ..., bindings: _Optional[_Iterable[_Union[Binding, _Mapping]]] = ..., seed: _Optional[bytes] = ...) -> None: ...
 
 class Outcome(_message.Message):
     __slots__ = ("replies", "total", "bytes")

@@ -12,7 +12,7 @@ from typing import ClassVar as _ClassVar, Iterable as _Iterable, Mapping as _Map
 DESCRIPTOR: _descriptor.FileDescriptor
 
 class Statistic(_message.Message):
-    __slots__ = ("summary", "evaluation", "local_fit", "rao_score", "consensus", "surrogate", "own_errors", "batch", "quantile_split", "ballot", "dual_ascent", "block_split", "surrogate_validation", "own_debiased", "multipliers", "score_profile", "lead_inverse", "histogram", "description", "validation", "scale")
+    __slots__ = ("summary", "evaluation", "local_fit", "rao_score", "consensus", "surrogate", "own_errors", "batch", "quantile_split", "ballot", "dual_ascent", "block_split", "surrogate_validation", "own_debiased", "multipliers", "score_profile", "lead_inverse", "median_search", "description", "validation", "scale")
     SUMMARY_FIELD_NUMBER: _ClassVar[int]
     EVALUATION_FIELD_NUMBER: _ClassVar[int]
     LOCAL_FIT_FIELD_NUMBER: _ClassVar[int]
@@ -30,7 +30,7 @@ class Statistic(_message.Message):
     MULTIPLIERS_FIELD_NUMBER: _ClassVar[int]
     SCORE_PROFILE_FIELD_NUMBER: _ClassVar[int]
     LEAD_INVERSE_FIELD_NUMBER: _ClassVar[int]
-    HISTOGRAM_FIELD_NUMBER: _ClassVar[int]
+    MEDIAN_SEARCH_FIELD_NUMBER: _ClassVar[int]
     DESCRIPTION_FIELD_NUMBER: _ClassVar[int]
     VALIDATION_FIELD_NUMBER: _ClassVar[int]
     SCALE_FIELD_NUMBER: _ClassVar[int]
@@ -51,11 +51,11 @@ class Statistic(_message.Message):
     multipliers: _debiasing_pb2.Multipliers
     score_profile: _debiasing_pb2.ScoreProfile
     lead_inverse: _debiasing_pb2.LeadInverse
-    histogram: Histogram
+    median_search: MedianSearch
     description: _description_pb2.DescriptionStatistic
     validation: _validation_pb2.ValidationStatistic
     scale: float
-    def __init__(self, summary: _Optional[_Union[Summary, _Mapping]] = ..., evaluation: _Optional[_Union[Evaluation, _Mapping]] = ..., local_fit: _Optional[_Union[LocalFit, _Mapping]] = ..., rao_score: _Optional[_Union[RaoScore, _Mapping]] = ..., consensus: _Optional[_Union[Consensus, _Mapping]] = ..., surrogate: _Optional[_Union[Surrogate, _Mapping]] = ..., own_errors: _Optional[_Union[OwnErrors, _Mapping]] = ..., batch: _Optional[_Union[Batch, _Mapping]] = ..., quantile_split: _Optional[_Union[_optimisers_pb2.QuantileSplit, _Mapping]] = ..., ballot: _Optional[_Union[_optimisers_pb2.Ballot, _Mapping]] = ..., dual_ascent: _Optional[_Union[_optimisers_pb2.DualAscent, _Mapping]] = ..., block_split: _Optional[_Union[_optimisers_pb2.BlockSplit, _Mapping]] = ..., surrogate_validation: _Optional[_Union[_optimisers_pb2.SurrogateValidation, _Mapping]] = ..., own_debiased: _Optional[_Union[_debiasing_pb2.OwnDebiased, _Mapping]] = ..., multipliers: _Optional[_Union[_debiasing_pb2.Multipliers, _Mapping]] = ..., score_profile: _Optional[_Union[_debiasing_pb2.ScoreProfile, _Mapping]] = ..., lead_inverse: _Optional[_Union[_debiasing_pb2.LeadInverse, _Mapping]] = ..., histogram: _Optional[_Union[Histogram, _Mapping]] = ..., description: _Optional[_Union[_description_pb2.DescriptionStatistic, _Mapping]] = ..., validation: _Optional[_Union[_validation_pb2.ValidationStatistic, _Mapping]] = ..., scale: _Optional[float] = ...) -> None: ...
+    def __init__(self, summary: _Optional[_Union[Summary, _Mapping]] = ..., evaluation: _Optional[_Union[Evaluation, _Mapping]] = ..., local_fit: _Optional[_Union[LocalFit, _Mapping]] = ..., rao_score: _Optional[_Union[RaoScore, _Mapping]] = ..., consensus: _Optional[_Union[Consensus, _Mapping]] = ..., surrogate: _Optional[_Union[Surrogate, _Mapping]] = ..., own_errors: _Optional[_Union[OwnErrors, _Mapping]] = ..., batch: _Optional[_Union[Batch, _Mapping]] = ..., quantile_split: _Optional[_Union[_optimisers_pb2.QuantileSplit, _Mapping]] = ..., ballot: _Optional[_Union[_optimisers_pb2.Ballot, _Mapping]] = ..., dual_ascent: _Optional[_Union[_optimisers_pb2.DualAscent, _Mapping]] = ..., block_split: _Optional[_Union[_optimisers_pb2.BlockSplit, _Mapping]] = ..., surrogate_validation: _Optional[_Union[_optimisers_pb2.SurrogateValidation, _Mapping]] = ..., own_debiased: _Optional[_Union[_debiasing_pb2.OwnDebiased, _Mapping]] = ..., multipliers: _Optional[_Union[_debiasing_pb2.Multipliers, _Mapping]] = ..., score_profile: _Optional[_Union[_debiasing_pb2.ScoreProfile, _Mapping]] = ..., lead_inverse: _Optional[_Union[_debiasing_pb2.LeadInverse, _Mapping]] = ..., median_search: _Optional[_Union[MedianSearch, _Mapping]] = ..., description: _Optional[_Union[_description_pb2.DescriptionStatistic, _Mapping]] = ..., validation: _Optional[_Union[_validation_pb2.ValidationStatistic, _Mapping]] = ..., scale: _Optional[float] = ...) -> None: ...
 
 class Summary(_message.Message):
     __slots__ = ()
@@ -145,13 +145,15 @@ class OwnErrors(_message.Message):
     coefficients: _array_pb2.Array
     def __init__(self, coefficients: _Optional[_Union[_array_pb2.Array, _Mapping]] = ...) -> None: ...
 
-class Histogram(_message.Message):
-    __slots__ = ("coefficients", "edges")
+class MedianSearch(_message.Message):
+    __slots__ = ("coefficients", "edges", "rows")
     COEFFICIENTS_FIELD_NUMBER: _ClassVar[int]
     EDGES_FIELD_NUMBER: _ClassVar[int]
+    ROWS_FIELD_NUMBER: _ClassVar[int]
     coefficients: _array_pb2.Array
     edges: _array_pb2.Array
-    def __init__(self, coefficients: _Optional[_Union[_array_pb2.Array, _Mapping]] = ..., edges: _Optional[_Union[_array_pb2.Array, _Mapping]] = ...) -> None: ...
+    rows: int
+    def __init__(self, coefficients: _Optional[_Union[_array_pb2.Array, _Mapping]] = ..., edges: _Optional[_Union[_array_pb2.Array, _Mapping]] = ..., rows: _Optional[int] = ...) -> None: ...
 
 class Basis(_message.Message):
     __slots__ = ("centre", "scale", "kept", "rotation")
