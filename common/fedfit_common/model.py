@@ -31,6 +31,8 @@ from fedfit_common.wire.v1.rounds_pb2 import Opened
 
 SITE = "site"
 MOST_FOLDS = 10
+# A number with no more values than this is guarded like a factor, since plain forms can give each value its own sum.
+FEW_VALUES = 10
 LOGICAL_LEVELS = ("FALSE", "TRUE")
 
 

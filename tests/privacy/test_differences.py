@@ -1,5 +1,7 @@
 """Row sets that differ by many rows, but by one within a level."""
 
+from functools import partial
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -10,6 +12,7 @@ from tests.privacy.people import PATIENT, bindings, consortium, refused, total
 Y = 12.345
 # One row of level p, and five of level q.
 DROP_SEVERAL = " & ".join(f"number != {number}" for number in (2006, 1001, 1004, 2001, 3001, 3004))
+SQUARE, SPLINE = "code + I(code^2)", "ns(code, knots = 2, Boundary.knots = c(1, 3))"
 
 
 def with_target():
@@ -29,6 +32,17 @@ def first_level(term, **options):
     return level_sum
 
 
+def first_value(terms):
+    """With a column for each value, the fitted mean at the first is its rows' mean."""
+
+    def value_sum(sites, **options):
+        fit = sites.fit(f"y ~ {terms}", **options)
+        at = fit.predict(pd.DataFrame({"code": [1]}))
+        return at.prediction[0] * (59 if options else 60)
+
+    return value_sum
+
+
 def subset_sum(subset):
     return lambda sites: total(sites.fit("y ~ 1", subset=subset))
 
@@ -42,8 +56,11 @@ def subset_sum(subset):
         (first_level("old"), subset_sum("old == 1 & number != 2006")),
         (first_level("group:old"), subset_sum('group == "p" & old == 1 & number != 2006')),
         (first_level("group"), first_level("group", subset=DROP_SEVERAL)),
+        (first_value(SQUARE), subset_sum("code == 1 & number != 2006")),
+        (first_value(SQUARE), partial(first_value("log(code) + sqrt(code)"), subset=DROP_SEVERAL)),
+        (first_value(SPLINE), partial(first_value(SPLINE), subset=DROP_SEVERAL)),
     ],
-    ids=["text", "codes", "two values", "interaction", "several dropped"],
+    ids=["text", "codes", "two values", "interaction", "several dropped", "square", "other forms", "spline"],
 )
 def test_a_level_less_one_person(pair, order):
     first, second = pair[::order]
@@ -53,6 +70,33 @@ def test_a_level_less_one_person(pair, order):
         first(sites)
         with refused("differences", "site b"):
             second(sites)
+
+
+def test_a_rare_value_is_a_cell_once_the_columns_tell_it_apart():
+    tables = with_target()
+    for table in tables.values():
+        table["code"] = np.resize([2, 3], 60)
+    tables["b"].loc[6, "code"] = 1
+    with fedfit.rehearse(tables, policy="open") as sites:
+        assert sites.fit(f"y ~ {SQUARE}").predict(pd.DataFrame({"code": [1]})).prediction[0] == pytest.approx(Y)
+    with fedfit.rehearse(tables) as sites:
+        assert sites.fit("y ~ code").n == 180
+        with refused("cells", "site b", "`code`"):
+            sites.fit(f"y ~ {SQUARE}")
+
+
+def test_different_rare_values_do_not_hide_each_other():
+    tables = with_target()
+    for table, rare in zip(tables.values(), (1, 4, 4), strict=True):
+        table["code"] = [rare, *np.resize([2, 3], 59)]
+    with fedfit.rehearse(tables) as sites, refused("cells", "`code`"):
+        sites.fit(f"y ~ {SQUARE} + I(code^3)")
+
+
+def test_other_sites_rows_hide_a_difference_in_a_value():
+    with fedfit.rehearse(with_target()) as sites:
+        sites.fit(f"y ~ {SQUARE}")
+        assert sites.fit(f"y ~ {SQUARE}", subset=f"{DROP_SEVERAL} & number != 1006 & number != 3006").n == 172
 
 
 def test_the_remedies():

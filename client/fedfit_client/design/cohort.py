@@ -12,8 +12,10 @@ from fedfit_client.design.frame import Frame, read_frame
 from fedfit_client.tables import Table
 from fedfit_common.columns import Column, Flags, Labels, Numbers
 from fedfit_common.errors import BadInput
-from fedfit_common.formula import evaluate, render
-from fedfit_common.model import LOGICAL_LEVELS, Model
+from fedfit_common.formula import Expr, evaluate, render
+from fedfit_common.formula.arguments import inputs
+from fedfit_common.formula.syntax import Call, unwrap
+from fedfit_common.model import FEW_VALUES, LOGICAL_LEVELS, Model
 from fedfit_common.wire.v1.analysis_pb2 import (
     VARIABLE_KIND_FACTOR,
     VARIABLE_KIND_MANY_VALUED,
@@ -45,6 +47,8 @@ class Cohort:
     factors: dict[int, bool] = field(default_factory=dict)
     # For each variable alone and for each interaction, the rows in each combination of labels.
     cells: Cells = field(default_factory=dict)
+    # The rows at each value, for each numeric predictor that has few.
+    values: dict[int, Counter[str]] = field(default_factory=dict)
 
     # The same within each cross-validation fold, and each used row's fold, counted from 1.
     fold_cells: list[Cells] = field(default_factory=list)
@@ -62,14 +66,15 @@ class Cohort:
         """What this site knows of each variable, naming only levels with that many rows."""
         found = []
         for index in range(len(self.model.variables)):
-            counts = self.cells[index,]
+            counts, few = self.cells[index,], index in self.values
             named = sorted(label for (label,), count in counts.items() if count >= fewest_rows)
             if index in self.factors:
                 found.append(Variable(kind=VARIABLE_KIND_FACTOR, levels=named, logical=self.factors[index]))
             elif (MANY,) in counts or len(counts) > 2:
-                found.append(Variable(kind=VARIABLE_KIND_MANY_VALUED))
+                values = sorted(value for value, count in self.values.get(index, {}).items() if count >= fewest_rows)
+                found.append(Variable(kind=VARIABLE_KIND_MANY_VALUED, few_valued=few, values=values))
             else:
-                found.append(Variable(kind=VARIABLE_KIND_TWO_VALUED, levels=named))
+                found.append(Variable(kind=VARIABLE_KIND_TWO_VALUED, levels=named, few_valued=few))
         return found
 
 
@@ -81,6 +86,7 @@ def survey(table: Table, model: Model, site: str, secret: int = 0) -> Cohort:
     cohort = Cohort(table, model, site, cells={group: Counter() for group in groups})
     cohort.row_sets = [np.zeros((table.rows + 7) // 8, np.uint8) for _ in range(1 + len(model.cuts) + model.folds)]
     cohort.fold_cells = [{group: Counter() for group in groups} for _ in range(model.folds)]
+    cohort.values = {index: Counter() for index in range(len(model.terms.variables))}
     folds = [np.zeros(0, np.uint8)]
     for part in table.parts:
         frame = read_frame(part, model, site)
@@ -98,6 +104,7 @@ def survey(table: Table, model: Model, site: str, secret: int = 0) -> Cohort:
             _set_bits(bits, part.start, chosen)
         labels = _labels(cohort, frame)
         _count_cells(cohort, cohort.cells, labels, frame.rows)
+        _count_values(cohort, frame, labels)
         if model.folds:
             fold = np.random.default_rng([secret, part.start]).integers(1, model.folds + 1, part.rows, np.uint8)
             folds.append(fold[frame.used])
@@ -107,6 +114,9 @@ def survey(table: Table, model: Model, site: str, secret: int = 0) -> Cohort:
                 _set_bits(bits, part.start, frame.used & (fold == number))
                 inside = folds[-1] == number
                 _count_cells(cohort, cells, [each and each.take(inside) for each in labels], int(inside.sum()))
+    for index, counts in cohort.values.items():  # from the parts in which it had no more than two
+        counts.update({label: count for (label,), count in cohort.cells[index,].items() if label != MANY})
+    cohort.values = {index: each for index, each in cohort.values.items() if len(each) <= FEW_VALUES}
     cohort.folds = np.concatenate(folds) if model.folds else None
     return cohort
 
@@ -136,6 +146,29 @@ def _labels(cohort: Cohort, frame: Frame) -> list[Labels | None]:
             cohort.factors[index] = isinstance(frame.values[variable], Numbers)
         labels.append(factor or _two_values(frame.values[variable]))
     return labels
+
+
+def number_behind(variable: Expr) -> Expr:
+    """A spline's columns take as many values as its subject."""
+    inner = unwrap(variable)
+    return inputs(inner)[0] if isinstance(inner, Call) and inner.function == "ns" else variable
+
+
+def _count_values(cohort: Cohort, frame: Frame, labels: Sequence[Labels | None]) -> None:
+    for index, counts in list(cohort.values.items()):
+        if index in cohort.factors:
+            del cohort.values[index]
+        elif labels[index] is None:
+            number = number_behind(cohort.model.variables[index])
+            column = frame.values.get(number) or evaluate(number, frame.columns, frame.rows)
+            assert isinstance(column, Numbers)
+            x = column.values
+            # A glance at the first rows settles most columns.
+            few = x.ndim == 1 and len(set(x[:64].tolist())) <= FEW_VALUES
+            if few and len((found := np.unique_counts(x)).values) <= FEW_VALUES:
+                counts.update({repr(float(value) + 0.0): int(count) for value, count in zip(*found, strict=True)})
+            else:
+                del cohort.values[index]
 
 
 def _count_cells(cohort: Cohort, cells: Cells, labels: Sequence[Labels | None], rows: int) -> None:

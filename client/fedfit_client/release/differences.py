@@ -12,7 +12,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from fedfit_client.design.cohort import Bits, Cohort
+from fedfit_client.design.cohort import Bits, Cohort, number_behind
 from fedfit_client.design.frame import read_columns
 from fedfit_client.release.evidence import Term
 from fedfit_client.release.identities import Hashes, Identities
@@ -27,6 +27,8 @@ from fedfit_common.wire.v1.analysis_pb2 import VARIABLE_KIND_MANY_VALUED, Design
 # The design does not list the levels of a subset's columns, so sites line them up by a hash. Each row is counted in
 # several independent ways, and a small level goes unseen only if it shares its bucket with others in all of them.
 WAYS, BUCKETS = 6, 32
+# An interaction of numbers with more cells than this has far too few columns to tell them apart.
+MOST_NUMBER_CELLS = 10_000
 
 
 class Difference(NamedTuple):
@@ -111,12 +113,16 @@ class Differences:
 
 
 def _discrete_terms(cohort: Cohort, design: Design) -> dict[tuple[Expr, ...], tuple[Term, list[tuple[str, ...]]]]:
-    """The discrete variables of each variable and interaction, with their levels."""
+    """The discrete variables of each variable and interaction, with their levels. Few-valued numbers are among them."""
     terms = {}
     for group in cohort.cells:
-        if discrete := [index for index in group if design.variables[index].kind != VARIABLE_KIND_MANY_VALUED]:
-            variables = tuple(cohort.model.variables[index] for index in discrete)
-            terms[variables] = Term.of(variables), [tuple(design.variables[index].levels) for index in discrete]
+        agreed = [(cohort.model.variables[index], design.variables[index]) for index in group]
+        discrete = {variable: each.levels for variable, each in agreed if each.kind != VARIABLE_KIND_MANY_VALUED}
+        few = {number_behind(variable): each.values for variable, each in agreed if each.values}
+        if math.prod(len(each) + 1 for each in (discrete | few).values()) <= MOST_NUMBER_CELLS:
+            discrete |= few
+        if discrete:
+            terms[tuple(discrete)] = Term.of(list(discrete)), [tuple(each) for each in discrete.values()]
     return terms
 
 

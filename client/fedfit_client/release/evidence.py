@@ -1,13 +1,14 @@
 """What the rules look at: this site's own facts, and counts that add up over sites."""
 
 import math
+from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
 
-from fedfit_client.design.cohort import Cells, Cohort
+from fedfit_client.design.cohort import Cells, Cohort, number_behind
 from fedfit_client.design.moments import OUTCOME, Moments
 from fedfit_client.release.row_sets import Overlaps
 from fedfit_common.columns import Floats
@@ -15,6 +16,7 @@ from fedfit_common.formula import Expr, ModelColumn, names_in, render
 from fedfit_common.maths.loss import Loss
 from fedfit_common.model import Model
 from fedfit_common.spelling import name_key
+from fedfit_common.trust.rings import MOST_SITES
 from fedfit_common.wire.v1.analysis_pb2 import VARIABLE_KIND_MANY_VALUED, Design
 
 # With no more columns than this, a method's vectors are taken to add up to a matrix.
@@ -108,6 +110,7 @@ def gather(
         within = _cell_tables(model, cells, design if by is None else by)
         tables += [(term._replace(label=f"{term.label}, within a fold"), table) for term, table in within]
     columns = model.columns(design)
+    tables += _value_tables(cohort, design if by is None else by, columns)
     squares, events, moment_terms = np.zeros(0), np.zeros(0), []
     if moments is not None:
         if model.loss.family == "cox":
@@ -149,6 +152,26 @@ def _cell_tables(model: Model, cells: Cells, design: Design) -> Iterator[tuple[T
                     cell = cell * (len(known) + 1) + known.get(labels[at], len(known))
                 table[cell] += count
             yield Term.of([model.variables[index] for index in group]), table
+
+
+def _value_tables(cohort: Cohort, design: Design, columns: Sequence[ModelColumn]) -> Iterator[tuple[Term, Floats]]:
+    """Rows by value, for each number with enough columns to give each of its values its own sum, as a factor would."""
+    few = {
+        index: Term.of([number_behind(variable)])
+        for index, variable in enumerate(cohort.model.variables)
+        if design.variables[index].values
+    }
+    alone = (column.parts[0][0] for column in columns if len(column.parts) == 1)
+    widths = Counter(Term.of([cohort.model.variables[index]]).columns for index in alone) if few else Counter()
+    for index, term in few.items():
+        values, counts = design.variables[index].values, cohort.values.get(index, Counter())
+        if widths[term.columns] >= max(len(values) - 1, 2):
+            named = [counts[value] for value in values]
+            unnamed = float(cohort.rows - sum(named))
+            # With a column to spare, values that no site could name are told apart too, so together they fill no cell.
+            if widths[term.columns] > len(values):
+                unnamed = min(unnamed, 1 / MOST_SITES)
+            yield term, np.array([*named, unnamed], np.float64)
 
 
 def _moment_terms(cohort: Cohort, columns: Sequence[ModelColumn]) -> list[Term]:

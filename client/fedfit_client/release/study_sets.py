@@ -6,7 +6,7 @@ from collections.abc import Mapping, Sequence
 
 import numpy as np
 
-from fedfit_client.design.cohort import Bits, Cohort
+from fedfit_client.design.cohort import Bits, Cohort, number_behind
 from fedfit_client.release.evidence import Term, whole_model
 from fedfit_client.release.identities import Identities
 from fedfit_client.release.ledger import Ledger, Use
@@ -60,11 +60,12 @@ class StudySets:
     ) -> dict[str, dict[str, Use]]:
         """The rows used go with all the model's columns, and the rows beyond a cut point with those that chose them."""
         model = cohort.model
-        factors = [
-            variable
+        discrete = [
+            number_behind(variable)
             for variable, agreed in zip(model.variables, design.variables, strict=True)
-            if agreed.kind != VARIABLE_KIND_MANY_VALUED and not any(True for _ in cut_points(variable))
+            if agreed.values or agreed.kind != VARIABLE_KIND_MANY_VALUED
         ]
+        factors = [each for each in discrete if not cut_points(each)]
         subset = [model.subset] if model.subset else []
         uses = [Use(whole_model(model).columns, Term.of(factors).columns)]
         uses += [Use(Term.of([cut, *subset]).columns) for cut in self._model.cuts]

@@ -11,7 +11,7 @@ from fedfit_common.formula import Expr, Name, declared_levels, order_levels, ren
 from fedfit_common.formula.arguments import inputs
 from fedfit_common.formula.levels import reference
 from fedfit_common.formula.syntax import Call, unwrap
-from fedfit_common.model import LOGICAL_LEVELS, SITE, Model
+from fedfit_common.model import FEW_VALUES, LOGICAL_LEVELS, SITE, Model
 from fedfit_common.spelling import level_key, name_key
 from fedfit_common.wire.v1 import analysis_pb2
 from fedfit_common.wire.v1.analysis_pb2 import (
@@ -105,7 +105,9 @@ def _agree_variable(expression: Expr, found: Mapping[str, Variable], kinds: Mapp
     if VARIABLE_KIND_FACTOR not in types:
         if types == {VARIABLE_KIND_TWO_VALUED} and len(levels) <= 2:
             return Variable(kind=VARIABLE_KIND_TWO_VALUED, levels=sorted(levels))
-        return Variable(kind=VARIABLE_KIND_MANY_VALUED)
+        values = levels.union(*(each.values for each in found.values()))
+        few = len(values) <= FEW_VALUES and all(each.few_valued for each in found.values())
+        return Variable(kind=VARIABLE_KIND_MANY_VALUED, few_valued=few, values=sorted(values) if few else ())
     if declared_levels(expression) is None:
         if any(each.logical for each in found.values()):
             return Variable(kind=VARIABLE_KIND_FACTOR, levels=LOGICAL_LEVELS)

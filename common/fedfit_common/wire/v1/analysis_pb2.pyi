@@ -117,11 +117,15 @@ class Design(_message.Message):
     def __init__(self, dot: _Optional[_Iterable[str]] = ..., variables: _Optional[_Iterable[_Union[Variable, _Mapping]]] = ...) -> None: ...
 
 class Variable(_message.Message):
-    __slots__ = ("kind", "levels", "logical")
+    __slots__ = ("kind", "levels", "logical", "few_valued", "values")
     KIND_FIELD_NUMBER: _ClassVar[int]
     LEVELS_FIELD_NUMBER: _ClassVar[int]
     LOGICAL_FIELD_NUMBER: _ClassVar[int]
+    FEW_VALUED_FIELD_NUMBER: _ClassVar[int]
+    VALUES_FIELD_NUMBER: _ClassVar[int]
     kind: VariableKind
     levels: _containers.RepeatedScalarFieldContainer[str]
     logical: bool
-    def __init__(self, kind: _Optional[_Union[VariableKind, str]] = ..., levels: _Optional[_Iterable[str]] = ..., logical: bool = ...) -> None: ...
+    few_valued: bool
+    values: _containers.RepeatedScalarFieldContainer[str]
+    def __init__(self, kind: _Optional[_Union[VariableKind, str]] = ..., levels: _Optional[_Iterable[str]] = ..., logical: bool = ..., few_valued: bool = ..., values: _Optional[_Iterable[str]] = ...) -> None: ...
