@@ -1,5 +1,7 @@
 """The failures that users see. Each says what is wrong, where, and what to do, and has an exit status."""
 
+from collections.abc import Mapping
+
 
 class FedfitError(Exception):
     """`str(error)` may be shown to anyone; `detail` may quote data and stays with the party that raised it."""
@@ -28,9 +30,16 @@ class BadInput(FedfitError):
 
 
 class Refused(FedfitError):
-    """A site's policy does not allow the study."""
+    """A site's policy does not allow the study. `by` gives each refusing site's rule."""
 
     exit_status = 3
+
+    def __init__(self, message: str, detail: str = "", by: Mapping[str, str] | None = None) -> None:
+        super().__init__(message, detail)
+        self.by = dict(by or {})
+
+    def adding(self, line: str) -> "Refused":
+        return Refused(f"{self}\n{line}", by=self.by)
 
 
 class NoFit(FedfitError):
@@ -45,6 +54,8 @@ class Unreachable(FedfitError):
     exit_status = 5
 
 
-def error_for(exit_status: int, message: str) -> FedfitError:
-    kinds = {kind.exit_status: kind for kind in (BadInput, Refused, NoFit, Unreachable)}
+def error_for(exit_status: int, message: str, refused_by: Mapping[str, str] | None = None) -> FedfitError:
+    if exit_status == Refused.exit_status:
+        return Refused(message, by=refused_by)
+    kinds = {kind.exit_status: kind for kind in (BadInput, NoFit, Unreachable)}
     return kinds.get(exit_status, CheckFailed)(message)

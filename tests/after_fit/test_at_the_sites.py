@@ -133,3 +133,32 @@ def test_only_a_stored_fit_can_be_validated(sites):
     fit.result.estimates.CopyFrom(encode([0.0, 5.0]))
     with pytest.raises(fedfit.BadInput, match="Only a fit that this coordinator holds"):
         sites.validate(fedfit.Fit(fit.result))
+
+
+def test_a_refusal_names_every_site_and_its_rule():
+    """Its text names only the first eight."""
+    rehearsal = fedfit.rehearse(unlike_sites(sizes=(40,) * 10), policy={"methods": ["admm"]})
+    with rehearsal as sites, pytest.raises(fedfit.Refused, match="and 2 more") as caught:
+        sites.fit("real ~ x1")
+    assert caught.value.by == {f"s{site:02}": "methods" for site in range(10)}
+
+
+def test_hiding_a_cell_and_showing_own_fits_exclude_each_other_and_say_so():
+    frames = unlike_sites(sizes=(120, 100, 80))
+    for frame in frames.values():
+        frame["arm"], frame["smoker"] = np.resize(["p", "q"], len(frame)), np.resize(["no", "no", "yes"], len(frame))
+    small = frames["s02"]
+    small.loc[small.index[(small.arm == "p") & (small.smoker == "yes")][1:], "smoker"] = "no"
+    with fedfit.rehearse(frames) as sites:
+        sites.describe("smoker", by="arm")
+        fit = sites.fit("real ~ arm + smoker")
+        with pytest.raises(fedfit.Refused, match=r"(?s)describe --by.*What to do: fit a model without") as caught:
+            sites.heterogeneity(fit)
+        assert caught.value.by == {"s01": "binding", "s02": "binding"}
+        assert "include them all" not in str(caught.value)
+        with pytest.raises(fedfit.Refused, match="describe --by"):
+            sites.validate(fit, leave_one_out=True, sites="s01,s02")
+    with fedfit.rehearse(frames) as sites:
+        sites.heterogeneity(sites.fit("real ~ arm + smoker"))
+        with pytest.raises(fedfit.Refused, match=r"`heterogeneity`, --leave-one-out(?s:.*)fedfit-site lift"):
+            sites.describe("smoker", by="arm")

@@ -48,8 +48,10 @@ def find_binding(
     sites_to_ask = ", ".join(sorted(frozenset[str]().union(*split)))
     raise replace(
         alone[0],
-        reason=f"{alone[0].reason} here, and the sites that would hide it have released these columns apart",
-        remedy=f"ask the operators of {sites_to_ask} to run `fedfit-site lift`; or {alone[0].remedy}",
+        reason=f"{alone[0].reason} here, and the sites that would hide it have released these columns apart, as "
+        "`heterogeneity`, --leave-one-out and --sites make them do, so their sums could be subtracted from the total",
+        remedy=f"{alone[0].remedy}; or ask the operators of {sites_to_ask} to accept that risk with `fedfit-site lift` "
+        "(in a rehearsal, use a new --home)",
     )
 
 

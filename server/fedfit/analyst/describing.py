@@ -84,7 +84,7 @@ class _Describer:
             try:
                 found = self._study(Task.STEP_SURVEY, f"{render(Name(name))} ~ 1").description.surveys
             except (BadInput, Refused) as error:
-                if MISMATCH in str(error) or (isinstance(error, Refused) and "`identifiers` rule" not in str(error)):
+                if MISMATCH in str(error) or (isinstance(error, Refused) and "identifiers" not in error.by.values()):
                     raise
                 column.suppressed = str(error)
             else:
@@ -163,7 +163,7 @@ class _Describer:
         except NoFit:
             return "Its values are too large to sum exactly. Have the sites serve it in larger units."
         except Refused as error:
-            if "`binding` rule" not in str(error):  # that one is not counted
+            if set(error.by.values()) != {"binding"}:  # that one is not counted
                 self._refusal = error
             return str(error)
         column.take(result.description, by_site=grouping == SITE)

@@ -1,7 +1,7 @@
 """Studies that take a stored fit back to the sites."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING, TypedDict, Unpack
 
 import numpy as np
@@ -20,8 +20,14 @@ from fedfit_common.wire.v1.validation_pb2 import HeterogeneityTask, ValidationTa
 if TYPE_CHECKING:
     from fedfit.consortium import Consortium, Progress
 
-REFUSERS = re.compile(r"^Refused by sites? (.+?)(?: and \d+ more)? under the ", re.MULTILINE)
 BOUND = "A site that is too small alone is bound to its partners, and they release these columns only together."
+WHY_BOUND = (
+    "This needs each site's own sums. An earlier study, often `describe --by`, had a cell too small at one site, and "
+    "released totals in which partner sites hid it. A partner's own sums could be subtracted from those totals.\n"
+    "What to do: fit a model without the bound columns, or go on with pooled results, such as `validate` without "
+    "--leave-one-out. The sites' operators can accept the risk with `fedfit-site lift`. In a rehearsal, use a new "
+    "--home and run this step first; a later study that needs partners is then the one refused."
+)
 
 
 class Rows(TypedDict, total=False):
@@ -58,7 +64,7 @@ def leave_one_out(consortium: "Consortium", fit: Fit, progress: "Progress | None
     found: dict[str, Validation | FedfitError] = {}
     for site in names(rows.get("sites")) or fit.result.sites:
         if site in _bound(fit):
-            found[site] = Refused(BOUND)
+            found[site] = Refused(BOUND, by={site: "binding"})
             continue
         analysis = Analysis()
         analysis.CopyFrom(fit.result.analysis)
@@ -74,7 +80,9 @@ def leave_one_out(consortium: "Consortium", fit: Fit, progress: "Progress | None
     if not outcome.validations:
         reasons = "\n".join(f"{site}: {why.splitlines()[0]}" for site, why in outcome.failures.items())
         kind = next(type(each) for each in found.values() if isinstance(each, FedfitError))
-        raise kind(f"No site could be left out.\n{reasons}\nWhat to do: validate at all the sites together.")
+        bound = any(isinstance(each, Refused) and "binding" in each.by.values() for each in found.values())
+        advice = WHY_BOUND if bound else "What to do: validate at all the sites together."
+        raise kind(f"No site could be left out.\n{reasons}\n{advice}")
     return outcome
 
 
@@ -87,19 +95,28 @@ def heterogeneity(
     analysis.model.formula.CopyFrom(formula_to_wire(_without_site_term(fit)))
     analysis.se = "robust" if fit.result.se == "robust" else ""
     analysis.heterogeneity.CopyFrom(HeterogeneityTask(fit=fit.study, scale=fit.figures.get("theta")))
-    withheld, why = set(_bound(fit)) & set(analysis.sites), BOUND
+    refusal = Refused(BOUND, by=dict.fromkeys(set(_bound(fit)) & set(analysis.sites), "binding"))
+    rules: dict[str, str] = {}
     while True:
-        analysis.heterogeneity.withheld_by.extend(sorted(withheld))
-        analysis.sites[:] = [each for each in analysis.sites if each not in withheld]
-        if len(analysis.sites) < 2 and withheld:
-            listed = ", ".join(analysis.heterogeneity.withheld_by)
-            raise Refused(f"Fewer than 2 sites may show a fit of their own, as {listed} may not.\n{why}")
+        rules |= refusal.by
+        analysis.heterogeneity.withheld_by[:] = sorted(rules)
+        analysis.sites[:] = [each for each in analysis.sites if each not in rules]
+        if len(analysis.sites) < 2 and rules:
+            raise Refused(_too_few(rules, refusal), by=rules)
         try:
             return Heterogeneity(consortium.run(analysis, progress))
-        except Refused as refusal:
-            why = str(refusal)
-            if not (withheld := {site for each in REFUSERS.findall(why) for site in names(each)} & set(analysis.sites)):
+        except Refused as error:
+            if not error.by.keys() & set(analysis.sites):
                 raise
+            refusal = error
+
+
+def _too_few(rules: Mapping[str, str], last: Refused) -> str:
+    lines = [f"Fewer than 2 sites may show a fit of their own, as {', '.join(sorted(rules))} may not."]
+    # A site's own remedy for a binding is to include its partners, which cannot help here.
+    only_bound = set(last.by.values()) == {"binding"}
+    lines += [line for line in str(last).splitlines() if not (only_bound and line.startswith("What to do"))]
+    return "\n".join(lines + [WHY_BOUND] * ("binding" in rules.values()))
 
 
 def _again(fit: Fit, rows: Rows) -> Analysis:

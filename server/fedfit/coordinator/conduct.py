@@ -35,9 +35,7 @@ def conduct(rounds: Rounds, analysis: Analysis) -> Result:
     except Refused as refusal:
         if not rounds.lead:
             raise
-        raise Refused(
-            f"{refusal}\nThe lead's rows hide nobody, so --method newton may pass where this does not."
-        ) from None
+        raise refusal.adding("The lead's rows hide nobody, so --method newton may pass where this does not.") from None
     result.analysis.CopyFrom(analysis)
     result.sites.extend(rounds.sites)
     result.sites_without_rows.extend(site for site in analysis.sites if site not in rounds.sites)

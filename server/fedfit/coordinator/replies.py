@@ -77,7 +77,8 @@ def check_replies(outcome: wire.Outcome) -> None:
                 f"Refused by {_named(sites)} under the `{rule}` rule, for {_quoted(term)}: {reason}.\n"
                 f"What to do: {remedy}."
                 for (rule, term, reason, remedy), sites in refusals.items()
-            )
+            ),
+            by={site: rule for (rule, *_), sites in refusals.items() for site in sites},
         )
     if any(reply.HasField("lost") for _, reply in replies):
         raise AttemptLost

@@ -1,10 +1,11 @@
 """The coordinator's studies and results."""
 
+import json
 import time
 from pathlib import Path
 
 from fedfit_common.database import Database
-from fedfit_common.errors import BadInput
+from fedfit_common.errors import BadInput, FedfitError, Refused
 from fedfit_common.wire.v1.result_pb2 import Result
 from fedfit_common.wire.v1.rounds_pb2 import Open
 from fedfit_common.wire.v1.services_pb2 import Study
@@ -14,9 +15,10 @@ SCHEMA = """
 CREATE TABLE studies (
     name TEXT PRIMARY KEY, analyst TEXT NOT NULL, opening BLOB NOT NULL, submitted REAL NOT NULL,
     log_offset INTEGER NOT NULL, attempt INTEGER NOT NULL DEFAULT 1, state TEXT NOT NULL DEFAULT 'running',
-    message TEXT NOT NULL DEFAULT '', exit_status INTEGER NOT NULL DEFAULT 0, result BLOB)
+    message TEXT NOT NULL DEFAULT '', exit_status INTEGER NOT NULL DEFAULT 0,
+    refused_by TEXT NOT NULL DEFAULT '{}', result BLOB)
 """
-_SELECT = "SELECT name, opening, state, message, exit_status, submitted FROM studies"
+_SELECT = "SELECT name, opening, state, message, exit_status, refused_by, submitted FROM studies"
 
 
 class Store:
@@ -35,9 +37,11 @@ class Store:
     def set_attempt(self, name: str, attempt: int) -> None:
         self._database.query("UPDATE studies SET attempt = ? WHERE name = ?", attempt, name)
 
-    def finish(self, name: str, state: str, message: str, exit_status: int, result: Result | None) -> None:
-        sql = "UPDATE studies SET state = ?, message = ?, exit_status = ?, result = ? WHERE name = ?"
-        self._database.query(sql, state, message, exit_status, result and result.SerializeToString(), name)
+    def finish(self, name: str, state: str, error: FedfitError | None, result: Result | None) -> None:
+        message, status = (error.message, error.exit_status) if error else ("", 0)
+        refused_by = json.dumps(error.by if isinstance(error, Refused) else {})
+        sql = "UPDATE studies SET state = ?, message = ?, exit_status = ?, refused_by = ?, result = ? WHERE name = ?"
+        self._database.query(sql, state, message, status, refused_by, result and result.SerializeToString(), name)
 
     def study(self, name: str, analyst: str | None = None) -> Study:
         """Given an analyst, only that analyst's."""
@@ -57,7 +61,9 @@ class Store:
         self._database.close()
 
 
-def _study(name: str, opening: bytes, state: str, message: str, exit_status: int, submitted: float) -> Study:
+def _study(
+    name: str, opening: bytes, state: str, message: str, exit_status: int, refused_by: str, submitted: float
+) -> Study:
     asked = Open.FromString(opening)
     return Study(
         name=name,
@@ -66,5 +72,6 @@ def _study(name: str, opening: bytes, state: str, message: str, exit_status: int
         state=state,
         message=message,
         exit_status=exit_status,
+        refused_by=json.loads(refused_by),
         submitted=submitted,
     )

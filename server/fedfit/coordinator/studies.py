@@ -218,8 +218,7 @@ class Studies:
         head = run.insist(lambda: self._audit.append(state, fields, payloads), self._stopping)
         if result:
             result.audit_hash = head.hash
-        status = error.exit_status if error else 0
-        run.insist(lambda: self.store.finish(run.name, state, message, status, result), self._stopping)
+        run.insist(lambda: self.store.finish(run.name, state, error, result), self._stopping)
         if run.rounds:
             run.rounds.close()
         log.info("Study %s: %s", run.name, state)

@@ -47,7 +47,8 @@ class TooFar(Exception):
         return Refused(
             f"Site {self.site} refused under its `tripwire` rule, for the model: it fits the site's rows far worse "
             "than their pooled mean does.\n"
-            "What to do: add `site` as a term, check the offset, or leave the site out with --sites."
+            "What to do: add `site` as a term, check the offset, or leave the site out with --sites.",
+            by={self.site: "tripwire"},
         )
 
 

@@ -21,7 +21,7 @@ class Finished(Printable, Protocol):
 def result_of(update: WatchResponse) -> Result:
     """Raises the study's own error if it did not finish."""
     if update.study.state != "done":
-        raise error_for(update.study.exit_status, update.study.message)
+        raise error_for(update.study.exit_status, update.study.message, update.study.refused_by)
     return update.result
 
 

@@ -93,8 +93,11 @@ def conduct(rounds: "Rounds", analysis: Analysis) -> Result:
     try:
         summary = rounds.sum(Statistic(summary=Summary()), shapes)
     except Refused as refusal:
-        hint = "\nA level that the fit never saw is refused so too: leave its rows out with --subset."
-        raise Refused(f"{refusal}{hint * ('`level names`' in str(refusal))}") from None
+        if "level names" not in refusal.by.values():
+            raise
+        raise refusal.adding(
+            "A level that the fit never saw is refused so too: leave its rows out with --subset."
+        ) from None
     totals = ask({"loss": (), "squared_error": (), "predictor_moments": (3,)})
     steps, rows = _steps(ask, totals["predictor_moments"])
     weights, predicted = ask({"bin_sums": (2, len(rows))}, steps)["bin_sums"]

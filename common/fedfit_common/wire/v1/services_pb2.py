@@ -27,13 +27,15 @@ from fedfit_common.wire.v1 import result_pb2 as fedfit_dot_v1_dot_result__pb2
 from fedfit_common.wire.v1 import rounds_pb2 as fedfit_dot_v1_dot_rounds__pb2
 
 
-DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x18\x66\x65\x64\x66it/v1/services.proto\x12\tfedfit.v1\x1a\x18\x66\x65\x64\x66it/v1/analysis.proto\x1a\x16\x66\x65\x64\x66it/v1/result.proto\x1a\x16\x66\x65\x64\x66it/v1/rounds.proto\"7\n\x07LogHead\x12\x0b\n\x03seq\x18\x01 \x01(\x04\x12\x0c\n\x04hash\x18\x02 \x01(\t\x12\x11\n\tsignature\x18\x03 \x01(\x0c\"R\n\rAttendRequest\x12\x1f\n\x05reply\x18\x01 \x01(\x0b\x32\x10.fedfit.v1.Reply\x12 \n\x04head\x18\x02 \x01(\x0b\x32\x12.fedfit.v1.LogHead\"y\n\x0e\x41ttendResponse\x12#\n\x07request\x18\x01 \x01(\x0b\x32\x12.fedfit.v1.Request\x12 \n\x05inbox\x18\x02 \x03(\x0b\x32\x11.fedfit.v1.Sealed\x12 \n\x04head\x18\x03 \x01(\x0b\x32\x12.fedfit.v1.LogHead\"\x0e\n\x0c\x45nrolRequest\"$\n\rEnrolResponse\x12\x13\n\x0b\x63\x65rtificate\x18\x01 \x01(\x0c\"\'\n\x0cRenewRequest\x12\x17\n\x0fsigning_request\x18\x01 \x01(\x0c\"$\n\rRenewResponse\x12\x13\n\x0b\x63\x65rtificate\x18\x01 \x01(\x0c\"\x0e\n\x0c\x43heckRequest\"\x0f\n\rCheckResponse\"\x0e\n\x0cLeaveRequest\"\x0f\n\rLeaveResponse\"6\n\rSubmitRequest\x12%\n\x08\x61nalysis\x18\x01 \x01(\x0b\x32\x13.fedfit.v1.Analysis\"\x1f\n\x0eSubmitResponse\x12\r\n\x05study\x18\x01 \x01(\t\"\x1d\n\x0cWatchRequest\x12\r\n\x05study\x18\x01 \x01(\t\"S\n\rWatchResponse\x12\x1f\n\x05study\x18\x01 \x01(\x0b\x32\x10.fedfit.v1.Study\x12!\n\x06result\x18\x02 \x01(\x0b\x32\x11.fedfit.v1.Result\"\x95\x01\n\x05Study\x12\x0c\n\x04name\x18\x01 \x01(\t\x12\x0f\n\x07\x61nalyst\x18\x02 \x01(\t\x12%\n\x08\x61nalysis\x18\x03 \x01(\x0b\x32\x13.fedfit.v1.Analysis\x12\r\n\x05state\x18\x04 \x01(\t\x12\x0f\n\x07message\x18\x05 \x01(\t\x12\x13\n\x0b\x65xit_status\x18\x06 \x01(\r\x12\x11\n\tsubmitted\x18\x07 \x01(\x01\"\x1e\n\rCancelRequest\x12\r\n\x05study\x18\x01 \x01(\t\"\x10\n\x0e\x43\x61ncelResponse\"#\n\x12ListStudiesRequest\x12\r\n\x05limit\x18\x01 \x01(\r\"8\n\x13ListStudiesResponse\x12!\n\x07studies\x18\x01 \x03(\x0b\x32\x10.fedfit.v1.Study\"\x12\n\x10ListSitesRequest\"7\n\x11ListSitesResponse\x12\"\n\x07members\x18\x01 \x03(\x0b\x32\x11.fedfit.v1.Member\"H\n\x06Member\x12\x0c\n\x04name\x18\x01 \x01(\t\x12\x0c\n\x04role\x18\x02 \x01(\t\x12\r\n\x05state\x18\x03 \x01(\t\x12\x13\n\x0b\x66ingerprint\x18\x04 \x01(\t\"X\n\rInviteRequest\x12\x0c\n\x04name\x18\x01 \x01(\t\x12\x0f\n\x07\x61nalyst\x18\x02 \x01(\x08\x12\x0f\n\x07seconds\x18\x03 \x01(\x01\x12\x17\n\x0fsigning_request\x18\x04 \x01(\x0c\"6\n\x0eInviteResponse\x12\x13\n\x0b\x63\x65rtificate\x18\x01 \x01(\x0c\x12\x0f\n\x07\x61\x64\x64ress\x18\x02 \x01(\t\"\x1d\n\rRevokeRequest\x12\x0c\n\x04name\x18\x01 \x01(\t\"\x10\n\x0eRevokeResponse2\x81\x02\n\x0fIdentityService\x12:\n\x05\x45nrol\x12\x17.fedfit.v1.EnrolRequest\x1a\x18.fedfit.v1.EnrolResponse\x12:\n\x05\x43heck\x12\x17.fedfit.v1.CheckRequest\x1a\x18.fedfit.v1.CheckResponse\x12:\n\x05Renew\x12\x17.fedfit.v1.RenewRequest\x1a\x18.fedfit.v1.RenewResponse\x12:\n\x05Leave\x12\x17.fedfit.v1.LeaveRequest\x1a\x18.fedfit.v1.LeaveResponse2P\n\x0bSiteService\x12\x41\n\x06\x41ttend\x12\x18.fedfit.v1.AttendRequest\x1a\x19.fedfit.v1.AttendResponse(\x01\x30\x01\x32\xe0\x02\n\x0cStudyService\x12=\n\x06Submit\x12\x18.fedfit.v1.SubmitRequest\x1a\x19.fedfit.v1.SubmitResponse\x12<\n\x05Watch\x12\x17.fedfit.v1.WatchRequest\x1a\x18.fedfit.v1.WatchResponse0\x01\x12=\n\x06\x43\x61ncel\x12\x18.fedfit.v1.CancelRequest\x1a\x19.fedfit.v1.CancelResponse\x12L\n\x0bListStudies\x12\x1d.fedfit.v1.ListStudiesRequest\x1a\x1e.fedfit.v1.ListStudiesResponse\x12\x46\n\tListSites\x12\x1b.fedfit.v1.ListSitesRequest\x1a\x1c.fedfit.v1.ListSitesResponse2\x91\x01\n\x11MembershipService\x12=\n\x06Invite\x12\x18.fedfit.v1.InviteRequest\x1a\x19.fedfit.v1.InviteResponse\x12=\n\x06Revoke\x12\x18.fedfit.v1.RevokeRequest\x1a\x19.fedfit.v1.RevokeResponseb\x06proto3')
+DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x18\x66\x65\x64\x66it/v1/services.proto\x12\tfedfit.v1\x1a\x18\x66\x65\x64\x66it/v1/analysis.proto\x1a\x16\x66\x65\x64\x66it/v1/result.proto\x1a\x16\x66\x65\x64\x66it/v1/rounds.proto\"7\n\x07LogHead\x12\x0b\n\x03seq\x18\x01 \x01(\x04\x12\x0c\n\x04hash\x18\x02 \x01(\t\x12\x11\n\tsignature\x18\x03 \x01(\x0c\"R\n\rAttendRequest\x12\x1f\n\x05reply\x18\x01 \x01(\x0b\x32\x10.fedfit.v1.Reply\x12 \n\x04head\x18\x02 \x01(\x0b\x32\x12.fedfit.v1.LogHead\"y\n\x0e\x41ttendResponse\x12#\n\x07request\x18\x01 \x01(\x0b\x32\x12.fedfit.v1.Request\x12 \n\x05inbox\x18\x02 \x03(\x0b\x32\x11.fedfit.v1.Sealed\x12 \n\x04head\x18\x03 \x01(\x0b\x32\x12.fedfit.v1.LogHead\"\x0e\n\x0c\x45nrolRequest\"$\n\rEnrolResponse\x12\x13\n\x0b\x63\x65rtificate\x18\x01 \x01(\x0c\"\'\n\x0cRenewRequest\x12\x17\n\x0fsigning_request\x18\x01 \x01(\x0c\"$\n\rRenewResponse\x12\x13\n\x0b\x63\x65rtificate\x18\x01 \x01(\x0c\"\x0e\n\x0c\x43heckRequest\"\x0f\n\rCheckResponse\"\x0e\n\x0cLeaveRequest\"\x0f\n\rLeaveResponse\"6\n\rSubmitRequest\x12%\n\x08\x61nalysis\x18\x01 \x01(\x0b\x32\x13.fedfit.v1.Analysis\"\x1f\n\x0eSubmitResponse\x12\r\n\x05study\x18\x01 \x01(\t\"\x1d\n\x0cWatchRequest\x12\r\n\x05study\x18\x01 \x01(\t\"S\n\rWatchResponse\x12\x1f\n\x05study\x18\x01 \x01(\x0b\x32\x10.fedfit.v1.Study\x12!\n\x06result\x18\x02 \x01(\x0b\x32\x11.fedfit.v1.Result\"\xfc\x01\n\x05Study\x12\x0c\n\x04name\x18\x01 \x01(\t\x12\x0f\n\x07\x61nalyst\x18\x02 \x01(\t\x12%\n\x08\x61nalysis\x18\x03 \x01(\x0b\x32\x13.fedfit.v1.Analysis\x12\r\n\x05state\x18\x04 \x01(\t\x12\x0f\n\x07message\x18\x05 \x01(\t\x12\x13\n\x0b\x65xit_status\x18\x06 \x01(\r\x12\x11\n\tsubmitted\x18\x07 \x01(\x01\x12\x33\n\nrefused_by\x18\x08 \x03(\x0b\x32\x1f.fedfit.v1.Study.RefusedByEntry\x1a\x30\n\x0eRefusedByEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12\r\n\x05value\x18\x02 \x01(\t:\x02\x38\x01\"\x1e\n\rCancelRequest\x12\r\n\x05study\x18\x01 \x01(\t\"\x10\n\x0e\x43\x61ncelResponse\"#\n\x12ListStudiesRequest\x12\r\n\x05limit\x18\x01 \x01(\r\"8\n\x13ListStudiesResponse\x12!\n\x07studies\x18\x01 \x03(\x0b\x32\x10.fedfit.v1.Study\"\x12\n\x10ListSitesRequest\"7\n\x11ListSitesResponse\x12\"\n\x07members\x18\x01 \x03(\x0b\x32\x11.fedfit.v1.Member\"H\n\x06Member\x12\x0c\n\x04name\x18\x01 \x01(\t\x12\x0c\n\x04role\x18\x02 \x01(\t\x12\r\n\x05state\x18\x03 \x01(\t\x12\x13\n\x0b\x66ingerprint\x18\x04 \x01(\t\"X\n\rInviteRequest\x12\x0c\n\x04name\x18\x01 \x01(\t\x12\x0f\n\x07\x61nalyst\x18\x02 \x01(\x08\x12\x0f\n\x07seconds\x18\x03 \x01(\x01\x12\x17\n\x0fsigning_request\x18\x04 \x01(\x0c\"6\n\x0eInviteResponse\x12\x13\n\x0b\x63\x65rtificate\x18\x01 \x01(\x0c\x12\x0f\n\x07\x61\x64\x64ress\x18\x02 \x01(\t\"\x1d\n\rRevokeRequest\x12\x0c\n\x04name\x18\x01 \x01(\t\"\x10\n\x0eRevokeResponse2\x81\x02\n\x0fIdentityService\x12:\n\x05\x45nrol\x12\x17.fedfit.v1.EnrolRequest\x1a\x18.fedfit.v1.EnrolResponse\x12:\n\x05\x43heck\x12\x17.fedfit.v1.CheckRequest\x1a\x18.fedfit.v1.CheckResponse\x12:\n\x05Renew\x12\x17.fedfit.v1.RenewRequest\x1a\x18.fedfit.v1.RenewResponse\x12:\n\x05Leave\x12\x17.fedfit.v1.LeaveRequest\x1a\x18.fedfit.v1.LeaveResponse2P\n\x0bSiteService\x12\x41\n\x06\x41ttend\x12\x18.fedfit.v1.AttendRequest\x1a\x19.fedfit.v1.AttendResponse(\x01\x30\x01\x32\xe0\x02\n\x0cStudyService\x12=\n\x06Submit\x12\x18.fedfit.v1.SubmitRequest\x1a\x19.fedfit.v1.SubmitResponse\x12<\n\x05Watch\x12\x17.fedfit.v1.WatchRequest\x1a\x18.fedfit.v1.WatchResponse0\x01\x12=\n\x06\x43\x61ncel\x12\x18.fedfit.v1.CancelRequest\x1a\x19.fedfit.v1.CancelResponse\x12L\n\x0bListStudies\x12\x1d.fedfit.v1.ListStudiesRequest\x1a\x1e.fedfit.v1.ListStudiesResponse\x12\x46\n\tListSites\x12\x1b.fedfit.v1.ListSitesRequest\x1a\x1c.fedfit.v1.ListSitesResponse2\x91\x01\n\x11MembershipService\x12=\n\x06Invite\x12\x18.fedfit.v1.InviteRequest\x1a\x19.fedfit.v1.InviteResponse\x12=\n\x06Revoke\x12\x18.fedfit.v1.RevokeRequest\x1a\x19.fedfit.v1.RevokeResponseb\x06proto3')
 
 _globals = globals()
 _builder.BuildMessageAndEnumDescriptors(DESCRIPTOR, _globals)
 _builder.BuildTopDescriptorsAndMessages(DESCRIPTOR, 'fedfit_common.wire.v1.services_pb2', _globals)
 if not _descriptor._USE_C_DESCRIPTORS:
   DESCRIPTOR._loaded_options = None
+  _globals['_STUDY_REFUSEDBYENTRY']._loaded_options = None
+  _globals['_STUDY_REFUSEDBYENTRY']._serialized_options = b'8\001'
   _globals['_LOGHEAD']._serialized_start=113
   _globals['_LOGHEAD']._serialized_end=168
   _globals['_ATTENDREQUEST']._serialized_start=170
@@ -65,35 +67,37 @@ if not _descriptor._USE_C_DESCRIPTORS:
   _globals['_WATCHRESPONSE']._serialized_start=696
   _globals['_WATCHRESPONSE']._serialized_end=779
   _globals['_STUDY']._serialized_start=782
-  _globals['_STUDY']._serialized_end=931
-  _globals['_CANCELREQUEST']._serialized_start=933
-  _globals['_CANCELREQUEST']._serialized_end=963
-  _globals['_CANCELRESPONSE']._serialized_start=965
-  _globals['_CANCELRESPONSE']._serialized_end=981
-  _globals['_LISTSTUDIESREQUEST']._serialized_start=983
-  _globals['_LISTSTUDIESREQUEST']._serialized_end=1018
-  _globals['_LISTSTUDIESRESPONSE']._serialized_start=1020
-  _globals['_LISTSTUDIESRESPONSE']._serialized_end=1076
-  _globals['_LISTSITESREQUEST']._serialized_start=1078
-  _globals['_LISTSITESREQUEST']._serialized_end=1096
-  _globals['_LISTSITESRESPONSE']._serialized_start=1098
-  _globals['_LISTSITESRESPONSE']._serialized_end=1153
-  _globals['_MEMBER']._serialized_start=1155
-  _globals['_MEMBER']._serialized_end=1227
-  _globals['_INVITEREQUEST']._serialized_start=1229
-  _globals['_INVITEREQUEST']._serialized_end=1317
-  _globals['_INVITERESPONSE']._serialized_start=1319
-  _globals['_INVITERESPONSE']._serialized_end=1373
-  _globals['_REVOKEREQUEST']._serialized_start=1375
-  _globals['_REVOKEREQUEST']._serialized_end=1404
-  _globals['_REVOKERESPONSE']._serialized_start=1406
-  _globals['_REVOKERESPONSE']._serialized_end=1422
-  _globals['_IDENTITYSERVICE']._serialized_start=1425
-  _globals['_IDENTITYSERVICE']._serialized_end=1682
-  _globals['_SITESERVICE']._serialized_start=1684
-  _globals['_SITESERVICE']._serialized_end=1764
-  _globals['_STUDYSERVICE']._serialized_start=1767
-  _globals['_STUDYSERVICE']._serialized_end=2119
-  _globals['_MEMBERSHIPSERVICE']._serialized_start=2122
-  _globals['_MEMBERSHIPSERVICE']._serialized_end=2267
+  _globals['_STUDY']._serialized_end=1034
+  _globals['_STUDY_REFUSEDBYENTRY']._serialized_start=986
+  _globals['_STUDY_REFUSEDBYENTRY']._serialized_end=1034
+  _globals['_CANCELREQUEST']._serialized_start=1036
+  _globals['_CANCELREQUEST']._serialized_end=1066
+  _globals['_CANCELRESPONSE']._serialized_start=1068
+  _globals['_CANCELRESPONSE']._serialized_end=1084
+  _globals['_LISTSTUDIESREQUEST']._serialized_start=1086
+  _globals['_LISTSTUDIESREQUEST']._serialized_end=1121
+  _globals['_LISTSTUDIESRESPONSE']._serialized_start=1123
+  _globals['_LISTSTUDIESRESPONSE']._serialized_end=1179
+  _globals['_LISTSITESREQUEST']._serialized_start=1181
+  _globals['_LISTSITESREQUEST']._serialized_end=1199
+  _globals['_LISTSITESRESPONSE']._serialized_start=1201
+  _globals['_LISTSITESRESPONSE']._serialized_end=1256
+  _globals['_MEMBER']._serialized_start=1258
+  _globals['_MEMBER']._serialized_end=1330
+  _globals['_INVITEREQUEST']._serialized_start=1332
+  _globals['_INVITEREQUEST']._serialized_end=1420
+  _globals['_INVITERESPONSE']._serialized_start=1422
+  _globals['_INVITERESPONSE']._serialized_end=1476
+  _globals['_REVOKEREQUEST']._serialized_start=1478
+  _globals['_REVOKEREQUEST']._serialized_end=1507
+  _globals['_REVOKERESPONSE']._serialized_start=1509
+  _globals['_REVOKERESPONSE']._serialized_end=1525
+  _globals['_IDENTITYSERVICE']._serialized_start=1528
+  _globals['_IDENTITYSERVICE']._serialized_end=1785
+  _globals['_SITESERVICE']._serialized_start=1787
+  _globals['_SITESERVICE']._serialized_end=1867
+  _globals['_STUDYSERVICE']._serialized_start=1870
+  _globals['_STUDYSERVICE']._serialized_end=2222
+  _globals['_MEMBERSHIPSERVICE']._serialized_start=2225
+  _globals['_MEMBERSHIPSERVICE']._serialized_end=2370
 # @@protoc_insertion_point(module_scope)

@@ -101,7 +101,14 @@ class WatchResponse(_message.Message):
     def __init__(self, study: _Optional[_Union[Study, _Mapping]] = ..., result: _Optional[_Union[_result_pb2.Result, _Mapping]] = ...) -> None: ...
 
 class Study(_message.Message):
-    __slots__ = ("name", "analyst", "analysis", "state", "message", "exit_status", "submitted")
+    __slots__ = ("name", "analyst", "analysis", "state", "message", "exit_status", "submitted", "refused_by")
+    class RefusedByEntry(_message.Message):
+        __slots__ = ("key", "value")
+        KEY_FIELD_NUMBER: _ClassVar[int]
+        VALUE_FIELD_NUMBER: _ClassVar[int]
+        key: str
+        value: str
+        def __init__(self, key: _Optional[str] = ..., value: _Optional[str] = ...) -> None: ...
     NAME_FIELD_NUMBER: _ClassVar[int]
     ANALYST_FIELD_NUMBER: _ClassVar[int]
     ANALYSIS_FIELD_NUMBER: _ClassVar[int]
@@ -109,6 +116,7 @@ class Study(_message.Message):
     MESSAGE_FIELD_NUMBER: _ClassVar[int]
     EXIT_STATUS_FIELD_NUMBER: _ClassVar[int]
     SUBMITTED_FIELD_NUMBER: _ClassVar[int]
+    REFUSED_BY_FIELD_NUMBER: _ClassVar[int]
     name: str
     analyst: str
     analysis: _analysis_pb2.Analysis
@@ -116,7 +124,8 @@ class Study(_message.Message):
     message: str
     exit_status: int
     submitted: float
-    def __init__(self, name: _Optional[str] = ..., analyst: _Optional[str] = ..., analysis: _Optional[_Union[_analysis_pb2.Analysis, _Mapping]] = ..., state: _Optional[str] = ..., message: _Optional[str] = ..., exit_status: _Optional[int] = ..., submitted: _Optional[float] = ...) -> None: ...
+    refused_by: _containers.ScalarMap[str, str]
+    def __init__(self, name: _Optional[str] = ..., analyst: _Optional[str] = ..., analysis: _Optional[_Union[_analysis_pb2.Analysis, _Mapping]] = ..., state: _Optional[str] = ..., message: _Optional[str] = ..., exit_status: _Optional[int] = ..., submitted: _Optional[float] = ..., refused_by: _Optional[_Mapping[str, str]] = ...) -> None: ...
 
 class CancelRequest(_message.Message):
     __slots__ = ("study",)
