@@ -34,7 +34,9 @@ def test_sharp_edges_would_show_outcomes_and_soft_ones_do_not(monkeypatch):
         assert outcomes_shown(sites)
 
 
-@pytest.mark.parametrize("formula", ["ill ~ x + z", "ill ~ group", "ill ~ I(x > 0) + I(z > 2)", "ill ~ I(x^3)"])
+@pytest.mark.parametrize(
+    "formula", ["ill ~ x + z", "ill ~ group", "ill ~ I(x > 0)", "ill ~ I(x > 0) + I(z > 2)", "ill ~ I(x^3)"]
+)
 def test_many_rows_lie_on_every_step_and_the_auc_keeps_its_bound(tap, formula):
     passed = tap()
     with fedfit.rehearse(TABLES) as sites:

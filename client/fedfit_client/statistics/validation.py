@@ -62,17 +62,17 @@ def compute(workspace: Workspace, request: ValidationStatistic, wanted: Collecti
 
     totals = workspace.rows.sweep(decode(request.coefficients, (workspace.basis.size,)), summands)
     workspace.admit(totals["loss"])
-    return totals
+    return {name: total.ravel() for name, total in totals.items()}
 
 
 def _step(x: Floats) -> Floats:
-    return (1 + np.tanh(x / 2)) / 2
+    return np.asarray((1 + np.tanh(x / 2)) / 2)
 
 
 def _shares(eta: Floats, edges: Floats, widths: Floats) -> Floats:
     """Each row's share in each group. Taking products keeps them positive where a wide step overtakes a narrow one."""
     beyond = np.cumprod(_step((eta - edges[:, None]) / widths[:, None]), axis=0)
-    return np.asarray(-np.diff(beyond, axis=0, prepend=1.0, append=0.0))
+    return -np.diff(beyond, axis=0, prepend=1.0, append=0.0)
 
 
 def _ranks(eta: Floats, edges: Floats, widths: Floats, heights: Floats) -> Floats:

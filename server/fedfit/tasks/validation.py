@@ -80,13 +80,19 @@ def conduct(rounds: "Rounds", analysis: Analysis) -> Result:
     task, p, binomial = analysis.validation, len(model.columns(design)), model.loss.family == "binomial"
 
     def ask(
-        shapes: Mapping[str, Shape], steps: _Steps = NO_STEPS, at: Sequence[float] = (0, 1), parting: Sequence[int] = ()
+        shapes: Mapping[str, tuple[int, ...]],
+        steps: _Steps = NO_STEPS,
+        at: Sequence[float] = (0, 1),
+        parting: Sequence[int] = (),
     ) -> Quantities:
         arrays = {name: encode(each) for name, each in steps._asdict().items()}
         request = ValidationStatistic(
             coefficients=task.coefficients, recalibration=encode(at), group_edges=parting, **arrays
         )
-        return rounds.sum(Statistic(validation=request, scale=task.scale), shapes)
+        # They travel flat, since sites would take a table that happens to be p x p for a matrix of cross products.
+        flat = {name: (math.prod(shape),) for name, shape in shapes.items()}
+        totals = rounds.sum(Statistic(validation=request, scale=task.scale), flat)
+        return {name: totals[name].reshape(shape) for name, shape in shapes.items()}
 
     # The summary also gives the sites the pooled mean that their tripwires need.
     shapes: dict[str, Shape] = {"rows": (), "dropped": (), "weight": (), "sums": (p + 2,), "squares": (p + 2,)}
@@ -102,11 +108,9 @@ def conduct(rounds: "Rounds", analysis: Analysis) -> Result:
     steps, rows = _steps(ask, totals["predictor_moments"])
     weights, predicted = ask({"bin_sums": (2, len(rows))}, steps)["bin_sums"]
     parting = _group_edges(model.loss.family, rows, weights, predicted)
-    shapes = {
-        "group_sums": (6, len(parting) + 1),
-        **({"rank_sum": (), "bin_ranks": (2, len(rows))} if binomial else {}),
-    }
-    sums = ask(shapes, steps._replace(heights=np.diff(_midranks(weights))), parting=parting)
+    ranks = {"rank_sum": (), "bin_ranks": (2, len(rows))} if binomial else {}
+    steps = steps._replace(heights=np.diff(_midranks(weights)))
+    sums = ask({"group_sums": (6, len(parting) + 1), **ranks}, steps, parting=parting)
 
     weight, expected, observed = sums["group_sums"][1:4].sum(axis=1)
     error = float(totals["squared_error"] / weight)
