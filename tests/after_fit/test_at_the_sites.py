@@ -24,16 +24,19 @@ def glm(table):
 
 
 def assert_measures(found, y, risk):
-    """The AUC is within its own bound, which is under 0.02 here. The rest is exact."""
+    """The AUC is within its own bound, which is under 0.04 here. Groups have soft edges. The rest is exact."""
     figures = found.figures
-    assert abs(figures["auc"] - metrics.roc_auc_score(y, risk)) <= figures["auc_bound"] < 0.02
+    assert abs(figures["auc"] - metrics.roc_auc_score(y, risk)) <= min(figures["auc_bound"], 0.005)
+    assert figures["auc_bound"] < 0.04
     assert figures["brier"] == approx(metrics.brier_score_loss(y, risk))
     assert figures["mean_deviance"] == approx(2 * metrics.log_loss(y, risk))
     assert figures["calibration_slope"] == approx(sm.Logit(y, sm.add_constant(logit(risk))).fit(disp=0).params.iloc[1])
     order, ends = np.argsort(risk.to_numpy()), np.cumsum([each["rows"] for each in found.records()])
     for group, rows in zip(found.records(), np.split(order, ends[:-1]), strict=True):
-        assert (group["expected"], group["observed"]) == approx((risk.iloc[rows].mean(), y.iloc[rows].mean()))
-        assert all(count == 0 or count >= CELL for count in (y.iloc[rows].sum(), (1 - y.iloc[rows]).sum()))
+        assert group["expected"] == approx(risk.iloc[rows].mean(), abs=0.02)
+        assert group["observed"] == approx(y.iloc[rows].mean(), abs=3 / len(rows))
+        assert min(group["observed"], 1 - group["observed"]) * (group["rows"] + 1) >= CELL
+    assert ends[-1] == len(y)
 
 
 def test_validation(sites, table, logistic):
@@ -130,3 +133,32 @@ def test_only_a_stored_fit_can_be_validated(sites):
     fit.result.estimates.CopyFrom(encode([0.0, 5.0]))
     with pytest.raises(fedfit.BadInput, match="Only a fit that this coordinator holds"):
         sites.validate(fedfit.Fit(fit.result))
+
+
+def test_a_refusal_names_every_site_and_its_rule():
+    """Its text names only the first eight."""
+    rehearsal = fedfit.rehearse(unlike_sites(sizes=(40,) * 10), policy={"methods": ["admm"]})
+    with rehearsal as sites, pytest.raises(fedfit.Refused, match="and 2 more") as caught:
+        sites.fit("real ~ x1")
+    assert caught.value.by == {f"s{site:02}": "methods" for site in range(10)}
+
+
+def test_hiding_a_cell_and_showing_own_fits_exclude_each_other_and_say_so():
+    frames = unlike_sites(sizes=(120, 100, 80))
+    for frame in frames.values():
+        frame["arm"], frame["smoker"] = np.resize(["p", "q"], len(frame)), np.resize(["no", "no", "yes"], len(frame))
+    small = frames["s02"]
+    small.loc[small.index[(small.arm == "p") & (small.smoker == "yes")][1:], "smoker"] = "no"
+    with fedfit.rehearse(frames) as sites:
+        sites.describe("smoker", by="arm")
+        fit = sites.fit("real ~ arm + smoker")
+        with pytest.raises(fedfit.Refused, match=r"(?s)describe --by.*What to do: fit a model without") as caught:
+            sites.heterogeneity(fit)
+        assert caught.value.by == {"s01": "binding", "s02": "binding"}
+        assert "include them all" not in str(caught.value)
+        with pytest.raises(fedfit.Refused, match="describe --by"):
+            sites.validate(fit, leave_one_out=True, sites="s01,s02")
+    with fedfit.rehearse(frames) as sites:
+        sites.heterogeneity(sites.fit("real ~ arm + smoker"))
+        with pytest.raises(fedfit.Refused, match=r"`heterogeneity`, --leave-one-out(?s:.*)fedfit-site lift"):
+            sites.describe("smoker", by="arm")
