@@ -73,8 +73,6 @@ def run(
     join: Join = None, data: Data = None, columns: Columns = None, policy: PolicyName = None, home: Home = DEFAULT_HOME
 ) -> None:
     """Run the site's daemon. Flags are kept in site.toml, so later starts need none."""
-    from threadpoolctl import threadpool_limits
-
     from fedfit_client.daemon import Daemon
     from fedfit_client.settings import changes_settings, update_settings
     from fedfit_client.site import Site, serve_table
@@ -85,7 +83,7 @@ def run(
         stopping.wait()
         daemon.stop()
 
-    with lock_home(home, "a site daemon"), threadpool_limits(1):  # the daemon's own threads fill the cores
+    with lock_home(home, "a site daemon"):
         if not join:
             _identity(home)
         settings = update_settings(home, data, columns, policy, save=False)

@@ -58,6 +58,10 @@ def version_flag(wanted: bool) -> None:
 
 def begin_daemon() -> threading.Event:
     """Logs to standard error, and gives an event that SIGTERM or Ctrl-C sets."""
+    from threadpoolctl import threadpool_limits
+
+    # A daemon's own threads fill the cores, and BLAS's would spin beside them after every call.
+    threadpool_limits(1)
     logging.basicConfig(level=logging.INFO, format="%(asctime)s %(message)s", datefmt="%Y-%m-%d %H:%M:%S")
     os.umask(0o077)
     stopping = threading.Event()

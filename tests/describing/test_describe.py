@@ -140,3 +140,11 @@ def test_the_command_keeps_text_as_text(frames, folder, tmp_path):
     assert "Not described: cost" in done.stdout
     with open(tmp_path / "out.csv", newline="") as file:
         assert "'=1+1" in {row["level"] for row in csv.DictReader(file)}
+
+
+def test_too_many_columns_are_refused_before_any_is_read():
+    frame = pd.DataFrame(np.random.default_rng(0).standard_normal((50, 201))).add_prefix("x")
+    with fedfit.rehearse({"a": frame}) as consortium:
+        with pytest.raises(fedfit.BadInput, match="at most 200 columns"):
+            consortium.describe()
+        assert len(consortium.studies()) == 1

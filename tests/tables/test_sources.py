@@ -171,3 +171,17 @@ for path in pathlib.Path(sys.argv[1]).glob("site.*"):
 print({"pandas", "polars", "pyarrow.dataset", "sqlalchemy"} & set(sys.modules))
 """
     assert python(code, tmp_path) == "set()"
+
+
+@pytest.mark.parametrize("suffix", ["csv", "parquet"])
+def test_a_wide_table_is_read_by_many_threads_and_still_pickles(load, cells, tmp_path, suffix):
+    rng = np.random.default_rng(0)
+    frame = pd.DataFrame(rng.integers(9, size=(3000, 120)) / 4).add_prefix("x").assign(g=rng.choice(["a", "b"], 3000))
+    if suffix == "csv":
+        frame.to_csv(tmp_path / "site.csv", index=False)
+    else:
+        frame.to_parquet(tmp_path / "site.parquet", row_group_size=700)
+    table = load(name=f"site.{suffix}")
+    with ThreadPoolExecutor(8) as threads:
+        assert list(threads.map(lambda name: cells(table, name), frame)) == [frame[name].tolist() for name in frame]
+    assert pickle.loads(pickle.dumps(table.parts[0])).read(["x7"])["x7"].values.tolist() == frame.x7.tolist()

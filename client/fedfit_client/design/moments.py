@@ -1,13 +1,13 @@
 """Weighted moments and extremes of the model's columns, outcome and offset at this site."""
 
 import operator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from fedfit_client.design.block import Block
 from fedfit_client.design.matrix import Matrix
-from fedfit_client.design.risk_sets import RiskSets
+from fedfit_client.design.risk_sets import RiskSets, total
 from fedfit_client.design.rows import Rows
 from fedfit_common.columns import Floats
 from fedfit_common.maths.basis import Basis
@@ -77,10 +77,8 @@ def measure(matrix: Matrix) -> Moments:
     mean = inner_mean[order] + shift
     squares = np.stack([found[0], found[0] + weight * mean**2])
     if isinstance(loss := matrix.cohort.model.loss, Cox):
-        sets = RiskSets.of(rows)
-        deviance = 2 * float(
-            sets._replace(offset=0 * sets.offset).totals(loss, np.zeros(len(matrix.columns)), ())["loss"]
-        )
+        sets = RiskSets(replace(rows, basis=replace(rows.basis, kept=rows.basis.kept[:1])), loss)  # one column will do
+        deviance = 2 * float(total(sets.strata, np.zeros(1), with_offset=False)["loss"])
         return Moments(weight, mean, squares, found[1:], np.array([sets.informative_events()]), abs(deviance))
     return Moments(weight, mean, squares, found[1:], totals[matrix.width + 2 :], _null_deviance(rows, mean[OUTCOME]))
 

@@ -20,7 +20,7 @@ from fedfit_common.wire.v1.analysis_pb2 import VARIABLE_KIND_FACTOR, Design
 # A term made of factors alone is kept as codes from this many columns on.
 FEWEST_CODED_COLUMNS = 6
 # Large enough that Python's share of a pass is small, and small enough for the processor's last cache.
-BLOCK_CELLS = 2**20
+BLOCK_CELLS = 2**19
 
 
 class Recipe:

@@ -1,6 +1,7 @@
 """The other sites in one attempt: their keys, masks shared with them, and sealed notes to and from them."""
 
 from collections.abc import Iterable, Mapping
+from functools import lru_cache
 
 from fedfit_client.release.authorisation import forbidden
 from fedfit_client.release.policy import Policy
@@ -8,10 +9,13 @@ from fedfit_common.columns import Floats
 from fedfit_common.errors import BadInput
 from fedfit_common.trust.certificates import Credentials, Role, check_issued, verify_signature
 from fedfit_common.trust.masks import WIDE, KeyOffer, unmask
+from fedfit_common.trust.rings import MOST_SITES
 from fedfit_common.wire.arrays import digest
 from fedfit_common.wire.v1.rounds_pb2 import Agreement, Note, Peer, Request, Sealed
 
 PURPOSE = "mask key"
+# A rehearsal's sites all check the same offers.
+_verify = lru_cache(MOST_SITES)(verify_signature)
 
 
 class Peers:
@@ -32,7 +36,7 @@ class Peers:
         for peer in agreement.peers:
             holder = check_issued(peer.certificate, self._credentials.authority)
             if peer != self.offer:
-                verify_signature(peer.certificate, PURPOSE, self._signed(peer), peer.signature)
+                _verify(peer.certificate, PURPOSE, self._signed(peer), peer.signature)
                 self._fingerprints[holder.name] = holder.fingerprint
             if holder.role != Role.SITE or holder.name in keys or holder.name not in self._invited:
                 raise BadInput(f"The roster holds {holder.name}, which is not one of the study's sites.")

@@ -30,8 +30,7 @@ def compute(workspace: Workspace, request: Batch, wanted: Collection[str]) -> Qu
     loss, folds = workspace.loss, workspace.folds if left_out.any() else None
 
     if isinstance(loss, Cox):
-        kept = [folds != fold if folds is not None and fold else None for fold in request.left_out]
-        survival = batch_survival(workspace.rows, loss, points, kept, curved)
+        survival = batch_survival(workspace.rows, loss, points, list(request.left_out), folds, curved)
         workspace.admit(survival["whole_loss"])
         return survival
 

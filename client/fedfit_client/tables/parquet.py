@@ -2,9 +2,10 @@
 
 import re
 import shutil
+import threading
 from collections.abc import Iterator
 from dataclasses import dataclass
-from functools import lru_cache
+from functools import cached_property, lru_cache
 from pathlib import Path
 from urllib.parse import unquote
 
@@ -16,11 +17,12 @@ from fedfit_common.errors import BadInput
 
 from .arrays import strings
 from .source import parquet_parts
-from .stores import PART_ROWS, Store
+from .stores import PART_ROWS, WIDE, Store
 
 _BUFFER_BYTES = 2**20
 _SMALL_CHUNK_BYTES = 2**22
 _CODE_BYTES = 3
+_MOST_OPEN = 64
 _PANDAS_INDEX = re.compile(r"__index_level_\d+__|__null_dask_index__")
 
 
@@ -37,16 +39,39 @@ class ParquetStore(Store):
             codes = pa.Array.from_buffers(pa.int32(), PART_ROWS, [None, pa.py_buffer(np.zeros(PART_ROWS, np.int32))])
             while True:
                 yield pa.DictionaryArray.from_arrays(codes, strings([self.keys[segment][name]]))
-        path = self.folder / f"{segment}.parquet"
-        metadata, leaves = _footer(path)
-        coded = [name] if name in leaves and _has_small_dictionaries(metadata, leaves[name]) else None
-        with pq.ParquetFile(
+        wide = len(self.headers) >= WIDE and segment < _MOST_OPEN
+        reader = self._readers.get(segment) or _Reader(self.folder / f"{segment}.parquet")
+        if wide:
+            self._readers[segment] = reader
+        # The name `a` also selects a struct's field `a.b`, and every column that shares the name.
+        occurrence = self.headers[:column].count(name)
+        for batch in reader.batches(name):
+            yield batch.column(batch.schema.get_all_field_indices(name)[occurrence])
+
+    @cached_property
+    def _readers(self) -> dict[int, "_Reader"]:
+        return {}
+
+
+class _Reader:
+    """An open file, which threads may share. It closes when nothing refers to it."""
+
+    def __init__(self, path: Path) -> None:
+        metadata, coded = _footer(path)
+        self._lock = threading.Lock()
+        self._file = pq.ParquetFile(
             pa.OSFile(str(path)), metadata=metadata, read_dictionary=coded, buffer_size=_BUFFER_BYTES, pre_buffer=False
-        ) as file:
-            # The name `a` also selects a struct's field `a.b`, and every column that shares the name.
-            occurrence = self.headers[:column].count(name)
-            for batch in file.iter_batches(PART_ROWS, columns=[name], use_threads=False):
-                yield batch.column(batch.schema.get_all_field_indices(name)[occurrence])
+        )
+
+    def batches(self, name: str) -> Iterator[pa.RecordBatch]:
+        with self._lock:
+            batches = self._file.iter_batches(PART_ROWS, columns=[name], use_threads=False)
+        while True:
+            with self._lock:
+                batch = next(batches, None)
+            if batch is None:
+                return
+            yield batch
 
 
 def copy_parquet(path: Path, folder: Path) -> ParquetStore:
@@ -104,16 +129,19 @@ def _keys(relative: Path) -> Iterator[tuple[str, str]]:
 
 
 @lru_cache(maxsize=32)
-def _footer(path: Path) -> tuple[pq.FileMetaData, dict[str, int]]:
-    """The metadata, and the place of each text column. Safe to cache, because a snapshot's files never change."""
+def _footer(path: Path) -> tuple[pq.FileMetaData, list[str]]:
+    """The metadata, and the text columns to read as codes. Safe to cache, because a snapshot's files never change."""
     with pa.OSFile(str(path)) as file:
         metadata = pq.read_metadata(file)
     leaves = (metadata.schema.column(place) for place in range(metadata.num_columns))
-    return metadata, {
-        leaf.path: place
+    return metadata, [
+        leaf.path
         for place, leaf in enumerate(leaves)
-        if leaf.physical_type == "BYTE_ARRAY" and leaf.logical_type.type != "DECIMAL"
-    }
+        if leaf.physical_type == "BYTE_ARRAY"
+        and leaf.logical_type.type != "DECIMAL"
+        and leaf.max_definition_level <= 1
+        and _has_small_dictionaries(metadata, place)
+    ]
 
 
 def _has_small_dictionaries(metadata: pq.FileMetaData, leaf: int) -> bool:

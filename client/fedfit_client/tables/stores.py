@@ -1,14 +1,18 @@
 """Snapshots of raw columns, which are streamed one column at a time."""
 
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, fields
+from functools import cached_property
 from pathlib import Path
+from typing import Any
 
 import pyarrow as pa
 
 PART_ROWS = 2**18
 PART_CELLS = 2**24
 _BATCH_BYTES = 2**24
+# Opening a file takes time in proportion to its columns, so one with this many is opened once for them all.
+WIDE = 100
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -22,6 +26,10 @@ class Store:
 
     def chunks(self, column: int, segment: int) -> Iterator[pa.Array]:
         raise NotImplementedError
+
+    def __getstate__(self) -> dict[str, Any]:
+        """Without any open file."""
+        return {each.name: getattr(self, each.name) for each in fields(self)}
 
     def part_sizes(self) -> list[int]:
         return [size for rows in self.segments for size in self._sizes(rows)]
@@ -65,11 +73,19 @@ class ArrowStore(Store):
     path: Path
 
     def chunks(self, column: int, segment: int) -> Iterator[pa.Array]:
+        if len(self.headers) >= WIDE:
+            yield from self._mapped.column(column).chunks
+            return
         options = pa.ipc.IpcReadOptions(included_fields=[column], use_threads=False)
         with pa.OSFile(str(self.path)) as file:
             reader = pa.ipc.open_file(file, options=options)
             for index in range(reader.num_record_batches):
                 yield reader.get_batch(index).column(0)
+
+    @cached_property
+    def _mapped(self) -> pa.Table:
+        with pa.memory_map(str(self.path)) as file:
+            return pa.ipc.open_file(file).read_all()
 
 
 def batch_of(columns: list[pa.Array]) -> pa.RecordBatch:

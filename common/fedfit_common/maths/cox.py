@@ -1,4 +1,4 @@
-"""Cox's partial likelihood. Its rows are not separate, so it gives a whole stratum's totals."""
+"""Cox's partial likelihood. Its rows are not separate, so its totals are a whole stratum's."""
 
 from collections.abc import Collection
 
@@ -43,46 +43,73 @@ class Cox(Loss):
     def allows(self, y: Floats) -> Flags:
         return np.asarray((y == 0) | (y == 1))
 
-    def stratum(
-        self, Z: Floats, eta: Floats, time: Floats, event: Floats, weight: Floats, wanted: Collection[str]
-    ) -> dict[str, Floats]:
-        """Minus the log partial likelihood and its derivatives, for rows sorted by time with at least one event.
 
-        Each death is one term, log S. With d tied deaths, Efron takes the share k / d of their risk out of the k-th S.
-        """
-        Z, eta = Z - Z[0], eta - eta.max()
-        risk, deaths = weight * np.exp(eta), np.flatnonzero(event)
-        times, first, tie, d = np.unique(time[deaths], return_index=True, return_inverse=True, return_counts=True)
-        share = (np.arange(len(deaths)) - first[tie]) / d[tie] * (self.ties == "efron")
-        term_weight = (np.add.reduceat(weight[deaths], first) / d)[tie]
+class Stratum:
+    """Rows sorted by time, with at least one event. Z is (columns, rows).
 
-        def at_risk(values: Floats) -> Floats:
-            """For each term, the sum over its risk set."""
-            later = np.cumsum(values[::-1], axis=0)[::-1][np.searchsorted(time, times)]
-            return np.asarray(later[tie] - (share * np.add.reduceat(values[deaths], first)[tie].T).T)
+    Each death is one term, log S. With d tied deaths, Efron takes the share k / d of their risk out of the k-th S.
+    """
 
-        def accrued(values: Floats) -> Floats:
-            """For each row, the sum over the terms whose risk sets hold it."""
-            running = np.cumsum(np.add.reduceat(values, first), axis=0)
-            totals = np.concatenate([0 * running[:1], running])[np.searchsorted(times, time, "right")]
-            totals[deaths] -= np.add.reduceat((share * values.T).T, first)[tie]
-            return np.asarray(totals)
+    def __init__(self, loss: Cox, Z: Floats, time: Floats, event: Floats, weight: Floats, offset: Floats) -> None:
+        self.Z, self.time, self.event, self.weight, self.offset = Z - Z[:, :1], time, event, weight, offset
+        self._loss, self._deaths = loss, np.flatnonzero(event)
+        found = np.unique(time[self._deaths], return_index=True, return_inverse=True, return_counts=True)
+        times, self._first, self._tie, self._d = found
+        self._share = (np.arange(len(self._tie)) - self._first[self._tie]) / self._d[self._tie] * (loss.ties == "efron")
+        self._term_weight = self._over_ties(weight[self._deaths]) / self._d[self._tie]
+        # For each term, the rows at risk; for each row, the terms up to its time.
+        self.at_risk = len(time) - np.searchsorted(time, time[self._deaths])
+        self._passed = np.append(self._first, len(self._tie))[np.searchsorted(times, time, "right")]
 
-        S = at_risk(risk)
+    def among(self, rows: Flags) -> "Stratum":
+        return Stratum(
+            self._loss, self.Z[:, rows], *(v[rows] for v in (self.time, self.event, self.weight, self.offset))
+        )
+
+    def totals(self, b: Floats, wanted: Collection[str], with_offset: bool = True) -> dict[str, Floats]:
+        """Minus the log partial likelihood, and its derivatives."""
+        Z, weight, deaths, term_weight = self.Z, self.weight, self._deaths, self._term_weight
+        eta = b @ Z + self.offset * with_offset
+        eta -= eta.max()
+        risk = weight * np.exp(eta)
+        S = self._over_risk_sets(risk)
         hazard = term_weight / S
-        expected = risk * accrued(hazard)
-        slope = expected - weight * event
+        expected = risk * self._accrued(hazard)
+        slope = expected - weight * self.event
         totals = {
             "loss": term_weight @ np.log(S) - weight[deaths] @ eta[deaths],
-            "gradient": slope @ Z,
+            "gradient": Z @ slope,
             "total_curvature": expected.sum(),
             "slope_squares": slope @ (slope / weight),
         }
         if {"hessian", "meat"}.intersection(wanted):
-            means = at_risk(risk[:, None] * Z) / S[:, None]
-            totals["hessian"] = (Z.T * expected) @ Z - (means.T * term_weight) @ means
+            means = self._over_risk_sets(risk * Z) / S
+            totals["hessian"] = _gram(Z, expected) - _gram(means, term_weight)
         if "meat" in wanted:
-            scores = slope[:, None] * Z - risk[:, None] * accrued(hazard[:, None] * means)
-            scores[deaths] += weight[deaths, None] * (np.add.reduceat(means, first) / d[:, None])[tie]
-            totals["meat"] = scores.T @ scores
+            scores = slope * Z - risk * self._accrued(hazard * means)
+            scores[:, deaths] += weight[deaths] * self._over_ties(means) / self._d[self._tie]
+            totals["meat"] = scores @ scores.T
         return totals
+
+    def _over_ties(self, values: Floats) -> Floats:
+        """For each term, the sum over those at the same time."""
+        return np.add.reduceat(values, self._first, axis=-1).take(self._tie, axis=-1)
+
+    def _over_risk_sets(self, values: Floats) -> Floats:
+        """For each term, the sum over the rows at risk."""
+        sums = np.cumsum(values[..., ::-1], axis=-1).take(self.at_risk - 1, axis=-1)
+        if self._share.any():
+            sums -= self._share * self._over_ties(values.take(self._deaths, axis=-1))
+        return sums
+
+    def _accrued(self, values: Floats) -> Floats:
+        """For each row, the sum over the terms whose risk sets hold it."""
+        sums = np.cumsum(np.insert(values, 0, 0, axis=-1), axis=-1).take(self._passed, axis=-1)
+        if self._share.any():
+            sums[..., self._deaths] -= self._over_ties(self._share * values)
+        return sums
+
+
+def _gram(Z: Floats, weights: Floats) -> Floats:
+    scaled = Z * np.sqrt(np.maximum(weights, 0))
+    return np.asarray(scaled @ scaled.T)

@@ -22,6 +22,8 @@ if TYPE_CHECKING:
     from fedfit.consortium import Consortium, Progress
 
 OPTIONS = ("dictionary", "subset", "complete", "sites", "table", "timeout")
+# Each column is a study over the rows complete in them all, so the work grows with the square of their number.
+MOST_COLUMNS = 200
 Task = wire.DescriptionTask
 
 
@@ -50,7 +52,7 @@ def describe(
     describer = _Describer(consortium, options, progress)
     complete = names(options.get("complete"))
     named = names(columns) or complete
-    describer.survey(named)
+    describer.survey(named, list_only)
     if not list_only:
         describer.tabulate(bool(named), complete, by, by_site, own_rows)
     return describer.table
@@ -66,7 +68,7 @@ class _Describer:
         self._refusal: Refused | None = None
         self.table = Description(subset=options.get("subset"))
 
-    def survey(self, named: Sequence[str]) -> None:
+    def survey(self, named: Sequence[str], list_only: bool) -> None:
         """These studies only open, so they release no sum and leave no row set."""
         surveys = self._study(Task.STEP_SURVEY, "site ~ . - .").description.surveys
         self._options["sites"] = self.table.sites = [each.site for each in surveys]
@@ -75,7 +77,13 @@ class _Describer:
             self._served.setdefault(name_key(name), name)
         if unknown := [each.name for key, each in self._entries.items() if key not in self._served]:
             self.table.notes.append(f"In the dictionary, but served by no site: {', '.join(unknown)}.")
-        for name in dict.fromkeys(map(self._find, named)) or self._served.values():
+        chosen = dict.fromkeys(map(self._find, named)) or self._served.values()
+        if len(chosen) > MOST_COLUMNS and not list_only:
+            raise BadInput(
+                f"One table describes at most {MOST_COLUMNS} columns, and this would have {len(chosen):,}. "
+                "Name the columns to describe; `fedfit describe --list` shows them all."
+            )
+        for name in chosen:
             entry = self._entries.get(name_key(name), Entry())
             self.table.columns.append(column := Column(name, entry.label, entry.type))
             if lacking := [site for site in keys if name_key(name) not in keys[site]]:
