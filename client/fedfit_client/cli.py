@@ -159,7 +159,7 @@ def status(home: Home = DEFAULT_HOME) -> None:
 
 @app.command()
 def pending(home: Home = DEFAULT_HOME) -> None:
-    """Show the studies that wait for your decision, and what each would release."""
+    """Show the studies that wait for your decision. Says what each would release."""
     with _desk(home) as desk:
         waiting = desk.pending()
     for each in waiting:
@@ -207,7 +207,7 @@ def resume(home: Home = DEFAULT_HOME) -> None:
 
 @app.command()
 def forgive(analyst: str, home: Home = DEFAULT_HOME) -> None:
-    """Clear an analyst's count of refusals, so that their studies run unattended again."""
+    """Clear an analyst's count of refusals. Their studies then run unattended again."""
     with _desk(home) as desk:
         _record(home, "forgiven", analyst=analyst, refusals=(count := desk.refusals(analyst)))
         desk.forgive(analyst)
@@ -258,7 +258,7 @@ def leave(home: Home = DEFAULT_HOME) -> None:
 
 @audit.command()
 def verify(against: Against = None, home: Home = DEFAULT_HOME) -> None:
-    """Check that no entry was edited, removed, reordered or cut off."""
+    """Check that the log is whole. No entry may be edited, removed, reordered or cut off."""
     commands.verify_command(home, _identity, against)
 
 

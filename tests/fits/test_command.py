@@ -5,8 +5,11 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+from typer.testing import CliRunner
 
 import fedfit
+import fedfit.cli
+import fedfit_client.cli
 from tests.tables_for_fits import command, unlike_sites, write_sites
 
 ROOT = Path(__file__).parents[2]
@@ -19,6 +22,13 @@ def folder(tmp_path_factory):
         for name, each in unlike_sites().items()
     }
     return write_sites(frames, tmp_path_factory.mktemp("sites"))
+
+
+@pytest.mark.parametrize("app", [fedfit.cli.app, fedfit_client.cli.app])
+@pytest.mark.parametrize("group", [[], ["audit"]])
+def test_help_shows_each_summary_whole(app, group):
+    listed = CliRunner().invoke(app, [*group, "--help"], terminal_width=78).output.split("Commands:")[1]
+    assert "..." not in listed
 
 
 def test_the_readme_prints_what_it_shows(monkeypatch):

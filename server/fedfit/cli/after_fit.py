@@ -44,7 +44,7 @@ def test(
     home: Home = None,
     as_json: Json = False,
 ) -> None:
-    """Wald tests of one fit's terms and contrasts, or the likelihood-ratio test of two nested fits."""
+    """Test a fit's terms, or two nested fits. One fit gets Wald tests, and two the likelihood-ratio test."""
     from fedfit.analyst.testing import run_tests
 
     check_outputs(csv)
@@ -64,7 +64,7 @@ def heterogeneity(
     home: Home = None,
     as_json: Json = False,
 ) -> None:
-    """Fit the same model at each site alone, and measure how far they disagree. Each shows its own estimates."""
+    """Measure how far the sites disagree. Each fits the model alone, and shows its own estimates."""
     check_outputs(csv, plot)
     with _with_sites(data, policy, home) as consortium, progress_line() as progress:
         found = consortium.heterogeneity(study, sites=sites, timeout=timeout, progress=progress)
@@ -92,7 +92,7 @@ def validate(
     home: Home = None,
     as_json: Json = False,
 ) -> None:
-    """Measure a fit's discrimination and calibration at the sites."""
+    """Measure how well a fit predicts at the sites. Gives its discrimination and calibration."""
     check_outputs(csv, plot)
     with _with_sites(data, policy, home) as consortium, progress_line() as progress:
         found = consortium.validate(
@@ -134,7 +134,7 @@ def report(
     csv: Annotated[Path | None, typer.Option(metavar="DIR", help="Also write each study's table here.")] = None,
     home: Home = None,
 ) -> None:
-    """Write one self-contained HTML page: tables, plots, methods, what left each site, and the audit hash."""
+    """Write one self-contained HTML page. It has tables, plots, methods, what left each site, and the audit hash."""
     from fedfit.analyst.reporting import kind_of, page
 
     with archive_at(home) as archive, progress_line() as progress:

@@ -78,7 +78,7 @@ def compare(
     home: Home = None,
     as_json: Json = False,
 ) -> None:
-    """Fit one model by several methods, and show how far each ends from the pooled fit, at what cost."""
+    """Fit one model by several methods. Shows how far each ends from the pooled fit, and at what cost."""
     check_outputs(None, plot)
     with consortium_for(data, policy, home) as consortium:
         comparison = consortium.compare(formula, methods, **options)

@@ -31,7 +31,7 @@ def _owner(home: Path) -> Credentials:
 
 @app.command()
 def verify(against: Against = None, home: Home = None) -> None:
-    """Check that no entry was edited, removed, reordered or cut off."""
+    """Check that the log is whole. No entry may be edited, removed, reordered or cut off."""
     verify_command(home or default_home(), _owner, against)
 
 

@@ -75,7 +75,7 @@ def sites(home: Home = None) -> None:
 
 @app.command()
 def revoke(name: str, home: Home = None) -> None:
-    """Shut out a site or an analyst at once, and void their invitations."""
+    """Shut out a site or an analyst at once. Their invitations are void too."""
     with fedfit.connect(home) as consortium:
         consortium.revoke(name)
     say(f"Revoked {name}.")

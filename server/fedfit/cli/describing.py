@@ -32,7 +32,7 @@ def describe(
     home: Home = None,
     as_json: Json = False,
 ) -> None:
-    """List the sites' columns, and make a Table 1 of the rows that are complete in them."""
+    """List the sites' columns, and make a Table 1. It is of the rows that are complete in them."""
     named = [name for each in columns or () for name in names(each)]
     with consortium_for(data, policy, home) as consortium, progress_line() as progress:
         table = describing.describe(

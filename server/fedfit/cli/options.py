@@ -21,7 +21,7 @@ FLAGS: dict[str, tuple[type, str, str]] = {
     "subset": (str, "EXPR", 'Keep rows where this holds, as in "age >= 65".'),
     "complete": (str, "A,B", "Keep only rows complete in these columns too."),
     "dictionary": (str, "FILE", "The consortium's data dictionary: types, levels, ranges and missing codes."),
-    "se": (str, "KIND", "Standard errors: model (default), robust (HC0) or cluster (by site)."),
+    "se": (str, "KIND", "Standard errors: model (default where they exist), robust (HC0) or cluster (by site)."),
     "level": (float, "SHARE", "Confidence level. Default: 0.95."),
     "penalty": (str, "NAME", f"{', '.join(PENALTIES)}."),
     "lambda_": (str, "VALUE", "A number as in glmnet, several with commas, `path` or `cv`. Default: a plug-in value."),

@@ -57,7 +57,7 @@ def _subject(analysis: Analysis) -> str:
 
 @app.command()
 def show(study: StudyName, csv: Csv = None, home: Home = None, as_json: Json = False) -> None:
-    """Print a study's result, waiting for it if it is still running."""
+    """Print a study's result. Waits for it if it is still running."""
     check_outputs(csv)
     with archive_at(home) as archive, progress_line() as progress:
         shown, _ = recall(archive, study, progress)
