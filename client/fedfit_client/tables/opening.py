@@ -26,7 +26,8 @@ def open_table(source: Source, spool: Path) -> Table:
     except ModuleNotFoundError as error:
         if error.name not in _EXTRAS:
             raise
-        raise BadInput(f"{source.format} tables need an extra: pip install 'fedfit[{_EXTRAS[error.name]}]'.") from None
+        install = f"In fedfit's folder: pip install '.[{_EXTRAS[error.name]}]'"
+        raise BadInput(f"{source.format} tables need an extra. {install}") from None
     except OSError as error:
         cause = os.strerror(error.errno).lower() if error.errno else "the file is damaged"
         message = f"The table could not be read: {cause}. Check `path`, and the site's disk."

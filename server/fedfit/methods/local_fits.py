@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from fedfit.methods.federation import Federation
-from fedfit.methods.problem import GLM_FAMILIES, Problem
+from fedfit.methods.problem import Problem
 from fedfit_common.columns import Floats
 from fedfit_common.errors import BadInput, NoFit
 from fedfit_common.maths.loss import Loss
@@ -22,7 +22,7 @@ LONGEST_STEP = 0.5
 def check_smooth(analysis: Analysis, loss: Loss, needs: Needs) -> None:
     """A site's own fit and Hessian are too rough where the loss has a kink."""
     if loss.starts_linear:
-        raise BadInput(f"--method {analysis.method} suits the families {', '.join(GLM_FAMILIES)}. Use --method newton.")
+        raise BadInput(f"--method {analysis.method} does not suit the {loss.family} family. Use --method newton.")
 
 
 def local_fit(problem: Problem, ridge: bool) -> Statistic:

@@ -118,7 +118,10 @@ def _summarise(federation: Federation, model: Model, design: Design, p: int, qua
     shapes: dict[str, Shape] = {"rows": (), "dropped": (), "weight": (), "sums": (p + 2,), "squares": (p + 2,)}
     shapes["level_rows"] = (len(declared),)
     if federation.matrices and p > MOST_MATRIX_COLUMNS:
-        raise BadInput(f"The model has {p:,} columns, and matrices take {MOST_MATRIX_COLUMNS:,}. Use --method csl.")
+        raise BadInput(
+            f"The model has {p:,} columns, and matrices take {MOST_MATRIX_COLUMNS:,}. "
+            "Use fewer terms, --method hydra, or --method csl with a --penalty."
+        )
     if quadratic:
         shapes |= {"curvature": Symmetric(p), "target": (p,)}
         if model.loss.quadratic or model.loss.starts_linear:

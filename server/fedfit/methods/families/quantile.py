@@ -32,6 +32,7 @@ NARROWING = 3
 RUNGS, FEW_RUNGS, SMALL_WORK = (0, 0.1, 0.35, 1, 2.2), (0, 0.4, 1), 2e7
 LEAST_DAMPING = 1e-4
 MOST_NID_COLUMNS = 30
+ADMM = "--method admm, which sites refuse unless their policy sets `quantile_admm = true`"
 
 
 def fit(federation: Federation, problem: Problem, method: Fitter) -> Estimate:
@@ -87,7 +88,7 @@ def _at_usual_bandwidth(federation: Federation, problem: Problem, loss: Quantile
     estimate = replace(estimate, trace=trace, figures=estimate.figures | {"objective": objective})
     if problem.analysis.method == "admm":
         return estimate
-    note = f"The check loss was smoothed, with bandwidth {h:.3g}. --method admm gives the unsmoothed optimum."
+    note = f"The check loss was smoothed, with bandwidth {h:.3g}. The unsmoothed optimum needs {ADMM}."
     return replace(estimate, figures=estimate.figures | {"bandwidth": h}, notes=[note, *estimate.notes])
 
 
@@ -150,7 +151,7 @@ class _Continuation:
                     return
             for each in self.tracks:
                 each.step = self._bounded(each, each.newton + (self.h - h) * each.drift)
-        raise NoFit(f"The quantile fit did not converge in {MOST_ROUNDS} rounds. Try fewer terms, or --method admm.")
+        raise NoFit(f"The quantile fit did not converge in {MOST_ROUNDS} rounds. Try fewer terms, or {ADMM}.")
 
     def extrapolate(self) -> None:
         """Once the kernel holds only the rows that the exact fit passes through, b(h) is a straight line."""
