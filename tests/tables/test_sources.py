@@ -126,8 +126,7 @@ def test_snapshot_outlives_its_source(tmp_path, load, cells, suffix):
     path = tmp_path / f"site.{suffix}"
     getattr(pl.DataFrame({"x": [1, 2]}), f"write_{suffix}")(path)
     table = load(name=path.name)
-    assert not table.stale() and table.stamp == load(name=path.name).stamp
-    assert table.stamp != load(name=path.name, missing=["1"]).stamp
+    assert not table.stale()
     path.write_bytes(bytes(path.stat().st_size))
     assert table.stale() and cells(table, "x") == [1, 2]
 

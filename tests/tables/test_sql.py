@@ -66,9 +66,7 @@ def test_many_rows_and_none(query, cells):
     assert query("select 1 as x where false").kind("x") == "empty"
 
 
-def test_stamp_follows_content_and_staleness_the_clock(query):
-    assert query("select 1 as x").stamp == query("select 1 as x").stamp
-    assert query("select random()").stamp != query("select random()").stamp
+def test_staleness_follows_the_clock(query):
     assert not query("select 1").stale() and query("select 1", refresh_seconds=0).stale()
 
 

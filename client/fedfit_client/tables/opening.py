@@ -1,6 +1,5 @@
 """Taking a snapshot of a source. Each format's reader is imported only when it is needed."""
 
-import hashlib
 import os
 import time
 from dataclasses import replace
@@ -38,29 +37,29 @@ def frame_table(frame: object) -> Table:
     """A copy of a pandas, Polars or Arrow frame."""
     from .frames import copy_frame
 
-    return Table(Snapshot(copy_frame(frame), Source(), None), os.urandom(16).hex(), lambda: False)
+    return Table(Snapshot(copy_frame(frame), Source(), None), lambda: False)
 
 
 def _open_query(source: Source, spool: Path) -> Table:
     from .sql import read_query
 
     folder = new_folder(spool)
-    store, digest = read_query(source, folder.path)
+    store = read_query(source, folder.path)
     expiry = time.monotonic() + source.refresh_seconds
-    return Table(Snapshot(store, source, folder), _digest(source, digest), lambda: time.monotonic() >= expiry)
+    return Table(Snapshot(store, source, folder), lambda: time.monotonic() >= expiry)
 
 
 def _open_path(source: Source, path: Path, spool: Path) -> Table:
     for _ in range(_ATTEMPTS):
-        stamp, folder = _stamp(source, path), new_folder(spool)
+        stamp, folder = _stamp(path), new_folder(spool)
         try:
             store, settled = _read(source, path, folder.path)
         except (BadInput, OSError):
-            if not _changed(source, path, stamp):
+            if not _changed(path, stamp):
                 raise
         else:
-            if not _changed(source, path, stamp):
-                return Table(Snapshot(store, settled, folder), stamp, partial(_changed, source, path, stamp))
+            if not _changed(path, stamp):
+                return Table(Snapshot(store, settled, folder), partial(_changed, path, stamp))
     raise BadInput("The table kept changing while it was read. Write it under another name, then rename it.", str(path))
 
 
@@ -84,18 +83,14 @@ def _read(source: Source, path: Path, folder: Path) -> tuple[Store, Source]:
     return read_stats_file(source, path, folder), source
 
 
-def _changed(source: Source, path: Path, stamp: str) -> bool:
+def _changed(path: Path, stamp: object) -> bool:
     try:
-        return _stamp(source, path) != stamp
+        return _stamp(path) != stamp
     except OSError:
         return True
 
 
-def _stamp(source: Source, path: Path) -> str:
+def _stamp(path: Path) -> object:
     files = [(file.relative_to(path), file.stat()) for file in (parquet_parts(path) if path.is_dir() else [path])]
     # The change time catches a rewrite that restores the modification time.
-    return _digest(source, [(str(name), s.st_size, s.st_mtime_ns, s.st_ctime_ns, s.st_ino) for name, s in files])
-
-
-def _digest(source: Source, content: object) -> str:
-    return hashlib.sha256(repr((replace(source, path=None), content)).encode()).hexdigest()[:32]
+    return [(name, s.st_size, s.st_mtime_ns, s.st_ctime_ns, s.st_ino) for name, s in files]

@@ -1,6 +1,5 @@
 """The rows of the operator's query, streamed into a snapshot. The URL is a secret, and reaches no message."""
 
-import hashlib
 import os
 from collections.abc import Iterator
 from pathlib import Path
@@ -19,8 +18,7 @@ from .stores import ArrowStore, batch_of, write_batches
 _BATCH_CELLS = 2**18
 
 
-def read_query(source: Source, folder: Path) -> tuple[ArrowStore, str]:
-    """The snapshot, and a digest of it."""
+def read_query(source: Source, folder: Path) -> ArrowStore:
     path = folder / "rows.arrow"
     with _connect(source) as connection:
         try:
@@ -36,9 +34,7 @@ def read_query(source: Source, folder: Path) -> tuple[ArrowStore, str]:
             if password := connection.engine.url.password:
                 detail = detail.replace(password, "***")
             raise BadInput("The database could not run the table's `query`.", detail) from None
-    with path.open("rb") as file:
-        digest = hashlib.file_digest(file, "sha256").hexdigest()
-    return ArrowStore(headers=headers, segments=(rows,), path=path), f"{headers} {digest}"
+    return ArrowStore(headers=headers, segments=(rows,), path=path)
 
 
 def _batches(result: sqlalchemy.CursorResult[Any], width: int) -> Iterator[pa.RecordBatch]:

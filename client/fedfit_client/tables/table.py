@@ -35,15 +35,14 @@ class Part:
 
 
 class Table:
-    """One snapshot of a source. `stamp` changes whenever the content may have."""
+    """One snapshot of a source."""
 
-    def __init__(self, snapshot: Snapshot, stamp: str, stale: Callable[[], bool]) -> None:
+    def __init__(self, snapshot: Snapshot, stale: Callable[[], bool]) -> None:
         sizes = snapshot.store.part_sizes()
         starts = list(accumulate(sizes, initial=0))
         self.names: tuple[str, ...] = tuple(snapshot.places)
         self.rows: int = starts[-1]
         self.parts: Sequence[Part] = tuple(Part(starts[i], size, i, snapshot) for i, size in enumerate(sizes))
-        self.stamp = stamp
         self._snapshot = snapshot
         self._stale = stale
 
