@@ -4,7 +4,8 @@ import numpy as np
 import pytest
 
 import fedfit
-from fedfit_common.trust.masks import WIDE, unmask
+from fedfit_common.trust.masks import unmask
+from fedfit_common.trust.rings import WIDE
 from fedfit_common.wire.v1.rounds_pb2 import ENCODING_PLAIN
 from tests.privacy.people import consortium, refused
 

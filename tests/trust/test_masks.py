@@ -5,7 +5,8 @@ import numpy as np
 import pytest
 
 from fedfit_common.errors import CheckFailed
-from fedfit_common.trust.masks import NARROW, WIDE, KeyOffer, unmask
+from fedfit_common.trust.masks import KeyOffer, unmask
+from fedfit_common.trust.rings import NARROW, WIDE
 
 each_ring = pytest.mark.parametrize("ring", [WIDE, NARROW], ids=["wide", "narrow"])
 

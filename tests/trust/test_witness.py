@@ -6,8 +6,9 @@ import pytest
 
 from fedfit_common.errors import CheckFailed
 from fedfit_common.trust.audit import AuditLog
+from fedfit_common.trust.audit.records import head_to_json
 from fedfit_common.trust.certificates import Role
-from fedfit_common.trust.witness import cross_check, head_to_json
+from fedfit_common.trust.witness import cross_check
 
 
 @pytest.fixture

@@ -23,7 +23,7 @@ from fedfit_common.errors import BadInput
 from fedfit_common.formula import declared_levels
 from fedfit_common.maths.basis import Basis
 from fedfit_common.spelling import name_key
-from fedfit_common.trust.masks import WIDE
+from fedfit_common.trust.rings import WIDE
 from fedfit_common.wire import arrays
 from fedfit_common.wire.rounds import RINGS, always_masked, kind_of
 from fedfit_common.wire.v1 import rounds_pb2 as wire

@@ -15,9 +15,10 @@ from numpy.typing import NDArray
 from fedfit_client.design.cohort import Bits, Cohort, number_behind
 from fedfit_client.design.frame import read_columns
 from fedfit_client.release.evidence import Term
-from fedfit_client.release.identities import Hashes, Identities
+from fedfit_client.release.identities import Identities
 from fedfit_client.release.ledger import Use
 from fedfit_client.tables import Part
+from fedfit_client.tables.hashing import Hashes
 from fedfit_common.columns import Codes, Column, Floats, Labels, Numbers
 from fedfit_common.formula import Expr, Name, evaluate, names_in
 from fedfit_common.model import LOGICAL_LEVELS, SITE

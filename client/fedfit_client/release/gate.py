@@ -15,7 +15,8 @@ from fedfit_client.statistics.workspace import TooFar
 from fedfit_common.errors import FedfitError, NoFit, Unreachable
 from fedfit_common.files import printable
 from fedfit_common.trust.audit import JSON
-from fedfit_common.trust.witness import COORDINATOR, head_to_json
+from fedfit_common.trust.audit.records import head_to_json
+from fedfit_common.trust.witness import COORDINATOR
 from fedfit_common.wire.arrays import digest
 from fedfit_common.wire.rounds import head_from_wire, head_to_wire, kind_of
 from fedfit_common.wire.v1 import rounds_pb2 as wire

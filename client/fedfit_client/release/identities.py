@@ -15,9 +15,8 @@ from fedfit_client.design.cohort import Bits
 from fedfit_client.release.evidence import Term
 from fedfit_client.release.rules import Breach
 from fedfit_client.tables import Table
+from fedfit_client.tables.hashing import Hashes
 from fedfit_common.files import write_private
-
-Hashes = NDArray[np.uint64]
 
 
 @dataclass(frozen=True)

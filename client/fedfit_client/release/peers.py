@@ -8,8 +8,8 @@ from fedfit_client.release.policy import Policy
 from fedfit_common.columns import Floats
 from fedfit_common.errors import BadInput
 from fedfit_common.trust.certificates import Credentials, Role, check_issued, verify_signature
-from fedfit_common.trust.masks import WIDE, KeyOffer, unmask
-from fedfit_common.trust.rings import MOST_SITES
+from fedfit_common.trust.masks import KeyOffer, unmask
+from fedfit_common.trust.rings import MOST_SITES, WIDE
 from fedfit_common.wire.arrays import digest
 from fedfit_common.wire.v1.rounds_pb2 import Agreement, Note, Peer, Request, Sealed
 

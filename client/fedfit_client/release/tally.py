@@ -6,7 +6,8 @@ from fedfit_client.release.evidence import Counts, Facts
 from fedfit_client.release.ledger import Group
 from fedfit_client.release.peers import Peers
 from fedfit_common.errors import BadInput
-from fedfit_common.trust.masks import WIDE, unmask
+from fedfit_common.trust.masks import unmask
+from fedfit_common.trust.rings import WIDE
 from fedfit_common.wire.arrays import decode, digest, encode
 from fedfit_common.wire.v1.rounds_pb2 import Note, Request
 

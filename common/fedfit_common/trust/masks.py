@@ -16,9 +16,7 @@ from cryptography.hazmat.primitives.kdf.hkdf import HKDF
 
 from fedfit_common.columns import Floats
 from fedfit_common.errors import BadInput, CheckFailed
-from fedfit_common.trust.rings import MOST_SITES, NARROW, WIDE, Ring
-
-__all__ = ["NARROW", "WIDE", "KeyOffer", "Pairs", "Ring", "unmask"]
+from fedfit_common.trust.rings import MOST_SITES, Ring
 
 _NONCE = 12
 

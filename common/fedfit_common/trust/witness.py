@@ -12,10 +12,8 @@ from pathlib import Path
 
 from fedfit_common.errors import CheckFailed
 from fedfit_common.trust.audit import Entry, Verified, read_entries, verify_log
-from fedfit_common.trust.audit.records import fault, head_from_json, head_to_json
+from fedfit_common.trust.audit.records import fault, head_from_json
 from fedfit_common.trust.certificates import Role
-
-__all__ = ["COORDINATOR", "cross_check", "head_to_json"]
 
 COORDINATOR = "coordinator"
 

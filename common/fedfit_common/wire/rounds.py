@@ -1,7 +1,7 @@
 """What both ends must read in the same way from a round's messages."""
 
 from fedfit_common.trust.audit import Head
-from fedfit_common.trust.masks import NARROW, WIDE
+from fedfit_common.trust.rings import NARROW, WIDE
 from fedfit_common.wire.v1.rounds_pb2 import ENCODING_MASKED_128, ENCODING_MASKED_256, Request
 from fedfit_common.wire.v1.services_pb2 import LogHead
 from fedfit_common.wire.v1.statistics_pb2 import Statistic

@@ -12,7 +12,7 @@ from fedfit.coordinator.replies import AttemptLost, combine
 from fedfit.coordinator.rounds import Inboxes
 from fedfit_common.errors import CheckFailed
 from fedfit_common.trust.audit import JSON, AuditLog, Entry, read_entries
-from fedfit_common.trust.witness import head_to_json
+from fedfit_common.trust.audit.records import head_to_json
 from fedfit_common.wire.arrays import decode, digest
 from fedfit_common.wire.rounds import head_from_wire, head_to_wire, kind_of
 from fedfit_common.wire.v1.array_pb2 import Array

@@ -6,7 +6,8 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from fedfit.results.fit import Fit, json_value
+from fedfit.results.fit import Fit
+from fedfit.results.tabular import JSON_FORMAT, json_value
 from fedfit_common.columns import Floats
 from fedfit_common.errors import FedfitError
 from fedfit_common.files import printable
@@ -65,7 +66,7 @@ class Comparison:
 
     def to_dict(self) -> dict[str, Any]:
         methods = [{name: json_value(value) for name, value in asdict(each).items()} for each in self.entries]
-        return {"format": 1, "formula": self.reference.formula, "distance_in": self.unit, "methods": methods}
+        return {"format": JSON_FORMAT, "formula": self.reference.formula, "distance_in": self.unit, "methods": methods}
 
     def summary(self) -> str:
         rows = [["method", "distance", "rounds", "own rounds", "bytes", "seconds"]]

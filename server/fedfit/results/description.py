@@ -8,7 +8,7 @@ from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from fedfit.results.fit import json_value
+from fedfit.results.tabular import JSON_FORMAT, json_value
 from fedfit_common.errors import BadInput
 from fedfit_common.files import printable
 from fedfit_common.text import aligned, csv_text
@@ -93,7 +93,7 @@ class Description:
     def to_dict(self) -> dict[str, Any]:
         """What `--json` prints."""
         document = asdict(self, dict_factory=lambda pairs: {name: json_value(value) for name, value in pairs})
-        return {"format": 1, "n": self.n, **document}
+        return {"format": JSON_FORMAT, "n": self.n, **document}
 
     def to_frame(self) -> "DataFrame":
         """A row for each column, group and level."""
