@@ -21,6 +21,7 @@ from fedfit_common.wire.channels import CALL_SECONDS, HEADERS, dial, explained
 from fedfit_common.wire.enrolment import CREDENTIALS, check_invitation, enrol
 
 app = commands.application("Serve sums of a table to a fedfit coordinator. No row leaves, and no port is opened.")
+app.callback()(commands.version_option)
 audit = commands.application("Read and check this site's audit log.")
 app.add_typer(audit, name="audit")
 
@@ -57,15 +58,6 @@ def _record(home: Path, event: str, **fields: JSON) -> None:
     """The operator's decisions are logged before they take effect."""
     with closing(AuditLog(home / "audit", _identity(home))) as log:
         log.append(event, fields)
-
-
-@app.callback()
-def options(
-    version: Annotated[
-        bool, typer.Option("--version", callback=commands.version_flag, help="Print the version.")
-    ] = False,
-) -> None:
-    pass
 
 
 @app.command()

@@ -48,12 +48,18 @@ def say(*lines: str) -> None:
     print(printable("\n".join(lines)), flush=True)
 
 
-def version_flag(wanted: bool) -> None:
+def _print_version(wanted: bool) -> None:
     if wanted:
         from importlib.metadata import version
 
         say(f"fedfit {version('fedfit')}")
         raise typer.Exit
+
+
+def version_option(
+    version: Annotated[bool, typer.Option("--version", callback=_print_version, help="Print the version.")] = False,
+) -> None:
+    pass
 
 
 def begin_daemon() -> threading.Event:

@@ -40,11 +40,11 @@ def make_private_folder(folder: Path) -> None:
 
 
 @contextmanager
-def folder_lock(folder: Path, *, shared: bool = False) -> Iterator[None]:
-    """Waits for its turn. It writes nothing, so it also works on a read-only copy."""
-    descriptor = os.open(folder, os.O_RDONLY)
+def locked(path: Path, *, shared: bool = False, wait: bool = True) -> Iterator[None]:
+    """Locks a file or folder, or without `wait` may raise OSError. It writes nothing, so a read-only copy will do."""
+    descriptor = os.open(path, os.O_RDONLY)
     try:
-        fcntl.flock(descriptor, fcntl.LOCK_SH if shared else fcntl.LOCK_EX)
+        fcntl.flock(descriptor, (fcntl.LOCK_SH if shared else fcntl.LOCK_EX) | (0 if wait else fcntl.LOCK_NB))
         yield
     finally:
         os.close(descriptor)

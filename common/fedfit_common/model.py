@@ -143,6 +143,11 @@ def has_dot(message: analysis_pb2.Model) -> bool:
     return any(node.name == "." for node in message.formula.right.nodes)
 
 
+def named_columns(message: analysis_pb2.Model) -> list[str]:
+    """The table's columns that the formula names, even in terms that it removes."""
+    return [name for name in names_in(formula_from_wire(message.formula)) if name != SITE]
+
+
 def describe(message: analysis_pb2.Model) -> str:
     """The model on one line, for people."""
     family = f"{message.family} family" + (f", {message.link} link" if message.link else "")

@@ -104,7 +104,7 @@ def build_analysis(formula: str, **options: Unpack[Options]) -> Analysis:
         penalty=tuning,
         debias=bool(options.get("debias")) and method != "debiased-average",
         simultaneous=_word(options.get("simultaneous")),
-        band_terms=_terms(options.get("band_terms")),
+        band_terms=term_names(options.get("band_terms")),
         draws=None if draws is None else min(max(draws, 1), 2**31),
         lead=options.get("lead"),
         se=_word(options.get("se")),
@@ -149,11 +149,11 @@ def _tuning(options: Options) -> Tuning | None:
         lambdas=sorted(set(lambdas), reverse=True),
         path_length=50 if length is None else min(max(length, 0), 2**31),
         alpha={"ridge": 0.0, "elastic-net": 0.5 if alpha is None else alpha}.get(kind, 1.0),
-        exempt=_terms(options.get("unpenalised")),
+        exempt=term_names(options.get("unpenalised")),
     )
 
 
-def _terms(given: str | Sequence[str] | None) -> list[str]:
+def term_names(given: str | Sequence[str] | None) -> list[str]:
     """Terms may hold commas of their own."""
     return names(re.split(r",(?![^()]*\))", given) if isinstance(given, str) else given)
 

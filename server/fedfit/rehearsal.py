@@ -90,7 +90,7 @@ def site_tables(data: Folder | Mapping[str, object]) -> dict[str, TableSettings]
         raise BadInput(f"{shown} is not a folder. Give a folder with one table for each site, or a dict of frames.")
     else:
         for path in sorted(Path(data).iterdir()):
-            if is_table(path) and not path.name.startswith((".", "~$")):
+            if is_table(path):
                 if (name := stem(path)) in tables:
                     raise BadInput(f"Two tables in {data} would both be the site `{name}`. Remove or rename one.")
                 beside = path.with_name(f"{name}.toml")

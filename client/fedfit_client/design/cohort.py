@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 
 from fedfit_client.design.frame import Frame, read_frame
 from fedfit_client.tables import Table
-from fedfit_common.columns import Column, Flags, Labels, Numbers
+from fedfit_common.columns import Codes, Column, Flags, Labels, Numbers
 from fedfit_common.errors import BadInput
 from fedfit_common.formula import Expr, evaluate, render
 from fedfit_common.formula.arguments import inputs
@@ -125,6 +125,14 @@ def as_factor(value: Column) -> Labels | None:
     if isinstance(value, Labels):
         return value
     return Labels(value.values.astype(np.int32), LOGICAL_LEVELS) if value.logical else None
+
+
+def agreed_codes(value: Column, agreed: Variable) -> Codes:
+    """Each row's place among a factor's agreed levels, or -1. Levels are matched by name, never by position."""
+    factor = as_factor(value)
+    assert factor is not None
+    places = {level: code for code, level in enumerate(agreed.levels)}
+    return np.array([places.get(level, -1) for level in factor.levels], np.int32)[factor.codes]
 
 
 def _two_values(value: Column) -> Labels | None:

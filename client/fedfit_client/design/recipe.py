@@ -8,7 +8,7 @@ from itertools import groupby
 import numpy as np
 
 from fedfit_client.design.block import Block, Dummies
-from fedfit_client.design.cohort import as_factor
+from fedfit_client.design.cohort import agreed_codes
 from fedfit_client.design.frame import Frame, read_frame
 from fedfit_client.tables import Part
 from fedfit_common.columns import Codes, Floats, Numbers
@@ -102,11 +102,7 @@ class Recipe:
         return (reduce(np.multiply, (piece(*part) for part in column.parts)) for column in self._dense)
 
     def _agreed_codes(self, frame: Frame, index: int) -> Codes:
-        """Levels are matched by name, never by position."""
-        factor = as_factor(frame.values[self.model.variables[index]])
-        assert factor is not None
-        agreed = {level: code for code, level in enumerate(self.design.variables[index].levels)}
-        codes = np.array([agreed.get(level, -1) for level in factor.levels], np.int32)[factor.codes]
+        codes = agreed_codes(frame.values[self.model.variables[index]], self.design.variables[index])
         if codes.min() < 0:
             raise BadInput(f"The design lacks a level of `{render(self.model.variables[index])}`.")
         return codes

@@ -4,15 +4,14 @@ from collections.abc import Collection, Iterator
 
 import numpy as np
 
-from fedfit_client.design.cohort import Cohort, as_factor
+from fedfit_client.design.cohort import Cohort, agreed_codes
 from fedfit_client.design.frame import Frame, read_columns, read_frame
 from fedfit_client.statistics.workspace import Workspace
 from fedfit_common.columns import Codes, Floats
 from fedfit_common.dictionary import entries_of
 from fedfit_common.errors import BadInput
-from fedfit_common.formula import formula_from_wire, names_in
-from fedfit_common.formula.syntax import DOT, unwrap
-from fedfit_common.model import SITE, Model
+from fedfit_common.formula.syntax import unwrap
+from fedfit_common.model import Model, named_columns
 from fedfit_common.spelling import name_key
 from fedfit_common.wire.arrays import Quantities, decode
 from fedfit_common.wire.v1.analysis_pb2 import VARIABLE_KIND_FACTOR, Design
@@ -51,7 +50,7 @@ def compute(workspace: Workspace, request: DescriptionStatistic, wanted: Collect
 def _missing(cohort: Cohort) -> Quantities:
     """In the whole table, for each name in the formula. The site has checked that it serves them all."""
     message = cohort.model.message
-    names = [name for name in names_in(formula_from_wire(message.formula)) if name not in (SITE, DOT.name)]
+    names = named_columns(message)
     entries = entries_of(message.dictionary)
     dictionary = {name: entries[name_key(name)] for name in names if name_key(name) in entries}
     missing = np.zeros(len(names))
@@ -80,10 +79,7 @@ def _frames(cohort: Cohort, design: Design, by: int | None) -> Iterator[tuple[Fr
 
 
 def _codes(frame: Frame, model: Model, design: Design, index: int) -> Codes:
-    factor = as_factor(frame.values[model.variables[index]])
-    assert factor is not None
-    agreed = {level: code for code, level in enumerate(design.variables[index].levels)}
-    return np.array([agreed.get(level, -1) for level in factor.levels], np.int32)[factor.codes]
+    return agreed_codes(frame.values[model.variables[index]], design.variables[index])
 
 
 def _below(parts: Iterator[tuple[Floats, Codes]], request: DescriptionStatistic, groups: int) -> Floats:

@@ -11,10 +11,10 @@ import pyarrow as pa
 from numpy.typing import NDArray
 
 from fedfit_common.columns import Kind
+from fedfit_common.files import locked
 
 from .arrays import join_strings, split_strings
 from .cells import Cells
-from .spool import locked
 from .survey import Profile
 
 _ALIGNMENT = 64

@@ -5,10 +5,11 @@ import os
 import shutil
 import tempfile
 import weakref
-from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
+
+from fedfit_common.files import locked
 
 _PREFIX = "snapshot-"
 
@@ -28,23 +29,13 @@ def new_folder(spool: Path) -> Folder:
     spool.mkdir(mode=0o700, parents=True, exist_ok=True)
     with locked(spool):
         for other in spool.glob(f"{_PREFIX}*"):
-            with suppress(OSError), locked(other, fcntl.LOCK_NB):
+            with suppress(OSError), locked(other, wait=False):
                 shutil.rmtree(other)
         folder = Folder(Path(tempfile.mkdtemp(prefix=_PREFIX, dir=spool)).absolute())
         claim = os.open(folder.path, os.O_RDONLY)
         fcntl.flock(claim, fcntl.LOCK_EX)
     weakref.finalize(folder, _remove, folder.path, claim, os.getpid())
     return folder
-
-
-@contextmanager
-def locked(path: Path, flags: int = 0) -> Iterator[None]:
-    descriptor = os.open(path, os.O_RDONLY)
-    try:
-        fcntl.flock(descriptor, fcntl.LOCK_EX | flags)
-        yield
-    finally:
-        os.close(descriptor)
 
 
 def _remove(path: Path, claim: int, owner: int) -> None:

@@ -21,7 +21,7 @@ from cryptography.hazmat.primitives.serialization import Encoding, PrivateFormat
 from cryptography.x509.oid import ExtendedKeyUsageOID, NameOID
 
 from fedfit_common.errors import BadInput, CheckFailed
-from fedfit_common.files import folder_lock, make_private_folder, write_private
+from fedfit_common.files import locked, make_private_folder, write_private
 
 _FORMAT = 1
 _BACKDATING = timedelta(minutes=5)  # clocks differ between organisations
@@ -132,7 +132,7 @@ class Authority:
         """Creates the authority on first use. It is never replaced, for that would lock everyone out."""
         path = folder / "authority.json"
         make_private_folder(folder)
-        with folder_lock(folder):
+        with locked(folder):
             if not path.exists():
                 key = new_key()
                 _save(path, key=key.decode(), certificate=_self_signed(_private_key(key)).decode())

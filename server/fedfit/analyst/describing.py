@@ -11,9 +11,10 @@ from fedfit_common.columns import Kind
 from fedfit_common.dictionary import MISMATCH, Entry, entries_of, listed, load_dictionary
 from fedfit_common.errors import BadInput, NoFit, Refused
 from fedfit_common.formula import Name, names_in, parse_expression, render, suggest
+from fedfit_common.formula.factors import FACTOR_FUNCTIONS
 from fedfit_common.formula.rendering import label_of
 from fedfit_common.formula.syntax import Call, Text
-from fedfit_common.model import SITE
+from fedfit_common.model import LOGICAL_LEVELS, SITE
 from fedfit_common.spelling import name_key
 from fedfit_common.wire.v1 import description_pb2 as wire
 from fedfit_common.wire.v1.result_pb2 import Result
@@ -185,7 +186,7 @@ class _Describer:
         if isinstance(expression, Name):
             return self._variable(self._find(expression.name), factor=True)
         text = render(expression)
-        is_factor = isinstance(expression, Call) and expression.function in ("factor", "as.factor", "relevel", "cut")
+        is_factor = isinstance(expression, Call) and expression.function in FACTOR_FUNCTIONS
         return text if is_factor else f"factor({text})"
 
     def _variable(self, name: str, factor: bool) -> str:
@@ -237,7 +238,7 @@ def _take_survey(column: Column, surveys: Sequence[wire.Description.Survey], ent
     if declared := listed(entry.levels):
         column.levels = [label_of(each) for each in declared]
     elif column.type == Kind.LOGICAL:
-        column.levels = ["FALSE", "TRUE"]
+        column.levels = list(LOGICAL_LEVELS)
     elif not numeric or (not many and len(named) <= 2):
         column.levels = named
         if len(named) < 2:

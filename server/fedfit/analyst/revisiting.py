@@ -53,10 +53,9 @@ def validate(consortium: "Consortium", fit: Fit, progress: "Progress | None", **
 
 def leave_one_out(consortium: "Consortium", fit: Fit, progress: "Progress | None", **rows: Unpack[Rows]) -> LeaveOneOut:
     """Two studies for each site: the same analysis at the others, then its validation at that one."""
-    from fedfit.tasks.validation import FAMILIES
+    from fedfit.tasks.validation import check_family
 
-    if fit.loss.family not in FAMILIES:
-        raise BadInput(f"A {fit.loss.family} fit cannot be validated. These families can: {', '.join(FAMILIES)}.")
+    check_family(fit.loss.family)
     if _uses_site(fit):
         raise BadInput("A site that is left out has no coefficient. Fit the model without `site`, and validate that.")
     if len(fit.result.sites) < 2:

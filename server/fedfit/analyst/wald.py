@@ -7,6 +7,7 @@ from dataclasses import replace
 
 import numpy as np
 
+from fedfit.analysis import term_names
 from fedfit.results.fit import Fit, reference
 from fedfit.results.tests import Outcome, Tests, tail
 from fedfit_common.columns import Floats
@@ -21,8 +22,7 @@ def wald_tests(fit: Fit, terms: str | Sequence[str] = (), contrasts: str | Seque
     if fit.covariance is None:
         raise BadInput(f"The study {fit.study} has no covariance matrix. Fit it with --method newton and no --penalty.")
     labels = [fit.model.terms.label(each.term) for each in fit.columns]
-    named = re.split(r",(?![^()]*\))", terms) if isinstance(terms, str) else terms
-    named = [each.strip() for each in named if each.strip()]
+    named = term_names(terms)
     contrasts = [contrasts] if isinstance(contrasts, str) else contrasts
     every = [] if named or contrasts else [each for each in dict.fromkeys(labels) if each != "(Intercept)"] or labels
     hypotheses = {each: _term_rows(fit, labels, each) for each in named or every}

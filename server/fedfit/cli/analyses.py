@@ -17,7 +17,7 @@ from fedfit.cli.shared import (
     check_outputs,
     consortium_for,
     deliver,
-    print_fit,
+    print_result,
     progress_line,
 )
 from fedfit_common.commands import say
@@ -82,6 +82,6 @@ def compare(
     check_outputs(None, plot)
     with consortium_for(data, policy, home) as consortium:
         comparison = consortium.compare(formula, methods, **options)
-    print_fit(comparison, as_json)
+    print_result(comparison, as_json)
     if plot:
         comparison.plot().savefig(plot)

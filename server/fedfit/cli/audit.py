@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from fedfit.cli.shared import Home, Json, StudyName, print_fit
+from fedfit.cli.shared import Home, Json, StudyName, print_result
 from fedfit.consortium import default_home
 from fedfit.results.kinds import presented
 from fedfit_common.commands import (
@@ -48,6 +48,6 @@ def replay(study: StudyName, home: Home = None, as_json: Json = False) -> None:
 
     folder = home or default_home()
     verified_log(folder, _owner)
-    print_fit(presented(replay(folder / "audit", study)), as_json)
+    print_result(presented(replay(folder / "audit", study)), as_json)
     if not as_json:
         say("Replayed: every logged request, and the result, follow from the logged totals.")

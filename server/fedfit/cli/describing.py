@@ -1,6 +1,5 @@
 """`fedfit describe`."""
 
-from pathlib import Path
 from typing import Annotated
 
 import typer
@@ -8,7 +7,7 @@ import typer
 from fedfit.analysis import Options, names
 from fedfit.analyst import describing
 from fedfit.cli.options import with_options
-from fedfit.cli.shared import Data, Home, Json, PolicyName, consortium_for, print_fit, progress_line
+from fedfit.cli.shared import Csv, Data, Home, Json, PolicyName, consortium_for, print_result, progress_line
 
 app = typer.Typer()
 
@@ -26,7 +25,7 @@ def describe(
         bool, typer.Option("--own-rows", help="Use every value of each column. The ledger may then refuse later fits.")
     ] = False,
     list_only: Annotated[bool, typer.Option("--list", help="Only list the columns. No sum is released.")] = False,
-    csv: Annotated[Path | None, typer.Option(metavar="FILE", help="Also write the table as CSV.")] = None,
+    csv: Csv = None,
     data: Data = None,
     policy: PolicyName = None,
     home: Home = None,
@@ -45,6 +44,6 @@ def describe(
             progress=progress,
             **options,
         )
-    print_fit(table, as_json)
+    print_result(table, as_json)
     if csv:
         table.to_csv(csv)

@@ -72,16 +72,16 @@ def check_outputs(csv: Path | None, plot: Path | None = None) -> None:
 
 
 def deliver(result: Finished, as_json: bool, csv: Path | None) -> None:
-    print_fit(result, as_json)
+    print_result(result, as_json)
     if csv:
         csv.write_text(result.to_csv(), "utf-8", newline="")
 
 
-def print_fit(fit: Printable, as_json: bool) -> None:
+def print_result(result: Printable, as_json: bool) -> None:
     if as_json:
-        print(json.dumps(fit.to_dict(), allow_nan=False))
+        print(json.dumps(result.to_dict(), allow_nan=False))
     else:
-        say(fit.summary())
+        say(result.summary())
 
 
 @contextmanager

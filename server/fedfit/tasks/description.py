@@ -10,9 +10,7 @@ import numpy as np
 from fedfit.methods.order_statistics import locate
 from fedfit_common.columns import Floats
 from fedfit_common.errors import BadInput
-from fedfit_common.formula import formula_from_wire, names_in
-from fedfit_common.formula.syntax import DOT
-from fedfit_common.model import SITE, Model
+from fedfit_common.model import Model, named_columns
 from fedfit_common.wire.arrays import Quantities, Shape, encode
 from fedfit_common.wire.v1.analysis_pb2 import VARIABLE_KIND_FACTOR, VARIABLE_KIND_MANY_VALUED, Analysis, Design
 from fedfit_common.wire.v1.description_pb2 import Description, DescriptionStatistic, DescriptionTask
@@ -68,7 +66,7 @@ def _survey(site: str, opened: Opened) -> Description.Survey:
 
 
 def _missing(rounds: "Rounds", model: Model) -> Description:
-    names = [name for name in names_in(formula_from_wire(model.message.formula)) if name not in (SITE, DOT.name)]
+    names = named_columns(model.message)
     totals = _sum(rounds, DescriptionStatistic(only_missing=True), table_rows=(), missing=(len(names),))
     rows, counts = round(float(totals["table_rows"])), dict(zip(names, map(round, totals["missing"]), strict=True))
     shown = {

@@ -56,12 +56,16 @@ NO_STEPS = _Steps.at(GRID[:0])
 
 def check(analysis: Analysis) -> Needs:
     model = Model.from_wire(analysis.model, analysis.design.dot)
-    if model.loss.family not in FAMILIES:
-        raise BadInput(f"A {model.loss.family} fit cannot be validated. These families can: {', '.join(FAMILIES)}.")
+    check_family(model.loss.family)
     if len(analysis.design.variables) != len(model.variables):
         raise BadInput("The stored design does not match the formula. Fit the model again.")
     decode(analysis.validation.coefficients, (len(model.columns(analysis.design)),))
     return Needs(vectors_only=True)
+
+
+def check_family(family: str) -> None:
+    if family not in FAMILIES:
+        raise BadInput(f"A {family} fit cannot be validated. These families can: {', '.join(FAMILIES)}.")
 
 
 def check_is_stored(analysis: Analysis, fit: Result | None) -> None:

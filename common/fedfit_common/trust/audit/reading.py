@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import IO
 
 from fedfit_common.errors import CheckFailed
-from fedfit_common.files import folder_lock
+from fedfit_common.files import locked
 from fedfit_common.trust.audit.lines import lines_between, split_torn
 from fedfit_common.trust.audit.records import (
     FORMAT,
@@ -39,7 +39,7 @@ class Verified:
 def read_entries(folder: Path, start: int = 0) -> Iterator[Entry]:
     """The entries from byte `start` that were whole when reading began. No signature is checked."""
     with open_log(folder) as file:
-        with folder_lock(folder, shared=True):
+        with locked(folder, shared=True):
             end, _ = split_torn(file.fileno())
         for line in lines_between(file, start, end):
             entry = parse_line(line, folder)
@@ -52,7 +52,7 @@ def read_entries(folder: Path, start: int = 0) -> Iterator[Entry]:
 def verify_log(folder: Path, authority_certificate: bytes | None = None, fingerprint: str | None = None) -> Verified:
     """With neither an authority nor a fingerprint, this shows only that the log agrees with its own first entry."""
     with open_log(folder) as file:
-        with folder_lock(folder, shared=True):
+        with locked(folder, shared=True):
             head = read_head(folder)
             end, torn = split_torn(file.fileno())
         lines = lines_between(file, 0, end)

@@ -9,7 +9,7 @@ from pathlib import Path
 from types import MappingProxyType
 
 from fedfit_common.errors import CheckFailed
-from fedfit_common.files import folder_lock, make_private_folder, write_private
+from fedfit_common.files import locked, make_private_folder, write_private
 from fedfit_common.trust.audit.lines import lines_before, split_torn
 from fedfit_common.trust.audit.reading import keeper_certificate, open_log, verify_log
 from fedfit_common.trust.audit.records import (
@@ -49,7 +49,7 @@ class AuditLog:
         self._lock = threading.Lock()
         make_private_folder(folder)
         try:
-            with folder_lock(folder):
+            with locked(folder):
                 self._open()
         except _BadTail:
             verify_log(folder)  # slower, but it says where the fault is
@@ -60,7 +60,7 @@ class AuditLog:
     ) -> Head:
         """The entry is on disk when this returns, and is not in the log if this raises."""
         stored = {name: self._store(data) for name, data in payloads.items()}
-        with self._lock, folder_lock(self.folder):
+        with self._lock, locked(self.folder):
             status = os.fstat(self._log.fileno())
             if not status.st_nlink:
                 raise CheckFailed(f"{self.folder / LOG} was deleted or replaced while in use.")
