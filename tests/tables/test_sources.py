@@ -183,4 +183,5 @@ def test_a_wide_table_is_read_by_many_threads_and_still_pickles(load, cells, tmp
     table = load(name=f"site.{suffix}")
     with ThreadPoolExecutor(8) as threads:
         assert list(threads.map(lambda name: cells(table, name), frame)) == [frame[name].tolist() for name in frame]
-    assert pickle.loads(pickle.dumps(table.parts[0])).read(["x7"])["x7"].values.tolist() == frame.x7.tolist()
+    copy = pickle.loads(pickle.dumps(table.parts[0]))  # noqa: S301
+    assert copy.read(["x7"])["x7"].values.tolist() == frame.x7.tolist()
