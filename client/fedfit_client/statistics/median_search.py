@@ -2,6 +2,7 @@
 
 Counts on a fine grid would show the size of every residual. So each count, less the median's rank, is multiplied by a
 secret number that is the same at all sites. The total keeps its sign, and the signs follow from the median alone.
+This hides a count statistically, not cryptographically: an average over many edges gives its rough size.
 """
 
 import hashlib
