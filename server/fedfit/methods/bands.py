@@ -46,7 +46,8 @@ def from_maxima(problem: Problem, b: Floats, units: Floats, maxima: Floats) -> B
     c = maxima[min(math.ceil(problem.analysis.level * (len(maxima) + 1)), len(maxima)) - 1]
     half_widths, p_values = np.full((2, len(units)), np.nan)
     half_widths[inside] = c * units[inside]
-    exceeding = len(maxima) - np.searchsorted(maxima, np.abs(problem.basis.original(b)[inside]) / units[inside])
+    ratios = np.abs(problem.basis.original(b)[inside]) / units[inside].clip(1e-150)  # a constant outcome gives 0 / 0
+    exceeding = len(maxima) - np.searchsorted(maxima, ratios)
     p_values[inside] = (1 + exceeding) / (len(maxima) + 1)
     return Band(half_widths, p_values)
 

@@ -28,6 +28,11 @@ CSL_ROUNDS = 4
 RELAXED = 0.02
 # Standard errors by which a settled gradient may pass the largest that chance would give.
 MARGIN = 1.2
+# Coefficients for each row. Robust variances fall short by about this share, and by more for a binary outcome.
+DENSE, SATURATED = 0.1, 0.5
+# A refit that leaves less than this share of the lasso's deviance is held back only by RELAXED.
+SEPARATED = 0.25
+FEWEST_EVENTS = 5
 NOTE = "De-biased: the intervals assume that few of the true coefficients are far from zero."
 
 
@@ -35,13 +40,48 @@ def fit(federation: Federation, problem: Problem, method: Fitter) -> Estimate:
     if problem.analysis.method == "csl":
         check_lead(federation, problem)
         sparse = (_tuned if problem.analysis.penalty.choice == "cv" else method)(federation, problem)
+        notes = _sparse_notes(problem, sparse)
         estimate = _at_lead(federation, problem, sparse.coefficients)
     else:
         sparse = method(federation, problem)
-        estimate = _pooled(federation, problem, _refitted(federation, problem, sparse))
+        notes = _sparse_notes(problem, sparse)
+        refit = _refitted(federation, problem, sparse)
+        estimate = _pooled(federation, problem, refit.coefficients)
+        notes += refit.notes
     figures = {name: value for name, value in sparse.figures.items() if name in ("lambda", "lambda_1se", "n_nonzero")}
     trace = [*sparse.trace, estimate.coefficients]
-    return replace(estimate, figures=figures, trace=trace, path=sparse.path, se="robust", notes=[NOTE, *estimate.notes])
+    notes = [NOTE, *notes, *rare_notes(problem), *estimate.notes]
+    return replace(estimate, figures=figures, trace=trace, path=sparse.path, se="robust", notes=notes)
+
+
+def _sparse_notes(problem: Problem, sparse: Estimate) -> list[str]:
+    """The errors come from the sparse fit's residuals, so a dense fit is noted, and one that leaves few is refused."""
+    size, notes = np.count_nonzero(sparse.coefficients), []
+    kept = f"The penalised fit has {size:,} nonzero coefficients for {problem.rows:,} rows"
+    if size > SATURATED * problem.rows:
+        raise NoFit(f"{kept}, which leaves too little to estimate errors from. Use a larger --lambda, or fewer terms.")
+    if sparse.path and sparse.path.cv_loss is None:
+        notes.append("It is the fit at the path's last, and smallest, lambda that was de-biased.")
+    if size > DENSE * problem.rows:
+        notes.append(f"{kept}, so the errors are too small and false terms may be selected.")
+    return notes
+
+
+def rare_notes(problem: Problem) -> list[str]:
+    """An indicator whose rows have no event has small residuals, so a small robust error, just when it looks real."""
+    if problem.loss.family not in ("binomial", "poisson"):
+        return []
+    rate = min(problem.mean, 1 - problem.mean) if problem.loss.family == "binomial" else problem.mean
+    share = problem.basis.centre
+    indicator = np.isclose(problem.basis.scale**2, share * (1 - share), rtol=1e-6, atol=0)
+    events = problem.weight * rate * np.minimum(share, 1 - share)
+    if not (rare := [problem.names[i] for i in np.flatnonzero(indicator & (events < FEWEST_EVENTS))]):
+        return []
+    return [
+        f"Fewer than {FEWEST_EVENTS} events are expected in the rarer level of {', '.join(rare[:8])}"
+        f"{' and others' * (len(rare) > 8)}. Such a term's robust error can be far too small, so it may be selected "
+        "falsely. Merge or drop rare levels."
+    ]
 
 
 def _tuned(federation: Federation, problem: Problem) -> Estimate:
@@ -55,15 +95,21 @@ def _tuned(federation: Federation, problem: Problem) -> Estimate:
     return Estimate(b, None, figures, trace=trace, path=path)
 
 
-def _refitted(federation: Federation, problem: Problem, sparse: Estimate) -> Floats:
+def _refitted(federation: Federation, problem: Problem, sparse: Estimate) -> Estimate:
     """De-biasing is one Newton step, which undoes shrinkage in full only if the loss is quadratic."""
     b = sparse.coefficients
     if problem.analysis.published or problem.loss.quadratic:
-        return b
+        return Estimate(b, None)
     slopes = np.where(b != 0, RELAXED * sparse.figures["lambda"], 1e6 * problem.curvature)
     slopes[~problem.penalised] = 0
     refit = proximal_newton.descend(federation, problem, [Task(Penalty("lasso", 1.0, factors=slopes))], b)[0]
-    return refit.b if refit.converged else b
+    if not refit.converged:
+        return Estimate(b, None)
+    separated = (
+        problem.loss.family == "binomial" and 2 * refit.loss * refit.weight < SEPARATED * sparse.figures["deviance"]
+    )
+    note = "The terms that the lasso kept separate the outcome, or nearly, so the estimates and errors do not hold."
+    return Estimate(refit.b, None, notes=[note] if separated else [])
 
 
 def _pooled(federation: Federation, problem: Problem, b: Floats) -> Estimate:
