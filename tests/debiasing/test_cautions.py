@@ -1,6 +1,7 @@
 """Fits whose errors cannot be trusted say so, and ordinary fits do not."""
 
 import numpy as np
+import pandas as pd
 import pytest
 
 import fedfit
@@ -32,11 +33,21 @@ def test_a_dense_fit_at_the_end_of_a_path_is_noted():
 
 @pytest.mark.parametrize("options", METHODS)
 @pytest.mark.parametrize("family", ["binomial", "poisson"])
-def test_indicators_with_few_events_are_named(family, options):
-    row = np.arange(300)
-    columns = {"rare": 1 * (row == 0), "usual": 1 * (row != 1), "half": row % 2, "small": 1e-3 * (1 + np.cos(row))}
-    sites = {name: each.assign(**columns) for name, each in sparse_sites(0, (300,) * 3, 4, family).items()}
-    assert "rarer level of rare, usual. " in notes(sites, family=family, published=True, **options)
+def test_a_rare_level_without_events_is_not_taken_for_an_effect(family, options):
+    """Twelve rows without an event, at a rate of 0.13, are no surprise: the chance is about a fifth."""
+    rng, rare, sites = np.random.default_rng(0), np.arange(300) < 4, {}
+    for name in "abc":
+        y = rng.binomial(1, 0.13, 300) if family == "binomial" else rng.poisson(0.13, 300)
+        sites[name] = pd.DataFrame({"x": rng.standard_normal(300), "rare": 1 * rare, "y": y * ~rare})
+    simulation = Simulation(sites, "y ~ .", family=family, **options)
+    found, published = (simulation.fit(published=each).coefficients[-1] for each in (False, True))
+    assert abs(found.estimate) < 1.96 * found.std_error
+    assert abs(published.estimate) > 2.5 * published.std_error
+
+
+def test_csl_does_not_debias_a_fit_that_lambda_has_flattened():
+    with pytest.raises(fedfit.NoFit, match="smaller --lambda"):
+        notes(sparse_sites(), debias=True, method="csl", lambda_=0.3)
 
 
 def test_separation_is_noted():

@@ -82,7 +82,12 @@ def test_against_the_formulas(family, method, published):
         theta = made_exact(theta, Z[used], variance(Z[used] @ b), b != 0)
     np.testing.assert_allclose(estimates(fit), back @ (b - theta @ scores.mean(axis=0)), atol=2e-6)
     # The lead's errors come from 2,000 draws, so each is off by 1.6% or so.
-    expected = (scores @ theta.T @ back.T).std(axis=0) / np.sqrt(len(y))
+    influence = scores @ theta.T
+    if family != "gaussian" and not published:
+        weighted = Z[used] * np.sqrt(variance(Z[used] @ b))[:, None]
+        phi = max(scores.var(axis=0).sum() / np.mean(weighted**2, axis=0).sum(), 1)
+        influence *= np.maximum(np.sqrt(phi * np.mean((weighted @ theta.T) ** 2, axis=0)) / influence.std(axis=0), 1)
+    expected = (influence @ back.T).std(axis=0) / np.sqrt(len(y))
     np.testing.assert_allclose(errors(fit), expected, rtol=1e-5 if method == "newton" else 0.08)
 
 

@@ -8,7 +8,7 @@ from fedfit_client.statistics.evaluation import evaluate
 from fedfit_client.statistics.multipliers import draw
 from fedfit_client.statistics.workspace import Workspace
 from fedfit_common.errors import BadInput
-from fedfit_common.maths.nodewise import exact_on, nodewise_inverse
+from fedfit_common.maths.nodewise import exact_on, nodewise_inverse, stretch
 from fedfit_common.wire.arrays import Quantities, decode
 from fedfit_common.wire.v1.debiasing_pb2 import LeadInverse
 
@@ -25,7 +25,12 @@ def compute(workspace: Workspace, request: LeadInverse, wanted: Collection[str])
 
     if max(request.band, default=0) >= len(basis.scale):
         raise BadInput("The band names columns that the design does not have.")
-    W = basis.original(decode(request.pooled_draws) @ theta.T)
+    noise = decode(request.pooled_draws)
+    W = noise @ theta.T
+    if not (request.published or workspace.loss.has_dispersion):
+        variances, spread = (request.weight * np.mean(each**2, axis=0) for each in (W, noise))
+        W *= stretch(theta, H, variances, spread, workspace.moments.weight / rows)
+    W = basis.original(W)
     errors = np.sqrt(np.mean(W**2, axis=0))
     if request.HasField("site_draws"):
         draws = decode(request.site_draws)

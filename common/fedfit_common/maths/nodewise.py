@@ -20,6 +20,8 @@ MOST_SITE_DRAWS = 2000
 COLUMNS_AT_ONCE, NUMBERS_AT_ONCE = 128, 2**17
 MOST_PIVOTS, MOST_REFITS = 40, 200
 LEAST_SIGMA = 0.01
+# The share of lambda that a refit keeps, so that it stays finite where the support separates the outcome.
+RELAXED = 0.02
 # A column with less than this share of its variance left over is a combination of others.
 ALIASED = 1e-9
 
@@ -62,6 +64,16 @@ def exact_on(support: Flags, theta: Floats, hessian: Floats) -> Floats:
     left[S, np.arange(len(S))] += 1
     exact[:, S] += left @ np.linalg.pinv(hessian[np.ix_(S, S)], ALIASED, hermitian=True)
     return exact
+
+
+def stretch(theta: Floats, hessian: Floats, variances: Floats, spread: Floats, mean_weight: float) -> Floats:
+    """What each robust error is multiplied by, so as to be no less than the model's, sqrt(phi diag(Theta H Theta')).
+
+    In a rare level with no event the residuals are small, and so is the robust error, just when the level looks real.
+    `variances` are the estimates' and `spread` the mean gradient's, each times the total weight.
+    """
+    phi = max(float(spread.sum() / np.trace(hessian)), min(mean_weight, 1))
+    return np.asarray(np.sqrt(np.maximum(phi * np.vecdot(theta @ hessian, theta) / np.maximum(variances, 1e-300), 1)))
 
 
 def _together(C: Floats, columns: Indices, rates: Floats) -> tuple[Floats, Flags]:

@@ -20,7 +20,9 @@ NUMBER = r"(?:\d+\.?\d*|\.\d+)(?:[eE][-+]?\d+)?"
 def wald_tests(fit: Fit, terms: str | Sequence[str] = (), contrasts: str | Sequence[str] = ()) -> Tests:
     """Tests each one named and, if there are several, all together. With none named, tests every term."""
     if fit.covariance is None:
-        raise BadInput(f"The study {fit.study} has no covariance matrix. Fit it with --method newton and no --penalty.")
+        raise BadInput(
+            f"The study {fit.study} has no covariance matrix. Use --method newton, and with a penalty --debias."
+        )
     labels = [fit.model.terms.label(each.term) for each in fit.columns]
     named = term_names(terms)
     contrasts = [contrasts] if isinstance(contrasts, str) else contrasts

@@ -7,7 +7,17 @@ import typer
 from fedfit.analysis import Options, names
 from fedfit.analyst import describing
 from fedfit.cli.options import with_options
-from fedfit.cli.shared import Csv, Data, Home, Json, PolicyName, consortium_for, print_result, progress_line
+from fedfit.cli.shared import (
+    Csv,
+    Data,
+    Home,
+    Json,
+    PolicyName,
+    check_outputs,
+    consortium_for,
+    print_result,
+    progress_line,
+)
 
 app = typer.Typer()
 
@@ -32,6 +42,7 @@ def describe(
     as_json: Json = False,
 ) -> None:
     """List the sites' columns, and make a Table 1. It is of the rows that are complete in them."""
+    check_outputs(csv)
     named = [name for each in columns or () for name in names(each)]
     with consortium_for(data, policy, home) as consortium, progress_line() as progress:
         table = describing.describe(

@@ -3,7 +3,6 @@
 import numpy as np
 
 from fedfit.methods.csl_tuning import ballot
-from fedfit.methods.debiasing import rare_notes
 from fedfit.methods.federation import Federation
 from fedfit.methods.problem import GLM_FAMILIES, Estimate, Method, Problem
 from fedfit_common.errors import BadInput
@@ -22,9 +21,7 @@ def fit(federation: Federation, problem: Problem) -> Estimate:
     totals = federation.sum(Statistic(own_debiased=request), shapes)
     b = totals["weighted_estimate"] / problem.rows
     errors = np.sqrt(totals["weighted_variances"]) / problem.rows / problem.basis.scale
-    return Estimate(
-        b, None, notes=[NOTE, *rare_notes(problem)], trace=[b], approximate=True, se="robust", errors=errors
-    )
+    return Estimate(b, None, notes=[NOTE], trace=[b], approximate=True, se="robust", errors=errors)
 
 
 def check(analysis: Analysis, loss: Loss, needs: Needs) -> None:

@@ -16,7 +16,7 @@ from fedfit.methods.site_gradients import SiteGradients, check_lead
 from fedfit.methods.tuning import Task
 from fedfit_common.columns import Floats
 from fedfit_common.errors import NoFit
-from fedfit_common.maths.nodewise import Undetermined, exact_on, nodewise_inverse
+from fedfit_common.maths.nodewise import RELAXED, Undetermined, exact_on, nodewise_inverse, stretch
 from fedfit_common.maths.penalties import Penalty
 from fedfit_common.wire.arrays import encode
 from fedfit_common.wire.v1.debiasing_pb2 import LeadInverse, Multipliers
@@ -24,15 +24,12 @@ from fedfit_common.wire.v1.statistics_pb2 import Statistic
 
 SITE_DRAWS = 500
 CSL_ROUNDS = 4
-# The share of lambda that a refit keeps, so that it stays finite where the support separates the outcome.
-RELAXED = 0.02
 # Standard errors by which a settled gradient may pass the largest that chance would give.
 MARGIN = 1.2
 # Coefficients for each row. Robust variances fall short by about this share, and by more for a binary outcome.
 DENSE, SATURATED = 0.1, 0.5
 # A refit that leaves less than this share of the lasso's deviance is held back only by RELAXED.
 SEPARATED = 0.25
-FEWEST_EVENTS = 5
 NOTE = "De-biased: the intervals assume that few of the true coefficients are far from zero."
 
 
@@ -50,7 +47,7 @@ def fit(federation: Federation, problem: Problem, method: Fitter) -> Estimate:
         notes += refit.notes
     figures = {name: value for name, value in sparse.figures.items() if name in ("lambda", "lambda_1se", "n_nonzero")}
     trace = [*sparse.trace, estimate.coefficients]
-    notes = [NOTE, *notes, *rare_notes(problem), *estimate.notes]
+    notes = [NOTE, *notes, *estimate.notes]
     return replace(estimate, figures=figures, trace=trace, path=sparse.path, se="robust", notes=notes)
 
 
@@ -65,23 +62,6 @@ def _sparse_notes(problem: Problem, sparse: Estimate) -> list[str]:
     if size > DENSE * problem.rows:
         notes.append(f"{kept}, so the errors are too small and false terms may be selected.")
     return notes
-
-
-def rare_notes(problem: Problem) -> list[str]:
-    """An indicator whose rows have no event has small residuals, so a small robust error, just when it looks real."""
-    if problem.loss.family not in ("binomial", "poisson"):
-        return []
-    rate = min(problem.mean, 1 - problem.mean) if problem.loss.family == "binomial" else problem.mean
-    share = problem.basis.centre
-    indicator = np.isclose(problem.basis.scale**2, share * (1 - share), rtol=1e-6, atol=0)
-    events = problem.weight * rate * np.minimum(share, 1 - share)
-    if not (rare := [problem.names[i] for i in np.flatnonzero(indicator & (events < FEWEST_EVENTS))]):
-        return []
-    return [
-        f"Fewer than {FEWEST_EVENTS} events are expected in the rarer level of {', '.join(rare[:8])}"
-        f"{' and others' * (len(rare) > 8)}. Such a term's robust error can be far too small, so it may be selected "
-        "falsely. Merge or drop rare levels."
-    ]
 
 
 def _tuned(federation: Federation, problem: Problem) -> Estimate:
@@ -122,11 +102,13 @@ def _pooled(federation: Federation, problem: Problem, b: Floats) -> Estimate:
         raise NoFit(
             f"`{name}` is constant, or a combination of other columns, so it has no interval. Drop it."
         ) from None
-    if not problem.analysis.published:
-        theta = exact_on(b != 0, theta, H)
-    estimate = Estimate(
-        b - theta @ G / weight, theta @ (at["meat"] - np.outer(G, G) / problem.rows) @ theta.T / weight**2
-    )
+    published, V = problem.analysis.published, (at["meat"] - np.outer(G, G) / problem.rows) / weight
+    theta = theta if published else exact_on(b != 0, theta, H)
+    covariance = theta @ V @ theta.T
+    if not (published or problem.loss.has_dispersion):
+        wider = stretch(theta, H, np.diag(covariance), np.diag(V), weight / problem.rows)
+        covariance *= np.outer(wider, wider)
+    estimate = Estimate(b - theta @ G / weight, covariance / weight)
     return bands.around(federation, problem, estimate, (b, theta)) if problem.analysis.simultaneous else estimate
 
 
@@ -143,8 +125,8 @@ def _at_lead(federation: Federation, problem: Problem, b: Floats) -> Estimate:
     totals = federation.sum(multipliers, {"gradient": (p,), "draws": (draws, p + 1)})
     G, Z, t = totals["gradient"], totals["draws"][:, :-1], totals["draws"][:, -1:]
     g, noise = G / problem.weight, (Z - t * G / problem.rows) / problem.weight
-    converged = analysis.penalty.choice != "cv" or _settled(problem, g, noise)
-    request.MergeFrom(LeadInverse(gradient=encode(g), pooled_draws=encode(noise)))
+    converged = _settled(problem, g, noise)
+    request.MergeFrom(LeadInverse(gradient=encode(g), pooled_draws=encode(noise), weight=problem.weight))
     shapes = {"correction": (p,), "errors": (len(problem.columns),), "maxima": (draws,)}
     lead = federation.ask(federation.lead, Statistic(lead_inverse=request), shapes)
 
@@ -160,10 +142,12 @@ def _at_lead(federation: Federation, problem: Problem, b: Floats) -> Estimate:
 
 def _settled(problem: Problem, g: Floats, noise: Floats) -> bool:
     """Whether the pooled gradient is down to its own noise. The lead's inverse is too rough to remove any more."""
+    analysis = problem.analysis
     settled = bool(np.all(np.abs(g) <= (math.sqrt(2 * math.log(len(g))) + MARGIN) * noise.std(axis=0)))
-    if not (settled or problem.analysis.rounds or problem.analysis.published):
+    if not (settled or analysis.rounds or analysis.published):
+        remedy = "a larger --lead, or more --rounds" if analysis.penalty.choice == "cv" else "or a smaller --lambda"
         raise NoFit(
-            f"--debias --method csl did not converge in {CSL_ROUNDS} rounds, so its intervals would not hold. The lead "
-            "may have too few rows. Use --method newton, a larger --lead, or more --rounds."
+            "--debias --method csl did not converge: its sparse fit is too far from the pooled one for the lead's "
+            f"inverse to correct, so the intervals would not hold. Use --method newton, {remedy}."
         )
     return settled

@@ -95,7 +95,7 @@ def _band_plot(fit: Fit) -> Figure:
     axes.axhline(0, color="black", lw=0.6)
     named = [(place, each) for place, each in enumerate(rows) if len(rows) <= 30 or each.term in selected][:30]
     axes.set_xticks([place for place, _ in named], [literal(each.term) for _, each in named], rotation=90)
-    axes.set_ylabel(f"estimate, with its {100 * fit.result.analysis.level:g}% simultaneous band")
+    axes.set_ylabel(f"coefficient, with its {100 * fit.result.analysis.level:g}% simultaneous band")
     return figure
 
 

@@ -26,7 +26,7 @@ from fedfit_common.wire.v1 import array_pb2 as fedfit_dot_v1_dot_array__pb2
 from fedfit_common.wire.v1 import optimisers_pb2 as fedfit_dot_v1_dot_optimisers__pb2
 
 
-DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x19\x66\x65\x64\x66it/v1/debiasing.proto\x12\tfedfit.v1\x1a\x15\x66\x65\x64\x66it/v1/array.proto\x1a\x1a\x66\x65\x64\x66it/v1/optimisers.proto\">\n\x0bOwnDebiased\x12 \n\x05lasso\x18\x01 \x01(\x0b\x32\x11.fedfit.v1.Ballot\x12\r\n\x05refit\x18\x02 \x01(\x08\"D\n\x0bMultipliers\x12&\n\x0c\x63oefficients\x18\x01 \x01(\x0b\x32\x10.fedfit.v1.Array\x12\r\n\x05\x64raws\x18\x02 \x01(\r\"6\n\x0cScoreProfile\x12&\n\x0c\x63oefficients\x18\x01 \x01(\x0b\x32\x10.fedfit.v1.Array\"\x9f\x02\n\x0bLeadInverse\x12&\n\x0c\x63oefficients\x18\x01 \x01(\x0b\x32\x10.fedfit.v1.Array\x12!\n\x07\x66\x61\x63tors\x18\x02 \x01(\x0b\x32\x10.fedfit.v1.Array\x12\"\n\x08gradient\x18\x03 \x01(\x0b\x32\x10.fedfit.v1.Array\x12&\n\x0cpooled_draws\x18\x04 \x01(\x0b\x32\x10.fedfit.v1.Array\x12$\n\nsite_draws\x18\x05 \x01(\x0b\x32\x10.fedfit.v1.Array\x12\x11\n\town_share\x18\x06 \x01(\x01\x12\x0c\n\x04\x62\x61nd\x18\x07 \x03(\r\x12\x1f\n\x05units\x18\x08 \x01(\x0b\x32\x10.fedfit.v1.Array\x12\x11\n\tpublished\x18\t \x01(\x08\x62\x06proto3')
+DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x19\x66\x65\x64\x66it/v1/debiasing.proto\x12\tfedfit.v1\x1a\x15\x66\x65\x64\x66it/v1/array.proto\x1a\x1a\x66\x65\x64\x66it/v1/optimisers.proto\">\n\x0bOwnDebiased\x12 \n\x05lasso\x18\x01 \x01(\x0b\x32\x11.fedfit.v1.Ballot\x12\r\n\x05refit\x18\x02 \x01(\x08\"D\n\x0bMultipliers\x12&\n\x0c\x63oefficients\x18\x01 \x01(\x0b\x32\x10.fedfit.v1.Array\x12\r\n\x05\x64raws\x18\x02 \x01(\r\"6\n\x0cScoreProfile\x12&\n\x0c\x63oefficients\x18\x01 \x01(\x0b\x32\x10.fedfit.v1.Array\"\xaf\x02\n\x0bLeadInverse\x12&\n\x0c\x63oefficients\x18\x01 \x01(\x0b\x32\x10.fedfit.v1.Array\x12!\n\x07\x66\x61\x63tors\x18\x02 \x01(\x0b\x32\x10.fedfit.v1.Array\x12\"\n\x08gradient\x18\x03 \x01(\x0b\x32\x10.fedfit.v1.Array\x12&\n\x0cpooled_draws\x18\x04 \x01(\x0b\x32\x10.fedfit.v1.Array\x12$\n\nsite_draws\x18\x05 \x01(\x0b\x32\x10.fedfit.v1.Array\x12\x11\n\town_share\x18\x06 \x01(\x01\x12\x0c\n\x04\x62\x61nd\x18\x07 \x03(\r\x12\x1f\n\x05units\x18\x08 \x01(\x0b\x32\x10.fedfit.v1.Array\x12\x11\n\tpublished\x18\t \x01(\x08\x12\x0e\n\x06weight\x18\n \x01(\x01\x62\x06proto3')
 
 _globals = globals()
 _builder.BuildMessageAndEnumDescriptors(DESCRIPTOR, _globals)
@@ -40,5 +40,5 @@ if not _descriptor._USE_C_DESCRIPTORS:
   _globals['_SCOREPROFILE']._serialized_start=225
   _globals['_SCOREPROFILE']._serialized_end=279
   _globals['_LEADINVERSE']._serialized_start=282
-  _globals['_LEADINVERSE']._serialized_end=569
+  _globals['_LEADINVERSE']._serialized_end=585
 # @@protoc_insertion_point(module_scope)

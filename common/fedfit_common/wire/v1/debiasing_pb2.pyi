@@ -30,7 +30,7 @@ class ScoreProfile(_message.Message):
     def __init__(self, coefficients: _Optional[_Union[_array_pb2.Array, _Mapping]] = ...) -> None: ...
 
 class LeadInverse(_message.Message):
-    __slots__ = ("coefficients", "factors", "gradient", "pooled_draws", "site_draws", "own_share", "band", "units", "published")
+    __slots__ = ("coefficients", "factors", "gradient", "pooled_draws", "site_draws", "own_share", "band", "units", "published", "weight")
     COEFFICIENTS_FIELD_NUMBER: _ClassVar[int]
     FACTORS_FIELD_NUMBER: _ClassVar[int]
     GRADIENT_FIELD_NUMBER: _ClassVar[int]
@@ -40,6 +40,7 @@ class LeadInverse(_message.Message):
     BAND_FIELD_NUMBER: _ClassVar[int]
     UNITS_FIELD_NUMBER: _ClassVar[int]
     PUBLISHED_FIELD_NUMBER: _ClassVar[int]
+    WEIGHT_FIELD_NUMBER: _ClassVar[int]
     coefficients: _array_pb2.Array
     factors: _array_pb2.Array
     gradient: _array_pb2.Array
@@ -49,4 +50,5 @@ class LeadInverse(_message.Message):
     band: _containers.RepeatedScalarFieldContainer[int]
     units: _array_pb2.Array
     published: bool
-    def __init__(self, coefficients: _Optional[_Union[_array_pb2.Array, _Mapping]] = ..., factors: _Optional[_Union[_array_pb2.Array, _Mapping]] = ..., gradient: _Optional[_Union[_array_pb2.Array, _Mapping]] = ..., pooled_draws: _Optional[_Union[_array_pb2.Array, _Mapping]] = ..., site_draws: _Optional[_Union[_array_pb2.Array, _Mapping]] = ..., own_share: _Optional[float] = ..., band: _Optional[_Iterable[int]] = ..., units: _Optional[_Union[_array_pb2.Array, _Mapping]] = ..., published: bool = ...) -> None: ...
+    weight: float
+    def __init__(self, coefficients: _Optional[_Union[_array_pb2.Array, _Mapping]] = ..., factors: _Optional[_Union[_array_pb2.Array, _Mapping]] = ..., gradient: _Optional[_Union[_array_pb2.Array, _Mapping]] = ..., pooled_draws: _Optional[_Union[_array_pb2.Array, _Mapping]] = ..., site_draws: _Optional[_Union[_array_pb2.Array, _Mapping]] = ..., own_share: _Optional[float] = ..., band: _Optional[_Iterable[int]] = ..., units: _Optional[_Union[_array_pb2.Array, _Mapping]] = ..., published: bool = ..., weight: _Optional[float] = ...) -> None: ...
