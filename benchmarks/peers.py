@@ -4,6 +4,7 @@ It installs the peers into environments of their own under DIR, and prints ratio
 """
 
 import argparse
+import compileall
 import json
 import os
 import socket
@@ -28,6 +29,12 @@ ENVIRONMENTS = {
     "adelie": ["adelie==1.1.52", "pyarrow<21"],
 }
 QUIET = {"FLWR_TELEMETRY_ENABLED": "0", "FLWR_DISABLE_UPDATE_CHECK": "1", "FLWR_LOG_LEVEL": "ERROR"}
+
+
+def byte_compile():
+    """As an install does, and as the peers are: a checkout may otherwise be compiled again at every start."""
+    for package in ("client", "common", "server"):
+        compileall.compile_dir(Path(__file__).parents[1] / package, quiet=1)
 
 
 def peer(work, environment, *words, threads=1):
@@ -132,6 +139,7 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--work", type=Path, default=WORK)
     work = parser.parse_args().work
+    byte_compile()
     data = {name: workloads.write(name, work) for name in workloads.SHAPES}
     print("| work | against | fedfit | peer | times as fast | target | note |\n|---|---|---|---|---|---|---|")
 

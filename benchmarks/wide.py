@@ -18,6 +18,7 @@ import pyarrow.parquet as pq
 
 import fedfit
 from benchmarks import workloads
+from benchmarks.peers import byte_compile
 from benchmarks.scale import measured
 from fedfit_common.text import size_in_words
 
@@ -131,6 +132,7 @@ def main():
     parser.add_argument("--limit", type=int, default=60, help="seconds for one cell")
     parser.add_argument("--python-only", action="store_true")
     arguments = parser.parse_args()
+    byte_compile()
     with tempfile.TemporaryDirectory() as scratch:
         tables = {}
         for name in arguments.shapes:
