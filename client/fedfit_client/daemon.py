@@ -8,7 +8,7 @@ import threading
 import time
 from collections import deque
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import ExitStack, suppress
+from contextlib import ExitStack, nullcontext, suppress
 from typing import Any
 
 import grpc
@@ -33,7 +33,9 @@ log = logging.getLogger("fedfit.site")
 
 
 class Daemon:
-    def __init__(self, site: Site, *, use_proxy: bool = True) -> None:
+    def __init__(self, site: Site, *, use_proxy: bool = True, turns: threading.Semaphore | None = None) -> None:
+        """Daemons in one process can share `turns`, since many busy threads slow one another down."""
+        self._turns = turns or nullcontext()
         self.site, self._gate, self._use_proxy = site, Gate(site), use_proxy
         self._workers = ThreadPoolExecutor(WORKERS, "fedfit-site")
         self._outgoing: queue.SimpleQueue[AttendRequest | None] = queue.SimpleQueue()
@@ -120,7 +122,8 @@ class Daemon:
         if study in self._ended:
             self._waiting.pop(study, None)
             return
-        answer = self._gate.answer(envelope)
+        with self._turns:
+            answer = self._gate.answer(envelope)
         if study in self._ended and answer.reply.HasField("waiting"):  # its end overtook it; it must not stay pending
             self.site.desk.decide(study, "withdrawn")
             return

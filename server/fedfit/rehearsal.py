@@ -13,6 +13,7 @@ from threadpoolctl import ThreadpoolController
 from fedfit.consortium import Consortium, Progress
 from fedfit.coordinator.server import REHEARSAL_ADDRESS, Coordinator
 from fedfit_client.daemon import Daemon
+from fedfit_client.design.engines import CORES
 from fedfit_client.release.policy import load_policy, read_toml
 from fedfit_client.settings import Settings, TableSettings
 from fedfit_client.site import Site
@@ -44,6 +45,7 @@ class Rehearsal(Consortium):
             stack.callback(self._stop)
             super().__init__(self._coordinator.operator, self.home)
             stack.callback(super().close)
+            turns = threading.Semaphore(2 * CORES)
             for name, table in tables.items():
                 folder = self.home / "sites" / name
                 homes.enter_context(lock_home(folder, "a site daemon"))
@@ -51,7 +53,7 @@ class Rehearsal(Consortium):
                 credentials = replace(credentials, address=self._coordinator.address)
                 site = Site(folder, credentials, Settings({"default": table}, rules), attended=False)
                 homes.callback(site.close)
-                daemon = Daemon(site, use_proxy=False)
+                daemon = Daemon(site, use_proxy=False, turns=turns)
                 self._daemons.append((daemon, thread := threading.Thread(target=daemon.run, daemon=True)))
                 thread.start()
             self._resources = stack.pop_all()
