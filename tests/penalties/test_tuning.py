@@ -5,6 +5,7 @@ import pytest
 from scipy.special import expit
 from sklearn.linear_model import Lasso, LogisticRegression
 
+from fedfit.methods.batch import evaluate_batch
 from fedfit.simulation import Simulation
 from fedfit_common.maths.penalties import PENALTIES
 from tests.penalties.answers import FAMILIES, design, formula, violation
@@ -54,6 +55,18 @@ def test_the_curve_agrees_with_scikit_learn_on_the_same_folds(family):
     best = np.argmin(fit.path["cv_loss"])
     assert fit.figures["lambda_1se"] >= fit.figures["lambda"] == fit.path["lambdas"][best]
     np.testing.assert_allclose(estimates(fit), fit.path["estimates"][best])
+
+
+def test_many_points_on_a_long_table_give_what_each_gives_alone():
+    sites = unlike_sites(sizes=(9000, 5000), columns=3)
+    simulation = Simulation(sites, formula(sites, "binary"), family="binomial", penalty="lasso", lambda_="cv")
+    points, folds = np.random.default_rng(0).normal(0, 0.2, (200, 4)), [i % 6 for i in range(200)]
+    together, (hessian,) = evaluate_batch(simulation, points, folds, [199])
+    for i in (0, 17, 199):
+        (alone,), (own_hessian,) = evaluate_batch(simulation, points[[i]], [folds[i]], [0])
+        assert together[i].weight == alone.weight and together[i].loss == pytest.approx(alone.loss, rel=1e-12)
+        np.testing.assert_allclose(together[i].gradient, alone.gradient, atol=1e-13)
+    np.testing.assert_allclose(hessian, own_hessian, atol=1e-13)
 
 
 @pytest.mark.parametrize("penalty", PENALTIES)

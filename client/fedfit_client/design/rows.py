@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, reduce
 from typing import NamedTuple, TypeVar
 
 import numpy as np
@@ -16,6 +16,9 @@ from fedfit_common.maths.basis import Basis
 from fedfit_common.wire.arrays import Quantities
 
 T = TypeVar("T")
+
+# With many vectors of coefficients, a block is cut up, or its linear predictors would dwarf it.
+MOST_PREDICTORS, FEWEST_ROWS_AT_ONCE = 2**19, 4096
 
 
 class Total(NamedTuple):
@@ -60,8 +63,12 @@ class Rows:
             wanted = summands(block, eta if block.offset is None else eta + block.offset)
             return {name: (type(each), _contract(block, each)) for name, each in wanted.items()}
 
+        def in_pieces(block: Block) -> _Sums:
+            size = max(MOST_PREDICTORS // len(coefficients), FEWEST_ROWS_AT_ONCE)
+            return reduce(_add, (visit(block.take(slice(at, at + size))) for at in range(0, len(block.y), size)))
+
         totals = {}
-        for name, (kind, total) in self.fold(visit, _add).items():
+        for name, (kind, total) in self.fold(visit if coefficients.ndim == 1 else in_pieces, _add).items():
             totals[name] = total
             if kind is not Total and not rotated:
                 half = self._outward(total)

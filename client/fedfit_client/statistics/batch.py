@@ -16,8 +16,8 @@ from fedfit_common.wire.arrays import Quantities, decode
 from fedfit_common.wire.v1.statistics_pb2 import Batch
 
 MOST_POINTS, MOST_HESSIANS = 2500, 32
-# Points are taken this many at a time, so that their rows' derivatives stay in the cache.
-POINTS_AT_ONCE = 16
+# Points are taken a few at a time, so that their rows' derivatives stay in the cache.
+CELLS_AT_ONCE = 2**16
 
 
 def compute(workspace: Workspace, request: Batch, wanted: Collection[str]) -> Quantities:
@@ -37,8 +37,9 @@ def compute(workspace: Workspace, request: Batch, wanted: Collection[str]) -> Qu
     def summands(block: Block, eta: Floats) -> dict[str, Total | Cross | Gram]:
         totals, slopes = np.empty((len(eta), 5)), np.empty_like(eta)
         curvatures: dict[int, Floats] = {}
-        for start in range(0, len(eta), POINTS_AT_ONCE):
-            some = slice(start, start + POINTS_AT_ONCE)
+        at_once = max(CELLS_AT_ONCE // len(block.y), 1)
+        for start in range(0, len(eta), at_once):
+            some = slice(start, start + at_once)
             value, slope, curvature = loss.derivatives(block.y, eta[some])
             w = (
                 np.broadcast_to(block.weight, value.shape)
