@@ -13,20 +13,34 @@ import operator
 import zlib
 from collections import defaultdict
 from dataclasses import replace
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
 import pyarrow as pa
 from scipy.special import expit
 
+from fedfit.analysis import build_analysis
 from fedfit.methods import debiasing
 from fedfit.methods.bands import BOOTSTRAPS
+from fedfit.methods.dispatch import estimate_of
+from fedfit.methods.setup import set_up
+from fedfit.results.fit import Fit
+from fedfit.results.original_scale import to_result
 from fedfit.simulation import Simulation
 from fedfit_client.design.block import join
 from fedfit_client.design.engines import FewBlocks
+from fedfit_client.release.policy import NAMED
+from fedfit_client.release.tripwire import TooFar, compute_safely
+from fedfit_client.served import ServedTable
 from fedfit_client.statistics import lead_inverse
+from fedfit_client.statistics.workspace import Workspace
+from fedfit_client.tables import frame_table
 from fedfit_common.errors import NoFit
+from fedfit_common.maths.basis import Basis
 from fedfit_common.wire.arrays import decode
+from fedfit_common.wire.v1.analysis_pb2 import Design as DesignMessage
+from fedfit_common.wire.v1.analysis_pb2 import Rows
 
 SIZES = {"small": (2**12, 2**7), "full": (2**14, 2**10)}
 MODELS = {"linear-4": 4, "linear-16": 16, "logistic-2": 2, "logistic-8": 8}
@@ -93,21 +107,29 @@ class Design(NamedTuple):
         return Simulation(frames, "y ~ . + site", **options, unpenalised="site", band_terms=table.column_names[1:])
 
 
-class Quick(Simulation):
-    """The sites' own statistics, with less waiting.
+class Quick:
+    """A Federation of the sites' own statistics, with no gate and less waiting.
 
     A sum does not depend on how the rows are split, so all the sites but the lead share one table, which is cut up only
     for replies that are wanted site by site. Fits that differ only in their last steps share their first answers.
     """
+
+    lead, matrices = "lead", True
 
     def __init__(self, table, cuts, formula, **options):
         lead = np.argmax(np.diff(cuts))
         frames = {"lead": table[cuts[lead] : cuts[lead + 1]]}
         if len(cuts) > 2:
             frames["rest"] = pa.concat_tables([table[: cuts[lead]], table[cuts[lead + 1] :]]).combine_chunks()
-        self._whole, self._answers = list(frames), {}
-        super().__init__(frames, formula, **options)
-        self.lead = "lead"
+        self._whole, self._answers, self._workspaces = list(frames), {}, {}
+        self._request = partial(build_analysis, formula, **options)
+        chosen, design = Rows(model=self._request().model), None
+        for site, frame in frames.items():
+            served = ServedTable(site, frame_table(frame), None)
+            cohort = served.cohort(model := served.model(chosen, served.dot(chosen)))
+            design = design or DesignMessage(dot=model.dot, variables=cohort.variables())
+            matrix, moments = served.matrix(cohort, design)
+            self._workspaces[site] = Workspace(matrix, moments, Basis.raw(len(matrix.columns)), chosen, self._whole)
         if "rest" in frames:
             rest, ends = self._workspaces["rest"], np.cumsum([0, *np.delete(np.diff(cuts), lead)])
             rows = join(rest.rows.fold(lambda block: [block], operator.add))
@@ -116,16 +138,35 @@ class Quick(Simulation):
                 matrix.blocks = FewBlocks([rows.take(slice(start, end))])
                 matrix.cohort = replace(matrix.cohort, rows=end - start)
                 self._workspaces[f"s{site}"] = replace(rest, matrix=matrix)
-            self.sites = [site for site in self._workspaces if site != "rest"]
+        self.sites = [site for site in self._workspaces if site != "rest"]
+        self._problem = set_up(self, self._request(), model, design)
 
-    def sum(self, statistic, shapes):
-        replies = [self._compute(site, statistic, shapes) for site in self._whole]
-        return {name: np.sum([each[name] for each in replies], axis=0) for name in shapes}
+    def fit(self, **options):
+        self._workspaces = {site: replace(each, state={}) for site, each in self._workspaces.items()}
+        problem = replace(self._problem, analysis=self._request(**options))
+        result = to_result(problem, estimate_of(self, problem), len(self.sites))
+        result.analysis.CopyFrom(problem.analysis)
+        return Fit(result)
 
-    def _compute(self, site, statistic, shapes):
-        if (key := (site, hash(statistic.SerializeToString()), *shapes)) not in self._answers:
-            self._answers[key] = super()._compute(site, statistic, shapes)
-        return self._answers[key]
+    def rebase(self, basis, moderate):
+        self._workspaces = {site: replace(each, basis=basis) for site, each in self._workspaces.items()}
+
+    def sum(self, statistic, wanted):
+        replies = [self.ask(site, statistic, wanted) for site in self._whole]
+        return {name: np.sum([each[name] for each in replies], axis=0) for name in wanted}
+
+    def each(self, statistic, wanted):
+        return {site: self.ask(site, statistic, wanted) for site in self.sites}
+
+    def ask(self, site, statistic, wanted):
+        workspace = self._workspaces[site]
+        if (key := (site, hash(statistic.SerializeToString()), *wanted)) not in self._answers:
+            try:
+                self._answers[key] = compute_safely(NAMED["open"], workspace, statistic, wanted, 0)
+            except TooFar as far:
+                raise NoFit("The fitted means overflow.") from far
+        self._workspaces[site] = replace(workspace, state={**workspace.state, **self._answers[key].state})
+        return {name: np.array(self._answers[key].values[name], float) for name in wanted}
 
 
 def remembered(invert):

@@ -48,7 +48,7 @@ def mend(fault: str, victims: list[str], chance: random.Random, processes: Proce
 
 def answer(fit: fedfit.Fit) -> dict[str, object]:
     """All of the result that must be the same, to the last bit."""
-    own = ("study", "seconds", "bytes", "audit_hash")
+    own = ("study", "seconds", "bytes", "rounds", "audit_hash")  # a restart can add a round of consent
     return {name: value for name, value in fit.to_dict().items() if name not in own}
 
 
@@ -94,7 +94,7 @@ def check_logs(folder: Path) -> Counter[str]:
         assert numbers == list(range(1, len(numbers) + 1)), f"{attempt} has rounds {numbers}"
     studies = {study for study, _ in rounds}
     for study in studies:
-        replay(log, study)
+        replay(log, study, authority)
     found = Counter({"studies replayed": len(studies), "new attempts": len(rounds) - len(studies)})
     for name in NAMES:
         found["signed heads cross-checked"] += cross_check(folder / name / "audit", log, authority)

@@ -92,7 +92,7 @@ def deployment(folder, delay=0.0):
             subprocess.run([sys.executable, "-m", "fedfit", *invite], check=True, capture_output=True)
             for each in paths:
                 joining = ["--join", home / f"{each.stem}.invite", "--home", home / each.stem]
-                start("fedfit_client", "run", "--data", each, "--columns", "all", *joining)
+                start("fedfit_client", "run", "--data", each, "--columns", "all", "--trust", "operator", *joining)
             with fedfit.connect(home / "hub") as consortium:
                 while [each.state for each in consortium.sites()] != ["connected"] * len(paths):
                     time.sleep(0.1)

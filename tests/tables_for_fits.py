@@ -7,6 +7,13 @@ import numpy as np
 import pandas as pd
 from scipy.special import expit
 
+# The opening, and the summary.
+SET_UP_ROUNDS = 2
+
+
+def open_policy(matrices):
+    return {"base": "open", "matrices": matrices}
+
 
 def unlike_sites(seed=0, sizes=(300, 150, 90), columns=3):
     rng = np.random.default_rng(seed)

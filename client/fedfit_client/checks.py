@@ -34,7 +34,7 @@ def check_tables(settings: Settings, dictionary: Mapping[str, Entry] | None = No
     faults = []
     with tempfile.TemporaryDirectory(prefix="fedfit-") as scratch:
         for name in settings.tables:
-            served = serve_table(name, "", settings, Path(scratch))
+            served = serve_table(settings.tables[name], Path(scratch))
             table, rows = served.table, []
             for column in served.columns:
                 entry = (dictionary or {}).get(name_key(column))

@@ -9,10 +9,11 @@ import time
 from collections import deque
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, nullcontext, suppress
-from typing import Any
+from typing import Any, NamedTuple
 
 import grpc
 
+from fedfit_client.greeting import Greeter
 from fedfit_client.release.gate import Gate
 from fedfit_client.site import Site
 from fedfit_common.errors import CheckFailed, FedfitError
@@ -25,11 +26,19 @@ from fedfit_common.wire.v1.services_pb2_grpc import SiteServiceStub
 FIRST_RETRY_SECONDS, LONGEST_RETRY_SECONDS = 0.1, 10.0
 TICK_SECONDS = 0.25
 RENEWAL_RETRY_SECONDS = 60.0
+SWEEP_SECONDS = 60.0
 WORKERS = 16
 # Also the name of a lock that is held while connected. Unlike a record, a crash or a full disk cannot leave it stale.
 CONNECTED = "connected"
 
 log = logging.getLogger("fedfit.site")
+
+
+class _Waiting(NamedTuple):
+    envelope: AttendResponse
+    answer: AttendRequest
+    # The desk's, when it was last tried.
+    stamp: object
 
 
 class Daemon:
@@ -39,12 +48,14 @@ class Daemon:
         self.site, self._gate, self._use_proxy = site, Gate(site), use_proxy
         self._workers = ThreadPoolExecutor(WORKERS, "fedfit-site")
         self._outgoing: queue.SimpleQueue[AttendRequest | None] = queue.SimpleQueue()
-        self._waiting: dict[str, AttendResponse] = {}
+        self._waiting: dict[str, _Waiting] = {}
         self._ended: deque[str] = deque(maxlen=256)
         self._stopping = threading.Event()
         self._call: Any = None
         self._state, self._delay = "", FIRST_RETRY_SECONDS
         self._log_failure = ""
+        self._greeter, self._desk_stamp = Greeter(site), site.desk.stamp()
+        self._next_sweep = 0.0
 
     def run(self) -> None:
         """Until `stop`, whatever happens to the link."""
@@ -57,7 +68,7 @@ class Daemon:
                 cause = "The coordinator closed the stream."
             except grpc.RpcError as error:
                 cause = explain(error, self.site.credentials.address).message
-            except (FedfitError, OSError) as error:
+            except (FedfitError, OSError, sqlite3.Error) as error:
                 cause = str(error)
             self._report(f"disconnected: {self._log_failure or cause}")
             lasted = time.monotonic() - began
@@ -66,10 +77,9 @@ class Daemon:
         chores.join()
         self._workers.shutdown(cancel_futures=True)
 
-    def stop(self, *, hang_up: bool = True) -> None:
-        """Without `hang_up`, the daemon reads on until the coordinator ends the stream."""
+    def stop(self) -> None:
         self._stopping.set()
-        if hang_up and self._call:
+        if self._call:
             self._call.cancel()
 
     def _attend(self) -> None:
@@ -78,6 +88,7 @@ class Daemon:
             self._log_failure = ""
         self._outgoing = queue.SimpleQueue()
         outgoing = self._outgoing
+        outgoing.put(self._greeter.hello())
         self._waiting.clear()
         try:
             with dial(self.site.credentials, use_proxy=self._use_proxy) as channel, ExitStack() as connected:
@@ -85,6 +96,9 @@ class Daemon:
                 if self._stopping.is_set():
                     return
                 for count, envelope in enumerate(self._call):
+                    if envelope.HasField("greeting"):
+                        self._gate.meet(envelope.greeting.certificate)
+                    self._greeter.hear(envelope)
                     if not count:
                         connected.enter_context(lock_home(self.site.home, "a site daemon", CONNECTED))
                         self._report(CONNECTED)
@@ -94,14 +108,10 @@ class Daemon:
             outgoing.put(None)
 
     def _dispatch(self, envelope: AttendResponse) -> None:
-        request = envelope.request
-        if request.HasField("close"):
-            self._ended.append(request.study)
+        if envelope.request.HasField("close"):
+            self._ended.append(envelope.request.study)
             self._delay = FIRST_RETRY_SECONDS  # the link has carried a study to its end
-        if request.HasField("close") and not self._gate.is_busy(request.study):
-            self._handle(envelope)  # at once, so that the next study finds the ledger settled
-        else:
-            self._workers.submit(self._handle, envelope)
+        self._workers.submit(self._handle, envelope)
 
     def _handle(self, envelope: AttendResponse) -> None:
         try:
@@ -116,21 +126,21 @@ class Daemon:
         study = envelope.request.study
         if envelope.request.HasField("close"):
             self._waiting.pop(study, None)
-            with suppress(FedfitError):  # unreadable last notes leave the ledger's entries standing, which is safe
-                self._gate.close(envelope)
+            self._gate.close(study)
             return
         if study in self._ended:
             self._waiting.pop(study, None)
             return
+        stamp = self.site.desk.stamp()
         with self._turns:
             answer = self._gate.answer(envelope)
         if study in self._ended and answer.reply.HasField("waiting"):  # its end overtook it; it must not stay pending
-            self.site.desk.decide(study, "withdrawn")
+            self._gate.close(study)
             return
-        known = self._waiting.pop(study, None) is envelope
+        known = self._waiting.pop(study, None)
         if answer.reply.HasField("waiting"):
-            self._waiting[study] = envelope
-            if known:
+            self._waiting[study] = _Waiting(envelope, answer, stamp)
+            if known and known.envelope is envelope and known.answer is answer:
                 return
             log.info("%s", printable(f"Study {study} waits for {answer.reply.waiting.reason}."))
         self._outgoing.put(answer)
@@ -138,15 +148,27 @@ class Daemon:
     def _do_chores(self) -> None:
         next_renewal = 0.0
         while not self._stopping.wait(TICK_SECONDS):
-            for envelope in list(self._waiting.values()):
-                self._handle(envelope)
             try:
+                self._follow_desk()
                 self._gate.forget_idle()
                 if self._state == CONNECTED and time.monotonic() >= next_renewal:
                     self.site.credentials = renewed(self.site.credentials, self.site.home, use_proxy=self._use_proxy)
             except (FedfitError, OSError, sqlite3.Error) as error:
                 log.warning("Upkeep failed, and will be tried again: %s", error)
                 next_renewal = time.monotonic() + RENEWAL_RETRY_SECONDS
+
+    def _follow_desk(self) -> None:
+        """Takes up whatever the operator has decided."""
+        stamp = self.site.desk.stamp()
+        for waiting in list(self._waiting.values()):
+            if waiting.stamp != stamp:
+                self._waiting[waiting.envelope.request.study] = waiting._replace(stamp=stamp)
+                self._workers.submit(self._handle, waiting.envelope)
+        if self._state == CONNECTED and (news := self._greeter.news(stamp != self._desk_stamp)):
+            self._outgoing.put(news)
+        if stamp != self._desk_stamp or time.monotonic() >= self._next_sweep:
+            self._desk_stamp, self._next_sweep = stamp, time.monotonic() + SWEEP_SECONDS
+            self.site.drop_ended_snapshots()
 
     def _report(self, state: str) -> None:
         if state != self._state and not self._stopping.is_set():

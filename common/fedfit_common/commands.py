@@ -1,5 +1,6 @@
 """What the two commands share: how they fail, how their daemons run, and the `audit` subcommands."""
 
+import json
 import logging
 import os
 import signal
@@ -12,7 +13,8 @@ from typing import Annotated
 
 import typer
 
-from fedfit_common.errors import BadInput, FedfitError
+from fedfit_common import RELEASE
+from fedfit_common.errors import BadInput, FedfitError, Refused
 from fedfit_common.files import printable
 from fedfit_common.trust.audit import read_entries, verify_log
 from fedfit_common.trust.certificates import Credentials
@@ -34,14 +36,20 @@ def run(app: typer.Typer) -> None:
     try:
         app()
     except FedfitError as error:
-        print(printable(f"Error: {error.message}\n{error.detail}".rstrip()), file=sys.stderr)
-        sys.exit(error.exit_status)
+        _fail(error)
     except OSError as error:
-        print(printable(f"Error: {error.strerror or error}: {error.filename or 'check the disk'}"), file=sys.stderr)
-        sys.exit(BadInput.exit_status)
+        _fail(BadInput(f"{error.strerror or error}: {error.filename or 'check the disk'}"))
     except sqlite3.Error as error:
-        print(printable(f"Error: a database in the home failed: {error}. Check the disk and --home."), file=sys.stderr)
-        sys.exit(BadInput.exit_status)
+        _fail(BadInput(f"a database in the home failed: {error}. Check the disk and --home."))
+
+
+def _fail(error: FedfitError) -> None:
+    print(printable(f"Error: {error.message}\n{error.detail}".rstrip()), file=sys.stderr)
+    if "--json" in sys.argv[1:]:
+        by = error.by if isinstance(error, Refused) else {}
+        rule = next(iter(by.values()), None)
+        print(json.dumps({"error": {"status": error.exit_status, "message": str(error), "sites": [*by], "rule": rule}}))
+    sys.exit(error.exit_status)
 
 
 def say(*lines: str) -> None:
@@ -50,9 +58,7 @@ def say(*lines: str) -> None:
 
 def _print_version(wanted: bool) -> None:
     if wanted:
-        from importlib.metadata import version
-
-        say(f"fedfit {version('fedfit')}")
+        say(f"fedfit {RELEASE}")
         raise typer.Exit
 
 
@@ -107,9 +113,9 @@ def show_command(home: Path, study: str | None, numbers: bool) -> None:
     if not (home / "audit").is_dir():
         raise BadInput(f"{home} holds no audit log. Check --home.")
     found = False
-    for entry in read_entries(home / "audit"):
-        if study in (None, entry.fields.get("study")):
-            found = True
-            say(*narrate(entry, numbers))
+    entries = (each for each in read_entries(home / "audit") if study in (None, each.fields.get("study")))
+    for lines in narrate(entries, numbers):
+        found = True
+        say(*lines)
     if not found:
         raise BadInput(f"The log in {home} holds no study `{study}`. Leave the name out to see every entry.")

@@ -3,7 +3,7 @@
 import math
 import os
 import tomllib
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Iterable, Mapping
 from pathlib import Path
 from typing import Any
 
@@ -53,6 +53,20 @@ def load_dictionary(source: Source) -> Dictionary:
     except BadInput as error:
         raise BadInput(f"{where} is wrong. {error}") from None
     return dictionary
+
+
+def as_settings(dictionary: Dictionary) -> dict[str, Any]:
+    """What `load_dictionary` reads."""
+
+    def plain(values: Iterable[float | str]) -> list[float | str]:
+        return [int(each) if isinstance(each, float) and each.is_integer() else each for each in values]
+
+    columns = {}
+    for entry in dictionary.columns:
+        lists = {"levels": plain(listed(entry.levels)), "range": plain(entry.range)}
+        settings = {"type": entry.type, "label": entry.label, **lists, "missing": plain(listed(entry.missing))}
+        columns[entry.name] = {key: value for key, value in settings.items() if value}
+    return {"version": VERSION, "columns": columns}
 
 
 def entries_of(dictionary: Dictionary) -> dict[str, Entry]:

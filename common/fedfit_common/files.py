@@ -5,10 +5,11 @@ import os
 import re
 import tempfile
 import time
+import tomllib
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import IO
+from typing import IO, Any
 
 from fedfit_common.errors import BadInput
 
@@ -29,6 +30,15 @@ def write_private(path: Path, *pieces: bytes | memoryview) -> None:
         Path(temporary).unlink(missing_ok=True)
         raise
     _sync_folder(path.parent)
+
+
+def read_toml(path: Path) -> dict[str, Any]:
+    try:
+        return tomllib.loads(path.read_text("utf-8-sig"))
+    except OSError as error:
+        raise BadInput(f"{path} cannot be read: {error.strerror}.") from None
+    except ValueError as error:
+        raise BadInput(f"{path} is not valid TOML: {error}.") from None
 
 
 def make_private_folder(folder: Path) -> None:

@@ -1,7 +1,7 @@
 """A study's model as both ends understand it: its terms, its loss, and the columns that it reads."""
 
 import json
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 
@@ -27,7 +27,6 @@ from fedfit_common.maths.loss import Loss
 from fedfit_common.spelling import name_key
 from fedfit_common.wire.v1 import analysis_pb2
 from fedfit_common.wire.v1.analysis_pb2 import VARIABLE_KIND_FACTOR, Design
-from fedfit_common.wire.v1.rounds_pb2 import Opened
 
 SITE = "site"
 MOST_FOLDS = 10
@@ -44,8 +43,8 @@ class Model:
     subset: Expr | None
     complete: tuple[str, ...]
     message: analysis_pb2.Model
-    # At the coordinator, what each site said of the model when the study opened.
-    opened: Mapping[str, Opened] = field(default_factory=dict, compare=False)
+    # What "." stands for.
+    dot: tuple[str, ...] = ()
 
     @classmethod
     def from_wire(cls, message: analysis_pb2.Model, dot: Sequence[str] = ()) -> "Model":
@@ -66,7 +65,7 @@ class Model:
             raise BadInput(f"--folds must be between 2 and {MOST_FOLDS}.")
         weights = Name(message.weights) if message.weights else None
         subset = from_wire(message.subset) if message.HasField("subset") else None
-        return cls(terms, loss, weights, subset, tuple(message.complete), message)
+        return cls(terms, loss, weights, subset, tuple(message.complete), message, tuple(dot))
 
     @property
     def folds(self) -> int:
@@ -144,30 +143,26 @@ def has_dot(message: analysis_pb2.Model) -> bool:
 
 
 def named_columns(message: analysis_pb2.Model) -> list[str]:
-    """The table's columns that the formula names, even in terms that it removes."""
-    return [name for name in names_in(formula_from_wire(message.formula)) if name != SITE]
-
-
-def describe(message: analysis_pb2.Model) -> str:
-    """The model on one line, for people."""
-    family = f"{message.family} family" + (f", {message.link} link" if message.link else "")
-    return "; ".join([render(formula_from_wire(message.formula)), family, *row_options(message)])
+    """Every column that the model names, even in a term that it removes."""
+    expressions = (message.formula.response, message.formula.right, message.subset)
+    names = [*(node.name for each in expressions for node in each.nodes), message.weights, *message.complete]
+    return [name for name in dict.fromkeys(names) if name not in ("", ".", SITE)]
 
 
 def row_options(message: analysis_pb2.Model) -> list[str]:
     """The options that choose or weight rows, in words."""
     words = [f"weights {message.weights}"] if message.weights else []
     if message.HasField("subset"):
-        words.append(f"subset {render(from_wire(message.subset))}")
+        words.append(f"subset {render(from_wire(message.subset, in_plan=True))}")
     if message.complete:
         words.append(f"complete in {', '.join(message.complete)}")
     if message.dictionary.columns:
-        named = [*names_in(formula_from_wire(message.formula)), *message.complete, message.weights]
-        keys = {*map(name_key, [*named, *(names_in(from_wire(message.subset)) if message.HasField("subset") else ())])}
+        keys = set(map(name_key, named_columns(message)))
         codes = [
             f"{each.name} is {' or '.join(map(label_of, listed(each.missing)))}"
             for each in message.dictionary.columns
-            if listed(each.missing) and (name_key(each.name) in keys or has_dot(message))
+            if listed(each.missing)
+            and (name_key(each.name) in keys or has_dot(message) or not message.HasField("formula"))
         ]
         words.append("with a dictionary" + f" (missing where {', '.join(codes)})" * bool(codes))
     if message.ties:

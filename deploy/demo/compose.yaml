@@ -44,7 +44,7 @@ services:
     volumes: ["coordinator:/var/lib/fedfit", "north-invitation:/invitation"]
   north:
     <<: *site
-    command: fedfit-site run --join /invitation/north.invite --data /data/north.csv --columns died,age,sex,smoker
+    command: fedfit-site run --join /invitation/north.invite --data /data/north.csv --columns died,age,sex,smoker --trust operator
     networks: [north]
     volumes:
       - north:/var/lib/fedfit
@@ -59,7 +59,7 @@ services:
     volumes: ["coordinator:/var/lib/fedfit", "south-invitation:/invitation"]
   south:
     <<: *site
-    command: fedfit-site run --join /invitation/south.invite --data /data/south.csv --columns died,age,sex,smoker
+    command: fedfit-site run --join /invitation/south.invite --data /data/south.csv --columns died,age,sex,smoker --trust operator
     networks: [south]
     volumes:
       - south:/var/lib/fedfit
@@ -74,7 +74,7 @@ services:
     volumes: ["coordinator:/var/lib/fedfit", "east-invitation:/invitation"]
   east:
     <<: *site
-    command: fedfit-site run --join /invitation/east.invite --data /data/east.csv --columns died,age,sex,smoker
+    command: fedfit-site run --join /invitation/east.invite --data /data/east.csv --columns died,age,sex,smoker --trust operator
     networks: [east]
     volumes:
       - east:/var/lib/fedfit

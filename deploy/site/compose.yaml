@@ -1,6 +1,6 @@
 # One site. It opens no port. See docs/containers.md.
 # Beside this file: site.toml, invitation/site.invite, and .env with FEDFIT_DATA=/the/tables/folder.
-# The volume holds the site's key, log and ledger: `docker compose down --volumes` would destroy them.
+# The volume holds the site's key, log and grants: `docker compose down --volumes` would destroy them.
 name: fedfit-site
 
 services:

@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
+from pathlib import Path
 from typing import TYPE_CHECKING
 
 import fedfit_common  # noqa: F401  (quiets gRPC, so it must come first)
@@ -27,6 +28,7 @@ __all__ = [
     "connect",
     "login",
     "rehearse",
+    "simulate",
 ]
 
 
@@ -43,3 +45,17 @@ def rehearse(
     from fedfit.rehearsal import Rehearsal  # an analyst who only connects need not load the sites' code
 
     return Rehearsal(data, policy, home)
+
+
+def simulate(
+    dictionary: str | os.PathLike[str] | Mapping[str, object],
+    *,
+    sites: str | Sequence[str] = "a,b,c",
+    rows: int = 500,
+    out: str | os.PathLike[str],
+    seed: int = 0,
+) -> list[Path]:
+    """Writes a made-up table for each site into the folder `out`, to `rehearse` on. Gives their paths."""
+    from fedfit.plans.stand_ins import write_stand_ins
+
+    return write_stand_ins(dictionary, sites, rows, Path(out), seed)

@@ -1,19 +1,21 @@
-"""The options of a fit, as the analyst gives them, turned into the typed study that is sent."""
+"""The options of a study, as the analyst gives them, turned into the typed study that is sent."""
 
 import math
 import re
-from collections.abc import Sequence
-from typing import TypedDict, Unpack
+from collections.abc import Collection, Sequence
+from typing import TypedDict, Unpack, cast
 
 import numpy as np
 
 from fedfit_common.dictionary import Source, load_dictionary
 from fedfit_common.errors import BadInput
-from fedfit_common.formula import formula_to_wire, parse_expression, parse_formula, suggest, to_wire
-from fedfit_common.wire.v1.analysis_pb2 import Analysis, Model, Tuning
-from fedfit_common.wire.v1.description_pb2 import DescriptionTask
+from fedfit_common.formula import Name, formula_to_wire, parse_expression, parse_formula, suggest, to_wire
+from fedfit_common.model import SITE
+from fedfit_common.wire.v1.analysis_pb2 import Analysis, Model, PlanEntry, Proposal, Tuning
+from fedfit_common.wire.v1.description_pb2 import DescribeTask
 
 DEFAULT_TIMEOUT = 600.0
+DEFAULT_METHODS = "one-step,aee,admm,csl"
 
 
 class Options(TypedDict, total=False):
@@ -51,19 +53,19 @@ class Options(TypedDict, total=False):
     seed: int | None
     timeout: float | None
     dry_run: bool | None
-    # Set by `describe` alone: the study is one of its steps, and not a fit.
-    description: DescriptionTask | None
+    name: str | None
+    purpose: str | None
 
 
-def build_analysis(formula: str, **options: Unpack[Options]) -> Analysis:
-    for name in options.keys() - Options.__annotations__.keys():
-        raise BadInput(f"There is no option `{name}`.{suggest(name, Options.__annotations__)}")
-    subset, level, timeout, seed = (
-        options.get("subset"),
-        options.get("level"),
-        options.get("timeout"),
-        options.get("seed"),
-    )
+# Those that other kinds of study share with a fit.
+ANY_STUDY = ("sites", "table", "timeout", "name", "purpose")
+DESCRIBING = ("dictionary", "subset", "complete", *ANY_STUDY)
+FOLLOWING_UP = ("subset", *ANY_STUDY)
+
+
+def build_analysis(formula: str, in_plan: bool = False, /, **options: Unpack[Options]) -> Analysis:
+    """`in_plan` allows open numbers."""
+    analysis, seed = _any_study(options, Options.__annotations__, in_plan), options.get("seed")
     if seed is not None and not 0 <= seed < 2**64:
         raise BadInput("--seed must be a whole number, 0 or more.")
     rounds, rho = options.get("rounds"), options.get("rho")
@@ -84,18 +86,13 @@ def build_analysis(formula: str, **options: Unpack[Options]) -> Analysis:
     model = Model(
         tau=0.5 if tau is None and family == "quantile" else tau,
         folds=(folds or 5) * validated,
-        formula=formula_to_wire(parse_formula(formula)),
+        formula=formula_to_wire(parse_formula(formula, in_plan=in_plan)),
         family=family,
         ties=_word(options.get("ties")),
         link=_word(options.get("link")),
         weights=options.get("weights"),
-        subset=None if subset is None else to_wire(parse_expression(subset)),
-        complete=names(options.get("complete")),
-        table=options.get("table") or "default",
     )
-    if (dictionary := options.get("dictionary")) is not None:
-        model.dictionary.CopyFrom(load_dictionary(dictionary))
-    return Analysis(
+    fit = Analysis(
         model=model,
         method=method,
         published=bool(options.get("published")),
@@ -108,12 +105,95 @@ def build_analysis(formula: str, **options: Unpack[Options]) -> Analysis:
         draws=None if draws is None else min(max(draws, 1), 2**31),
         lead=options.get("lead"),
         se=_word(options.get("se")),
-        level=0.95 if level is None else level,
-        sites=names(options.get("sites")),
         seed=seed,
-        timeout_seconds=DEFAULT_TIMEOUT if timeout is None else timeout,
         dry_run=bool(options.get("dry_run")),
-        description=options.get("description"),
+    )
+    analysis.MergeFrom(fit)
+    return analysis
+
+
+def build_comparison(
+    formula: str, methods: str | Sequence[str], in_plan: bool = False, /, **options: Unpack[Options]
+) -> Analysis:
+    analysis = build_analysis(formula, in_plan, **(options | Options(method=None)))
+    analysis.compare.methods.extend(dict.fromkeys(each for each in map(_word, names(methods)) if each != "newton"))
+    analysis.compare.SetInParent()
+    return analysis
+
+
+def build_description(
+    columns: str | Sequence[str] | None = None,
+    in_plan: bool = False,
+    /,
+    *,
+    by: str | None = None,
+    by_site: bool = False,
+    own_rows: bool = False,
+    list_only: bool = False,
+    **options: Unpack[Options],
+) -> Analysis:
+    analysis = _any_study(options, DESCRIBING, in_plan)
+    task = DescribeTask(columns=names(columns), by_site=by_site or by == SITE, own_rows=own_rows, list_only=list_only)
+    if by and by != SITE:
+        # A column's name needs no backticks, unless it could be read as an expression.
+        is_expression = re.search(r"[-+*/^(<>=!&|%`]", by)
+        task.by.CopyFrom(to_wire(parse_expression(by, in_plan=in_plan) if is_expression else Name(by.strip())))
+    analysis.describe.CopyFrom(task)
+    analysis.describe.SetInParent()
+    analysis.model.family = "gaussian"
+    return analysis
+
+
+def build_follow_up(task: str, fitted: Analysis, in_plan: bool = False, /, **options: Unpack[Options]) -> Analysis:
+    """`task` is its field in the request. What the options leave out is the fit's."""
+    defaults = Options(table=fitted.model.table, timeout=fitted.timeout_seconds)
+    given = cast(Options, {name: value for name, value in options.items() if value is not None})
+    analysis = _any_study(defaults | given, FOLLOWING_UP, in_plan)
+    analysis.fitted.CopyFrom(fitted)
+    analysis.level = fitted.level
+    if analysis.default_sites:
+        analysis.sites[:] = fitted.sites
+    getattr(analysis, task).SetInParent()
+    return analysis
+
+
+def build_catalogue(**options: Unpack[Options]) -> Analysis:
+    analysis = _any_study(options, ANY_STUDY, False)
+    analysis.catalogue.SetInParent()
+    return analysis
+
+
+def build_proposal(entries: Sequence[PlanEntry], fresh: bool, **options: Unpack[Options]) -> Analysis:
+    analysis = _any_study(options, ("timeout", "name", "purpose"), False)
+    analysis.proposal.CopyFrom(Proposal(entries=entries, fresh=fresh))
+    return analysis
+
+
+def _any_study(options: Options, allowed: Collection[str], in_plan: bool) -> Analysis:
+    for name, value in options.items():
+        if name not in allowed and (value is not None or name not in Options.__annotations__):
+            raise BadInput(f"There is no option `{name}` here.{suggest(name, allowed)} Drop it.")
+    subset, dictionary, level, timeout = (
+        options.get("subset"),
+        options.get("dictionary"),
+        options.get("level"),
+        options.get("timeout"),
+    )
+    sites = sorted(set(names(options.get("sites"))))
+    model = Model(
+        subset=None if subset is None else to_wire(parse_expression(subset, in_plan=in_plan)),
+        complete=names(options.get("complete")),
+        table=options.get("table") or "default",
+        dictionary=None if dictionary is None else load_dictionary(dictionary),
+    )
+    return Analysis(
+        model=model,
+        level=0.95 if level is None else level,
+        sites=sites,
+        default_sites=not sites,
+        timeout_seconds=DEFAULT_TIMEOUT if timeout is None else timeout,
+        name=(options.get("name") or "").strip(),
+        purpose=(options.get("purpose") or "").strip(),
     )
 
 

@@ -4,20 +4,24 @@ from __future__ import annotations
 
 import logging
 import os
+import secrets
 import time
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Literal, Self, Unpack, overload
+from typing import TYPE_CHECKING, Any, Literal, Self, Unpack, cast, overload
 
 import grpc
 
-from fedfit.analysis import Options, build_analysis
+from fedfit.analysis import Options, build_analysis, build_catalogue, build_comparison, build_description
+from fedfit.results.consent import Approval, Catalogue
 from fedfit.results.fit import Fit
-from fedfit.results.kinds import Finished, as_fit, result_of
+from fedfit.results.kinds import Finished, as_fit, presented, result_of
 from fedfit_common.errors import BadInput, Unreachable
-from fedfit_common.files import is_locked
+from fedfit_common.files import is_locked, printable
+from fedfit_common.studies import roster_of
 from fedfit_common.trust.certificates import Credentials, Role, new_key, signing_request
+from fedfit_common.trust.signatures import sign_study
 from fedfit_common.wire.channels import CALL_SECONDS, HEADERS, dial, explain, explained
 from fedfit_common.wire.enrolment import CREDENTIALS, enrol, renewal_time, renewed
 from fedfit_common.wire.v1 import services_pb2 as wire
@@ -26,7 +30,6 @@ from fedfit_common.wire.v1.result_pb2 import Result
 from fedfit_common.wire.v1.services_pb2_grpc import IdentityServiceStub, MembershipServiceStub, StudyServiceStub
 
 if TYPE_CHECKING:
-    from fedfit.analyst.revisiting import Rows
     from fedfit.results.comparison import Comparison
     from fedfit.results.description import Description
     from fedfit.results.heterogeneity import Heterogeneity
@@ -67,24 +70,56 @@ class Consortium:
         """Fits the model to all the sites' rows, or raises a FedfitError that says why not."""
         return self.result(self.submit(formula, **options), progress)
 
-    def compare(self, formula: str, methods: str | Sequence[str], **options: Unpack[Options]) -> Comparison:
+    def compare(
+        self,
+        formula: str,
+        methods: str | Sequence[str],
+        *,
+        progress: Progress | None = None,
+        **options: Unpack[Options],
+    ) -> Comparison:
         """The same model by newton and by each of these methods."""
-        from fedfit.analyst.comparing import compare
-
-        return compare(self, formula, methods, **options)
+        return cast("Comparison", self._run(build_comparison(formula, methods, **options), progress))
 
     def describe(
-        self,
-        columns: str | Sequence[str] | None = None,
-        *,
-        by: str | None = None,
-        by_site: bool = False,
-        **options: Any,
+        self, columns: str | Sequence[str] | None = None, *, progress: Progress | None = None, **options: Any
     ) -> Description:
-        """The sites' columns, and a Table 1."""
-        from fedfit.analyst.describing import describe
+        """The sites' columns, and a Table 1 of the rows complete in them. Also takes `by`, `by_site` and `own_rows`."""
+        return cast("Description", self._run(build_description(columns, **options), progress))
 
-        return describe(self, columns, by=by, by_site=by_site, **options)
+    def dictionary(
+        self, *, out: str | os.PathLike[str] | None = None, progress: Progress | None = None, **options: Unpack[Options]
+    ) -> Catalogue:
+        """The served columns' names, and any published dictionary, which is written to `out`. It needs no grant."""
+        catalogue = Catalogue(self.run(build_catalogue(**options), progress))
+        if out is not None:
+            catalogue.save(out)
+        return catalogue
+
+    def plan(self, *studies: Finished | str, out: str | os.PathLike[str] | None = None) -> str:
+        """These studies or, with none named, all of this home's, as a plan's text. It is also written to `out`."""
+        from fedfit.analyst.planning import write_plan
+
+        return write_plan(
+            self, [each if isinstance(each, str) else getattr(each, "study", "") for each in studies], out
+        )
+
+    @overload
+    def propose(self, plan: str | os.PathLike[str], *, detach: Literal[False] = False, **options: Any) -> Approval: ...
+
+    @overload
+    def propose(self, plan: str | os.PathLike[str], *, detach: Literal[True], **options: Any) -> str: ...
+
+    def propose(self, plan: str | os.PathLike[str], *, detach: bool = False, **options: Any) -> Approval | str:
+        """Sends a plan's file to the operators, and waits for them all; with `detach`, gives its id at once.
+
+        It takes `purpose`, and `fresh` to replace your plan and run on today's rows.
+        """
+        from fedfit.plans.reading import proposal_from
+
+        progress = options.pop("progress", None)
+        study = self.start(proposal_from(Path(plan), **options))
+        return study if detach else Approval(self.wait(study, progress))
 
     def test(
         self,
@@ -97,13 +132,15 @@ class Consortium:
         """Wald tests of one fit's terms and contrasts, or the likelihood-ratio test of two nested fits."""
         from fedfit.analyst.testing import run_tests
 
-        return run_tests([self._stored(each) for each in (fit, other) if each], terms, contrasts)
+        return run_tests([self.stored(each) for each in (fit, other) if each], terms, contrasts)
 
-    def heterogeneity(self, fit: Fit | str, *, progress: Progress | None = None, **rows: Unpack[Rows]) -> Heterogeneity:
+    def heterogeneity(
+        self, fit: Fit | str, *, progress: Progress | None = None, **options: Unpack[Options]
+    ) -> Heterogeneity:
         """Each site's own estimates, and how far they disagree."""
-        from fedfit.analyst.revisiting import heterogeneity
+        from fedfit.analyst.revisiting import heterogeneity_of
 
-        return heterogeneity(self, self._stored(fit), progress, **rows)
+        return cast("Heterogeneity", self._run(heterogeneity_of(self.stored(fit), **options), progress))
 
     @overload
     def validate(
@@ -112,29 +149,34 @@ class Consortium:
         *,
         leave_one_out: Literal[False] = False,
         progress: Progress | None = None,
-        **rows: Unpack[Rows],
+        **options: Unpack[Options],
     ) -> Validation: ...
 
     @overload
     def validate(
-        self, fit: Fit | str, *, leave_one_out: bool, progress: Progress | None = None, **rows: Unpack[Rows]
+        self, fit: Fit | str, *, leave_one_out: bool, progress: Progress | None = None, **options: Unpack[Options]
     ) -> Validation | LeaveOneOut: ...
 
     def validate(
-        self, fit: Fit | str, *, leave_one_out: bool = False, progress: Progress | None = None, **rows: Unpack[Rows]
+        self,
+        fit: Fit | str,
+        *,
+        leave_one_out: bool = False,
+        progress: Progress | None = None,
+        **options: Unpack[Options],
     ) -> Validation | LeaveOneOut:
         """The fit's discrimination and calibration at the sites, or at each site when fitted without it."""
-        from fedfit.analyst import revisiting
+        from fedfit.analyst.revisiting import validation_of
 
-        measure = revisiting.leave_one_out if leave_one_out else revisiting.validate
-        return measure(self, self._stored(fit), progress, **rows)
+        analysis = validation_of(self.stored(fit), leave_one_out, **options)
+        return cast("Validation | LeaveOneOut", self._run(analysis, progress))
 
     def report(self, *studies: Finished | str, path: str | os.PathLike[str] | None = None) -> str:
         """One HTML page of these results or studies' names, which is also written to `path` if one is given."""
         from fedfit.analyst.archive import recall
         from fedfit.analyst.reporting import page, section_of
 
-        sections = [recall(self, each) if isinstance(each, str) else section_of(each, self) for each in studies]
+        sections = [recall(self, each) if isinstance(each, str) else section_of(each) for each in studies]
         text = page(sections, self._home)
         if path is not None:
             Path(path).write_text(text, "utf-8")
@@ -154,11 +196,12 @@ class Consortium:
         return self.wait(self.start(analysis), progress)
 
     def start(self, analysis: Analysis) -> str:
-        request = wire.SubmitRequest(analysis=analysis)
-        if not request.analysis.sites and (absent := self._invited_sites()):
-            log.warning("Left out, as they have not joined: %s. To wait for them, name all with --sites.", absent)
-        study = str(self._call(StudyServiceStub, "Submit", request).study)
-        self._timeouts = {study: request.analysis.timeout_seconds}
+        """Signs the request, with its sites written out, and sends it."""
+        self._fill_in_sites(analysis)
+        study = f"{time.strftime('%Y%m%d')}-{secrets.token_hex(4)}"
+        signature = sign_study(self._credentials, study, analysis).signature
+        self._call(StudyServiceStub, "Submit", wire.SubmitRequest(analysis=analysis, study=study, signature=signature))
+        self._timeouts = {study: analysis.timeout_seconds}
         return study
 
     def result(self, study: str, progress: Progress | None = None) -> Fit:
@@ -166,9 +209,13 @@ class Consortium:
         return Fit(self.wait(study, progress))
 
     def wait(self, study: str, progress: Progress | None = None) -> Result:
+        said = ""
         for update in self.watch(study):
             if update.study.state != "running":
                 break
+            if update.study.waiting and update.study.message != said:
+                said = update.study.message
+                log.warning("%s", printable(f"Waiting, with no timeout: {said}. The study then goes on by itself."))
             if progress:
                 progress(update.study.message)
         return result_of(update)
@@ -223,11 +270,32 @@ class Consortium:
     def revoke(self, name: str) -> None:
         self._call(MembershipServiceStub, "Revoke", wire.RevokeRequest(name=name))
 
-    def _stored(self, fit: Fit | str) -> Fit:
+    def confirm_restore(self) -> None:
+        self._call(MembershipServiceStub, "ConfirmRestore", wire.ConfirmRestoreRequest())
+
+    def stored(self, fit: Fit | str) -> Fit:
         return as_fit(self.wait(fit) if isinstance(fit, str) else fit.result)
 
-    def _invited_sites(self) -> str:
-        return ", ".join(each.name for each in self.sites() if (each.role, each.state) == (Role.SITE, "invited"))
+    def _run(self, analysis: Analysis, progress: Progress | None) -> Finished:
+        return presented(self.run(analysis, progress))
+
+    def _fill_in_sites(self, analysis: Analysis) -> None:
+        studies = [each.study for each in analysis.proposal.entries] or [analysis]
+        fits = [each.fitted for each in studies if each.HasField("fitted")]
+        everywhere = [] if all(each.sites for each in (*fits, *studies)) else self._all_sites()
+        for each in (*fits, *studies):
+            each.sites[:] = list(each.sites or each.fitted.sites or everywhere)
+        if analysis.HasField("proposal"):
+            analysis.sites[:] = sorted({site for each in studies for site in roster_of(each)})
+
+    def _all_sites(self) -> list[str]:
+        states = {each.name: each.state for each in self.sites() if each.role == Role.SITE}
+        joined = sorted(name for name, state in states.items() if state in ("connected", "away"))
+        if not joined:
+            raise Unreachable("No site has joined yet. Use `fedfit invite`, then `fedfit-site run --join` at each.")
+        if absent := ", ".join(name for name, state in states.items() if state == "invited"):
+            log.warning("Left out, as they have not joined: %s. To wait for them, name all with --sites.", absent)
+        return joined
 
     def _call(self, stub: Callable[[grpc.Channel], Any], method: str, request: object) -> Any:
         if time.time() >= renewal_time(self._credentials):

@@ -14,13 +14,14 @@ from fedfit.consortium import Consortium, Progress
 from fedfit.coordinator.server import REHEARSAL_ADDRESS, Coordinator
 from fedfit_client.daemon import Daemon
 from fedfit_client.design.engines import CORES
-from fedfit_client.release.policy import load_policy, read_toml
+from fedfit_client.release.policy import load_policy
 from fedfit_client.settings import Settings, TableSettings
-from fedfit_client.site import Site
+from fedfit_client.site import open_site
 from fedfit_client.tables import frame_table, is_table, stem
 from fedfit_common.errors import BadInput
-from fedfit_common.files import lock_home
+from fedfit_common.files import lock_home, read_toml
 from fedfit_common.formula import suggest
+from fedfit_common.studies import roster_of
 from fedfit_common.trust.certificates import Role, check_name
 from fedfit_common.wire.enrolment import enrol
 from fedfit_common.wire.v1.analysis_pb2 import Analysis
@@ -51,8 +52,8 @@ class Rehearsal(Consortium):
                 homes.enter_context(lock_home(folder, "a site daemon"))
                 credentials = enrol(self.invite(name), Role.SITE_INVITATION, folder, use_proxy=False)
                 credentials = replace(credentials, address=self._coordinator.address)
-                site = Site(folder, credentials, Settings({"default": table}, rules), attended=False)
-                homes.callback(site.close)
+                settings = Settings({"default": table}, rules)
+                site = homes.enter_context(open_site(folder, credentials, settings, rehearsal=True))
                 daemon = Daemon(site, use_proxy=False, turns=turns)
                 self._daemons.append((daemon, thread := threading.Thread(target=daemon.run, daemon=True)))
                 thread.start()
@@ -60,12 +61,14 @@ class Rehearsal(Consortium):
 
     def start(self, analysis: Analysis) -> str:
         # A kept home may remember sites that this rehearsal's data does not have.
-        analysis.sites[:] = sites = list(analysis.sites) or self._names
-        for site in set(sites) - set(self._names):
+        for site in sorted(set(roster_of(analysis)) - set(self._names)):
             raise BadInput(
                 f"There is no site `{site}`.{suggest(site, self._names)} The sites are {', '.join(self._names)}."
             )
         return super().start(analysis)
+
+    def _all_sites(self) -> list[str]:
+        return self._names
 
     def wait(self, study: str, progress: Progress | None = None) -> Result:
         with self._blas.limit(limits=1):  # the sites' own threads already fill the cores
@@ -75,9 +78,8 @@ class Rehearsal(Consortium):
         self._resources.close()
 
     def _stop(self) -> None:
-        """The coordinator hangs up first, so that each site hears the end of the last study."""
         for daemon, _ in self._daemons:
-            daemon.stop(hang_up=False)
+            daemon.stop()
         self._coordinator.stop()
         for _, thread in self._daemons:
             thread.join()

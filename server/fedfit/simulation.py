@@ -1,98 +1,123 @@
-"""A Federation in memory, over the sites' own statistics, for simulations on made-up rows. It has no gate."""
+"""A consortium in memory, for simulations on made-up rows.
 
-from collections.abc import Mapping, Sequence
-from dataclasses import replace
+Studies take a deployment's own path, through each site's gate, rules and masks. Only the network and the logs are gone.
+"""
+
+import threading
+from collections.abc import Callable, Collection, Mapping
+from pathlib import Path
 from typing import Unpack
 
-import numpy as np
-
 from fedfit.analysis import Options, build_analysis
-from fedfit.coordinator.agreement import agree
-from fedfit.methods.dispatch import estimate_of
-from fedfit.methods.federation import TooFar
-from fedfit.methods.pairing import check_analysis
-from fedfit.methods.setup import set_up
+from fedfit.coordinator.conversation import Conversation
+from fedfit.coordinator.hub import Report
+from fedfit.coordinator.links import LiveLink, Station
 from fedfit.results.fit import Fit
-from fedfit.results.original_scale import to_result
-from fedfit_client import statistics
-from fedfit_client.served import ServedTable
-from fedfit_client.statistics import workspace
+from fedfit.studies import check_request, conduct
+from fedfit_client.grants.desk import Desk
+from fedfit_client.release.gate import Gate
+from fedfit_client.release.policy import load_policy
+from fedfit_client.settings import Settings, TableSettings
+from fedfit_client.site import Site
 from fedfit_client.tables import frame_table
-from fedfit_common.errors import BadInput, FedfitError
-from fedfit_common.maths.basis import Basis
-from fedfit_common.wire.arrays import Quantities, Shape, flatten, layout_of, unflatten
-from fedfit_common.wire.v1.result_pb2 import Result
-from fedfit_common.wire.v1.rounds_pb2 import ColumnType, Opened
-from fedfit_common.wire.v1.statistics_pb2 import Statistic
+from fedfit_common.trust.audit import JSON, Head
+from fedfit_common.trust.certificates import Authority, Credentials, Role, new_key, signing_request
+from fedfit_common.trust.signatures import sign_study
+from fedfit_common.wire.v1.services_pb2 import AttendRequest, AttendResponse, Standing
+
+LIFETIME_SECONDS = 365 * 86400
 
 
 class Simulation:
-    """Sets a model up once, then fits it by any number of methods. `matrices` plays the sites' policy."""
+    """Fits one formula by any number of methods."""
 
     def __init__(
-        self, frames: Mapping[str, object], formula: str, *, matrices: bool = True, **options: Unpack[Options]
+        self,
+        frames: Mapping[str, object],
+        formula: str,
+        *,
+        policy: str | Mapping[str, object] = "open",
+        **options: Unpack[Options],
     ) -> None:
-        self._formula, self._options = formula, options
-        analysis = build_analysis(formula, **options)
-        tables = {
-            site: ServedTable("default", site, frame_table(frame), None) for site, frame in sorted(frames.items())
-        }
-        opened = {}
-        for site, table in tables.items():
-            model = table.model(analysis.model, dot := table.dot(analysis.model))
-            variables = table.cohort(model).variables()
-            columns = [ColumnType(name=name, type=table.table.kind(name)) for name in model.reads]
-            opened[site] = Opened(
-                dot=dot, columns=columns, has_rows=True, variables=[variables[i] for i in model.shared_order]
-            )
-        model, design = agree(analysis.model, opened)
-        built = {site: table.matrix(table.cohort(model), design) for site, table in tables.items()}
-        self._workspaces = {
-            site: workspace.Workspace(*each, Basis.raw(len(each[0].columns))) for site, each in built.items()
-        }
-        self.sites: Sequence[str] = list(tables)
-        self.matrices, self.rounds = matrices, 1
-        self.lead = analysis.lead or max(built, key=lambda site: built[site][0].cohort.rows)
-        self._problem = set_up(self, analysis, model, design)
-        self.set_up_rounds = self.rounds
+        self._formula, self._options, self._studies = formula, options, 0
+        authority, rules = Authority.in_memory(), load_policy(policy, Path())
+
+        def credentials(name: str, role: Role) -> Credentials:
+            key = new_key()
+            certificate = authority.issue(signing_request(key), name, role, LIFETIME_SECONDS)
+            return Credentials(key, certificate, authority.certificate, "")
+
+        self._analyst, coordinator = (
+            credentials("operator", Role.OPERATOR),
+            credentials("coordinator", Role.COORDINATOR),
+        )
+        self.sites: dict[str, Site] = {}
+        for name, frame in sorted(frames.items()):
+            settings = Settings({"default": TableSettings(frame_table(frame), None)}, rules)
+            own = credentials(name, Role.SITE)
+            self.sites[name] = Site(Path(), own, settings, _NoLog(), Desk(None), rehearsal=True)
+            self.sites[name].secret = name.encode()  # so that its folds repeat
+        self._station = Station(_Gates(self.sites, coordinator), _NoLog(), lambda: coordinator, dict)
 
     def fit(self, **options: Unpack[Options]) -> Fit:
-        """The options may change the method, but not the model."""
         analysis = build_analysis(self._formula, **(self._options | options))
-        if check_analysis(analysis).matrices and not self.matrices:
-            raise BadInput(f"{analysis.method} needs matrices.")
-        self.rounds = self.set_up_rounds
-        for each in self._workspaces.values():
-            each.state.clear()
-        problem = replace(self._problem, analysis=analysis)
+        analysis.sites[:] = list(analysis.sites or self.sites)
+        check_request(analysis)
+        self._studies += 1
+        study = f"simulation-{self._studies}"
+        link = LiveLink(self._station, _Unwatched(), analysis.timeout_seconds)
+        conversation = Conversation(link, study, 1, sign_study(self._analyst, study, analysis))
         try:
-            result = to_result(problem, estimate_of(self, problem), len(self.sites))
-        except TooFar as far:
-            raise far.as_error() from None
-        result.MergeFrom(Result(analysis=analysis, sites=self.sites, rounds=self.rounds))
+            result = conduct(conversation, analysis)
+        finally:
+            conversation.close()
+        result.study = study
         return Fit(result)
 
-    def rebase(self, basis: Basis, moderate: bool) -> None:
-        for each in self._workspaces.values():
-            each.basis = basis
 
-    def sum(self, statistic: Statistic, shapes: Mapping[str, Shape]) -> Quantities:
-        replies = self.each(statistic, shapes).values()
-        return {name: np.sum([each[name] for each in replies], axis=0) for name in shapes}
+class _Gates:
+    """Stands in for the hub."""
 
-    def each(self, statistic: Statistic, shapes: Mapping[str, Shape]) -> dict[str, Quantities]:
-        self.rounds += 1
-        return {site: self._compute(site, statistic, shapes) for site in self.sites}
+    def __init__(self, sites: Mapping[str, Site], coordinator: Credentials) -> None:
+        self._gates = {name: Gate(site) for name, site in sites.items()}
+        self.certificates = {name: site.credentials.certificate for name, site in sites.items()}
+        self.standings = dict.fromkeys(sites, Standing(everyone=True))
+        for gate in self._gates.values():
+            gate.meet(coordinator.certificate)
 
-    def ask(self, site: str, statistic: Statistic, shapes: Mapping[str, Shape]) -> Quantities:
-        self.rounds += 1
-        return self._compute(site, statistic, shapes)
+    def gather(self, sites: Collection[str], timeout: float, interrupt: threading.Event, report: Report) -> None:
+        pass
 
-    def _compute(self, site: str, statistic: Statistic, shapes: Mapping[str, Shape]) -> Quantities:
-        layout = layout_of(shapes)
-        try:
-            return unflatten(flatten(statistics.compute(self._workspaces[site], statistic, shapes), layout), layout)
-        except workspace.TooFar as far:
-            raise TooFar(site, null_model=far.null_model, undefined=far.undefined) from None
-        except FedfitError as error:
-            raise type(error)(f"At site {site}: {error}") from None
+    def exchange(
+        self,
+        study: str,
+        envelopes: Mapping[str, AttendResponse],
+        timeout: float,
+        interrupt: threading.Event,
+        report: Report,
+    ) -> dict[str, AttendRequest]:
+        return {site: self._gates[site].answer(envelope) for site, envelope in envelopes.items()}
+
+    def announce(self, envelopes: Mapping[str, AttendResponse]) -> None:
+        for site, envelope in envelopes.items():
+            self._gates[site].close(envelope.request.study)
+
+
+class _NoLog:
+    head = Head(0, "", b"")
+
+    def append(self, event: str, fields: Mapping[str, JSON], payloads: Mapping[str, bytes] = {}) -> Head:
+        return self.head
+
+    def latest_head(self) -> Head:
+        return self.head
+
+
+class _Unwatched:
+    interrupt = threading.Event()
+
+    def report(self, progress: str, waiting: bool) -> None:
+        pass
+
+    def insist(self, write: Callable[[], object]) -> object:
+        return write()

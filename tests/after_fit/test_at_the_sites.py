@@ -1,6 +1,9 @@
 """Validation and heterogeneity, against scikit-learn and statsmodels."""
 
+from functools import partial
+
 import numpy as np
+import pandas as pd
 import pytest
 import statsmodels.api as sm
 import statsmodels.formula.api as smf
@@ -10,10 +13,10 @@ from sklearn import metrics
 from statsmodels.stats.meta_analysis import combine_effects
 
 import fedfit
-from fedfit.coordinator.replay import replay
 from fedfit.results.kinds import presented
-from fedfit.tasks.validation import CELL
+from fedfit.studies.validation import CELL
 from fedfit_common.wire.arrays import encode
+from tests.logs import replayed
 from tests.tables_for_fits import unlike_sites
 
 FORMULA = "binary ~ x1 + x2 + g"
@@ -102,27 +105,33 @@ def test_a_site_without_a_fit_is_left_out_by_name():
     with fedfit.rehearse(frames) as sites:
         found = sites.heterogeneity(sites.fit(FORMULA, family="binomial"))
         assert (found.sites, found.without_fit) == (["s00", "s02"], ["s01"])
-        assert replay(sites.home / "audit", found.study) == found.result
+        assert replayed(sites.home, found.study) == found.result
 
 
-def test_bound_sites_are_not_asked_for_their_own():
-    with fedfit.rehearse(unlike_sites(sizes=(300, 200, 100, 6))) as sites:
+def test_a_site_that_does_not_pass_alone_is_in_every_fit_and_never_shown():
+    frames = unlike_sites(sizes=(300, 200, 100, 6))
+    with fedfit.rehearse(frames) as sites:
         fit = sites.fit("real ~ x1")
-        assert sites.heterogeneity(fit).sites == ["s00", "s01"]
-        assert list(sites.validate(fit, leave_one_out=True).failures) == ["s02", "s03"]
+        found, held_out = sites.heterogeneity(fit), sites.validate(fit, leave_one_out=True)
+    assert (found.sites, found.withheld_by) == (["s00", "s01", "s02"], ["s03"])
+    assert (list(held_out.validations), list(held_out.failures)) == (["s00", "s01", "s02"], ["s03"])
+    rest = pd.concat(frames).drop("s00")
+    errors = smf.ols("real ~ x1", rest).fit().predict(frames["s00"]) - frames["s00"].real
+    assert held_out.validations["s00"].figures["rmse"] == approx(np.sqrt(np.mean(errors**2)))
 
 
-def test_a_site_that_refuses_is_left_out_by_name():
-    with fedfit.rehearse(unlike_sites(sizes=(300, 200, 100, 6))) as sites:
-        sites.fit("real ~ x1")
-        fit = sites.fit("real ~ x1 + x2")
-        del fit.result.bindings[:]  # as if only the earlier study had made them
-        assert sites.heterogeneity(fit).withheld_by == ["s02", "s03"]
+def test_a_site_that_allows_only_newton_shows_no_coefficients_of_its_own():
+    with fedfit.rehearse(unlike_sites(), policy={"methods": ["newton"]}) as sites:
+        fit = sites.fit("real ~ x1")
+        for follow_up in (sites.heterogeneity, partial(sites.validate, leave_one_out=True)):
+            with pytest.raises(fedfit.Refused) as caught:
+                follow_up(fit)
+            assert set(caught.value.by.values()) == {"methods"}
 
 
 def test_both_replay_and_show(sites, logistic):
     for found in (sites.validate(logistic), sites.heterogeneity(logistic)):
-        assert presented(replay(sites.home / "audit", found.study)).to_dict() == found.to_dict()
+        assert presented(replayed(sites.home, found.study)).to_dict() == found.to_dict()
         assert sites.show(found.study).summary() == found.summary()
         with pytest.raises(fedfit.BadInput, match="not a fit"):
             sites.validate(found.study)
@@ -143,22 +152,13 @@ def test_a_refusal_names_every_site_and_its_rule():
     assert caught.value.by == {f"s{site:02}": "methods" for site in range(10)}
 
 
-def test_hiding_a_cell_and_showing_own_fits_exclude_each_other_and_say_so():
+def test_one_study_never_stands_in_the_way_of_another():
     frames = unlike_sites(sizes=(120, 100, 80))
     for frame in frames.values():
         frame["arm"], frame["smoker"] = np.resize(["p", "q"], len(frame)), np.resize(["no", "no", "yes"], len(frame))
     small = frames["s02"]
     small.loc[small.index[(small.arm == "p") & (small.smoker == "yes")][1:], "smoker"] = "no"
     with fedfit.rehearse(frames) as sites:
-        sites.describe("smoker", by="arm")
-        fit = sites.fit("real ~ arm + smoker")
-        with pytest.raises(fedfit.Refused, match=r"(?s)describe --by.*What to do: fit a model without") as caught:
-            sites.heterogeneity(fit)
-        assert caught.value.by == {"s01": "binding", "s02": "binding"}
-        assert "include them all" not in str(caught.value)
-        with pytest.raises(fedfit.Refused, match="describe --by"):
-            sites.validate(fit, leave_one_out=True, sites="s01,s02")
-    with fedfit.rehearse(frames) as sites:
-        sites.heterogeneity(sites.fit("real ~ arm + smoker"))
-        with pytest.raises(fedfit.Refused, match=r"`heterogeneity`, --leave-one-out(?s:.*)fedfit-site lift"):
-            sites.describe("smoker", by="arm")
+        first = sites.describe("smoker", by="arm")
+        assert sites.heterogeneity(sites.fit("real ~ arm + smoker")).sites == list(frames)
+        assert sites.describe("smoker", by="arm")["smoker"].groups[1].counts == first["smoker"].groups[1].counts

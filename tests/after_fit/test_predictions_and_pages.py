@@ -50,8 +50,8 @@ def test_names_stay_text():
         fit = sites.fit("real ~ g + `=1+1`")
         table = sites.describe(["g", "=1+1"])
         tests = sites.test(fit, contrasts="-`=1+1` + g<script>alert(1)</script>")
-        page = sites.report(table, table.studies[-1], fit, tests, sites.heterogeneity(fit))
-        assert sites.show(table.studies[0])["g"].groups[0].counts == table["g"].groups[0].counts
+        page = sites.report(table, table.study, fit, tests, sites.heterogeneity(fit))
+        assert sites.show(table.study)["g"].groups[0].counts == table["g"].groups[0].counts
     assert "<script" not in page and "&lt;script&gt;" in page and "\x1b" not in page + fit.summary()
     assert fit.result.audit_hash in page and "Masked: rows" in page and "Not masked: rows" in page
     assert list(csv.reader(io.StringIO(tests.to_csv())))[1][0].startswith("'-")

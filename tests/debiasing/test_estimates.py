@@ -10,7 +10,7 @@ from sklearn.linear_model import Lasso
 import fedfit
 from fedfit.simulation import Simulation
 from tests.debiasing.sparse_tables import REAL, design, sparse_sites
-from tests.tables_for_fits import errors, estimates
+from tests.tables_for_fits import SET_UP_ROUNDS, errors, estimates
 
 # The cumulant, the mean and the variance, of the linear predictor.
 FAMILIES = {
@@ -145,7 +145,7 @@ def test_the_average_refits_debiases_and_weights_each_site(family):
     pooled = simulation.fit(method="newton", debias=True)
     for published in (False, True):
         fit = simulation.fit(published=published)
-        assert fit.rounds == simulation.set_up_rounds + 1
+        assert fit.rounds == SET_UP_ROUNDS + 1
         np.testing.assert_allclose(errors(fit), errors(pooled), rtol=0.25)
         assert (np.abs(estimates(fit) - estimates(pooled)) < (3 if published else 2) * errors(pooled)).all()
 

@@ -6,8 +6,9 @@ from contextlib import ExitStack, closing
 import fedfit
 from fedfit.coordinator.server import Coordinator
 from fedfit_client.daemon import CONNECTED, Daemon
-from fedfit_client.settings import update_settings
-from fedfit_client.site import Site
+from fedfit_client.grants.office import Office
+from fedfit_client.settings_file import update_settings
+from fedfit_client.site import open_site
 from fedfit_common.files import is_locked, lock_home
 from fedfit_common.trust.audit import read_entries
 from fedfit_common.trust.certificates import Credentials, Role
@@ -47,16 +48,19 @@ class Cluster:
         role = Role.ANALYST_INVITATION if analyst else Role.SITE_INVITATION
         return enrol(self.operator.invite(name, analyst=analyst), role, self.folder / name)
 
-    def add_site(self, name, policy=None):
+    def add_site(self, name, policy=None, *, trust=("operator",), table=None, columns="all"):
         self.join(name)
-        update_settings(self.folder / name, write_table(self.folder / "tables", name), "all", policy)
+        update_settings(self.folder / name, table or write_table(self.folder / "tables", name), columns, policy)
+        with self.office(name) as office:
+            for analyst in trust:
+                office.trust(analyst)
         self.start_site(name)
 
     def start_site(self, name, policy=None):
         home, stack = self.folder / name, ExitStack()
         stack.enter_context(lock_home(home, "a site daemon"))
-        site = Site(home, Credentials.load(home / CREDENTIALS), update_settings(home, None, None, policy))
-        stack.enter_context(closing(site))
+        settings = update_settings(home, None, None, policy)
+        site = stack.enter_context(open_site(home, Credentials.load(home / CREDENTIALS), settings))
         self.daemons[name], self._stops[name] = (daemon := Daemon(site)), stack
         (thread := threading.Thread(target=daemon.run, daemon=True)).start()
         stack.callback(thread.join)
@@ -66,6 +70,20 @@ class Cluster:
     def stop_site(self, name):
         del self.daemons[name]
         self._stops.pop(name).close()
+
+    def office(self, name, reason=None):
+        return closing(Office(self.folder / name, Credentials.load(self.folder / name / CREDENTIALS), reason=reason))
+
+    def pending(self, name):
+        with self.office(name) as office:
+            return office.pending_ids()
+
+    def approve(self, id, names=None, reason=None):
+        """At each site, once it waits there."""
+        for name in names or self.daemons:
+            until(lambda name=name: id in self.pending(name))
+            with self.office(name, reason) as office:
+                office.approve(id)
 
     def is_connected(self, name):
         return is_locked(self.folder / name, CONNECTED)
@@ -77,7 +95,8 @@ class Cluster:
         return self.operator.result(self.submit(**options)).to_dict()
 
     def await_progress(self, study, words):
-        until(lambda: words in self.coordinator.studies.progress(study))
+        studies = self.coordinator.studies
+        until(lambda: words in studies.with_progress(studies.store.study(study)).message)
 
     def entries(self, name):
         return list(read_entries(self.folder / name / "audit"))

@@ -85,7 +85,8 @@ class Processes:
 
             for count, name in enumerate(names, 1):
                 flags = ["--join", f"invites/{name}.invite", "--data", write_table(self.folder / "tables", name)]
-                self.start(name, "fedfit-site", "run", *flags, "--columns", "died,visits,age,sex")
+                flags += ["--columns", "died,visits,age,sex", "--trust", "operator", "--trust", "ada"]
+                self.start(name, "fedfit-site", "run", *flags)
                 if count % 4 == 0 or count == len(names):  # a few at a time, to spare a small machine
                     until(lambda started=names[:count]: absent().isdisjoint(started), seconds, 0.1)
 

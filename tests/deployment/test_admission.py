@@ -25,7 +25,7 @@ ALLOWED = {
     "Attend": {"site"},
     "Leave": {"site"},
     **{name: {"analyst", "operator"} for name in ("Submit", "Watch", "Cancel", "ListStudies", "ListSites")},
-    **{name: {"operator"} for name in ("Invite", "Revoke")},
+    **{name: {"operator"} for name in ("Invite", "Revoke", "ConfirmRestore")},
 }
 
 
@@ -104,13 +104,16 @@ def test_revoking_ends_an_open_stream_and_a_new_invitation_mends_it(cluster, com
     assert [each.state for each in cluster.operator.sites() if each.name == "north"] == ["invited"]
     enrol(invitation, Role.SITE_INVITATION, north)
     cluster.start_site("north")
-    assert_pooled(cluster.fit())
+    cluster.approve(study := cluster.submit(), ["east", "south"], "its key was checked")
+    assert_pooled(cluster.operator.result(study).to_dict())
 
 
 def test_analysts_are_named_kept_apart_and_cut_off_when_revoked(cluster, command):
     command("fedfit", "invite", "ada", "bob", "--analyst", "--out", cluster.folder, "--home", cluster.home)
     for name in ("ada", "bob"):
         command("fedfit", "login", cluster.folder / f"{name}.invite", "--home", cluster.folder / name)
+    for site in NAMES:
+        command("fedfit-site", "trust", "ada", "--home", cluster.folder / site)
     with fedfit.connect(cluster.folder / "ada") as ada, fedfit.connect(cluster.folder / "bob") as bob:
         study = ada.fit(FORMULA, family="binomial").to_dict()["study"]
         assert {each.fields["analyst"] for each in cluster.releases("north")} == {"ada"}
@@ -173,7 +176,7 @@ def test_a_renewal_must_keep_its_key(empty):
 def test_everyone_outlives_their_first_certificate(tmp_path):
     with Cluster(tmp_path, lifetime=12) as cluster:
         for name in NAMES:
-            cluster.add_site(name)
+            cluster.add_site(name, trust=["operator", "ada"])
         first = cluster.join("ada", analyst=True).holder
         with fedfit.connect(tmp_path / "ada") as ada:
             while time.time() < first.expires + 1:

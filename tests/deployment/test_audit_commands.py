@@ -84,10 +84,13 @@ def test_show(fit, command, tmp_path):
 def test_replay(finished, fit, command, tmp_path):
     replay = ["fedfit", "audit", "replay", "--home", tmp_path / "coordinator"]
     assert json.loads(command(*replay, fit["study"], "--json").out) == fit
-    assert "no finished study" in command(*replay, "nothing", status=2).err
+    assert "no study" in command(*replay, "nothing", status=2).err
 
     def inflate(name, data):
         return data + Result(rows=9999).SerializeToString() if name == "result" else data
 
     rewrite(tmp_path / "coordinator", finished[0].entries("coordinator"), inflate)
+    assert "not the one in the log" in command(*replay, fit["study"], status=1).err
+    for path in (tmp_path / "coordinator").glob("studies.sqlite*"):
+        path.unlink()
     assert "does not follow" in command(*replay, fit["study"], status=1).err

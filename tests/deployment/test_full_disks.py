@@ -52,7 +52,7 @@ def test_at_a_site(cluster, fill, command):
 
 
 def test_at_a_site_in_the_middle_of_a_study(cluster, fill):
-    fill("north", b'"round":3')
+    fill("north", b'"round":4')
     cluster.await_progress(study := cluster.submit(), "north is waiting")
     assert cluster.releases("north")
     fill("north", None)

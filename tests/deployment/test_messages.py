@@ -8,8 +8,11 @@ import pytest
 
 import fedfit
 from fedfit.coordinator.server import SERVER_OPTIONS
+from fedfit_client.grants.desk import PAUSED
 from fedfit_common.trust.certificates import new_key, signing_request
+from fedfit_common.trust.signatures import sign_reply, sign_request
 from fedfit_common.wire import channels
+from fedfit_common.wire.arrays import digest
 from fedfit_common.wire.enrolment import SIGNING_REQUEST_HEADER
 from fedfit_common.wire.v1 import rounds_pb2 as rounds
 from fedfit_common.wire.v1 import services_pb2 as wire
@@ -43,7 +46,8 @@ def attending(credentials):
         attend = channel.stream_stream("/fedfit.v1.SiteService/Attend")
         incoming = attend(iter(outgoing.get, None), metadata=channels.HEADERS, timeout=PATIENCE)
         try:
-            assert next(incoming) == b""
+            outgoing.put(wire.AttendRequest(greeting=wire.Greeting()).SerializeToString())
+            assert wire.AttendResponse.FromString(next(incoming)).HasField("greeting")
             yield outgoing.put, incoming
         finally:
             outgoing.put(None)
@@ -98,7 +102,9 @@ def test_requests_that_make_no_sense(cluster):
         rounds.Request(study="c", close=rounds.Close()),
     ]
     for request in requests:
-        cluster.coordinator.hub.announce({"north": wire.AttendResponse(request=request, inbox=[rounds.Sealed()])})
+        signature = sign_request(cluster.coordinator._own, digest(request))
+        envelope = wire.AttendResponse(request=request, inbox=[rounds.Sealed()], signature=signature)
+        cluster.coordinator.hub.announce({"north": envelope})
     until(lambda: sum(each.event == "reply" for each in cluster.entries("north")) == 4)
     assert cluster.releases("north") == []
     assert_pooled(cluster.fit())
@@ -116,36 +122,48 @@ def test_no_message_is_read_from_an_invitation(empty):
             assert b"CERTIFICATE" in wire.EnrolResponse.FromString(answer).certificate
 
 
+def signed(site, received, **said):
+    """An answer to the request that was received."""
+    request = wire.AttendResponse.FromString(received).request
+    reply = rounds.Reply(study=request.study, attempt=request.attempt, round=request.round, **said)
+    signature = sign_reply(site, digest(request), digest(reply))
+    return wire.AttendRequest(reply=reply, signature=signature).SerializeToString()
+
+
 def test_a_site_cannot_answer_for_another(cluster):
-    cluster.stop_site("north")
-    study = cluster.submit()
-    until(lambda: cluster.coordinator.studies.progress(study).startswith("north is waiting"))
+    cluster.daemons["north"].site.desk.set_flag(PAUSED, "yes")
+    cluster.await_progress(study := cluster.submit(), "north is waiting")
     forged = rounds.Reply(study=study, attempt=1, round=1, failure=rounds.Failure(exit_status=2, message="forged"))
     with attending(cluster.join("west")) as (send, incoming):
         send(wire.AttendRequest(reply=forged).SerializeToString())
         send(None)
         list(incoming)  # the stream ends once all that it carried has been read
-    cluster.start_site("north")
+    cluster.daemons["north"].site.desk.set_flag(PAUSED, "")
     assert_pooled(cluster.operator.result(study).to_dict())
 
 
-def test_a_second_reply_does_not_stand_in_for_a_missing_site(cluster):
-    cluster.stop_site("north")
-    with attending(cluster.join("west")) as (send, incoming):
-        study = cluster.submit(sites="north,west", timeout=0.5)
-        next(incoming)
-        for _ in range(2):
-            reply = rounds.Reply(study=study, attempt=1, round=1, opened=rounds.Opened())
-            send(wire.AttendRequest(reply=reply).SerializeToString())
+def test_a_second_reply_does_not_stand_in_for_a_missing_site(empty):
+    with attending(west := empty.join("west")) as (send, incoming):
+        with attending(empty.join("north")):
+            study = empty.submit(timeout=0.5)
+            answer = signed(west, next(incoming), accepted=rounds.Accepted())
+        send(answer)
+        send(answer)
         with pytest.raises(fedfit.Unreachable, match="Site north stayed away"):
-            cluster.operator.result(study)
+            empty.operator.result(study)
 
 
-def test_a_reply_of_the_wrong_kind_names_its_site(cluster):
-    with attending(cluster.join("west")) as (send, incoming):
-        study = cluster.submit()
-        next(incoming)
-        send(wire.AttendRequest(reply=rounds.Reply(study=study, attempt=1, round=1, values=b"1")).SerializeToString())
+def test_a_reply_of_the_wrong_kind_names_its_site(empty):
+    with attending(west := empty.join("west")) as (send, incoming):
+        study = empty.submit()
+        send(signed(west, next(incoming), values=b"1"))
         with pytest.raises(fedfit.BadInput, match=r"west.*wrong kind"):
-            cluster.operator.result(study)
-    assert_pooled(cluster.fit(sites=NAMES))
+            empty.operator.result(study)
+
+
+def test_a_reply_that_its_site_did_not_sign_is_not_used(empty):
+    with attending(empty.join("west")) as (send, incoming):
+        study = empty.submit(sites="west")
+        send(signed(empty.join("north"), next(incoming), accepted=rounds.Accepted()))
+        with pytest.raises(fedfit.BadInput, match="west"):
+            empty.operator.result(study)

@@ -1,21 +1,21 @@
 """A site serves the tables in its site.toml, and a study keeps the snapshot that it started with."""
 
 import threading
-from contextlib import closing
 
 import pytest
 
 import fedfit
 from fedfit.coordinator.server import Coordinator
-from fedfit_client import statistics
 from fedfit_client.daemon import Daemon
-from fedfit_client.settings import update_settings
-from fedfit_client.site import Site
+from fedfit_client.release.stages import model
+from fedfit_client.settings_file import update_settings
+from fedfit_client.site import open_site
 from fedfit_common.trust.certificates import Role
 from fedfit_common.wire.enrolment import enrol
 
 SETTINGS = """
-format = 1
+format = 2
+policy = { trust_everyone = true }
 memory_gb = 1
 
 [tables.default]
@@ -40,7 +40,7 @@ def consortium(tmp_path):
         (home / "site.toml").write_text(SETTINGS)
         write(home / "people.csv", 0)
         write(home / "visits.csv", 100)
-        with closing(Site(home, credentials, update_settings(home, None, None, None))) as site:
+        with open_site(home, credentials, update_settings(home, None, None, None)) as site:
             daemon = Daemon(site, use_proxy=False)
             (thread := threading.Thread(target=daemon.run)).start()
             yield operator
@@ -62,8 +62,6 @@ def test_each_table_has_its_own_rows_and_columns(consortium):
 
 
 def test_a_table_overwritten_in_mid_study_is_seen_only_by_the_next(consortium, tmp_path, monkeypatch):
-    compute = statistics.compute
-    monkeypatch.setattr(
-        statistics, "compute", lambda *asked: write(tmp_path / "north/people.csv", 50) or compute(*asked)
-    )
+    compute, path = model.compute_safely, tmp_path / "north/people.csv"
+    monkeypatch.setattr(model, "compute_safely", lambda *asked: write(path, 50) or compute(*asked))
     assert [mean(consortium), mean(consortium)] == pytest.approx([10, 60])

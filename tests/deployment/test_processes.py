@@ -17,7 +17,7 @@ def test_six_commands_then_a_restart_of_everything(tmp_path, command):
         assert invited.returncode == 0, invited.stderr
         for name in NAMES:
             flags = ["--join", f"invites/{name}.invite", "--data", write_table(tmp_path / "tables", name)]
-            processes.start(name, "fedfit-site", "run", *flags, "--columns", "died,age,sex")
+            processes.start(name, "fedfit-site", "run", *flags, "--columns", "died,age,sex", "--trust", "operator")
         until(lambda: command("fedfit", "sites", "--home", home).out.count("connected") == 3, pause=0.1)
         first = json.loads(processes.run(*fit).stdout)
         assert_pooled(first, NAMES, formula)

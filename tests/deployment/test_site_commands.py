@@ -15,28 +15,23 @@ from tests.deployment.tables import assert_pooled, write_table
 
 
 @pytest.fixture
-def north(command, tmp_path):
-    return lambda *words, status=0: command("fedfit-site", *words, "--home", tmp_path / "north", status=status)
-
-
-@pytest.fixture
 def waiting(cluster):
     """A study that waits for north's operator."""
     cluster.stop_site("north")
     cluster.start_site("north", "strict")
-    cluster.await_progress(study := cluster.submit(), "approval")
+    cluster.await_progress(study := cluster.submit(), "fedfit-site approve")
     return study
 
 
 def test_an_approval_outlasts_restarts_of_both_ends(cluster, waiting, north):
     shown = north("pending").out
-    assert all(words in shown for words in (waiting, "from operator", "died ~ age + sex", "Would leave"))
+    assert all(words in shown for words in (waiting, "operator asks", "died ~ age + sex", "Would leave"))
     assert "approval: 1" in north("status").out
     assert "pending" in north("approve", "nothing", status=2).err
     cluster.stop_site("north")
     cluster.restart()
     cluster.start_site("north")
-    cluster.await_progress(waiting, "approval")
+    cluster.await_progress(waiting, "fedfit-site approve")
     assert north("pending").out == shown and cluster.releases("north") == []
 
     cluster.stop_site("north")
@@ -95,7 +90,10 @@ def test_leave(cluster, north):
     north("audit", "verify")
 
 
-@pytest.mark.parametrize("words", ["pending", "approve x", "pause", "lift", "leave", "audit verify", "audit show"])
+@pytest.mark.parametrize(
+    "words",
+    ["pending", "approve x", "pause", "trust x", "statement", "leave", "audit verify", "audit show"],
+)
 def test_a_mistyped_home_is_named_and_left_alone(north, tmp_path, words):
     assert "--home" in north(*words.split(), status=2).err
     assert not (tmp_path / "north").exists()

@@ -9,16 +9,11 @@ import fedfit
 from fedfit.coordinator.hub import Hub
 from fedfit.coordinator.server import Coordinator
 from fedfit_common.trust.certificates import Credentials, hosts_of
-from fedfit_common.wire.v1.services_pb2 import AttendResponse
+from fedfit_common.wire.v1.services_pb2 import AttendResponse, Standing
 from tests.deployment.processes import free_port
 from tests.deployment.tables import FORMULA, NAMES, assert_pooled, write_table
 
 FIT = ("fit", FORMULA, "--family", "binomial")
-
-
-@pytest.fixture
-def operator(command, tmp_path):
-    return lambda *words, status=0: command("fedfit", *words, "--home", tmp_path / "coordinator", status=status)
 
 
 def test_several_at_once(cluster):
@@ -35,10 +30,10 @@ def test_a_site_that_stays_away_is_named(cluster, operator):
 def test_a_site_that_keeps_dropping_out_times_out_too():
     hub, reports = Hub(), []
 
-    def flap(delay):
+    def flap(delay, waiting):
         reports.append(delay)
         assert len(reports) < 50
-        hub.detach("north") if hub.connected() else hub.attach("north")
+        hub.detach("north") if hub.connected() else hub.attach("north", b"", Standing(), AttendResponse())
 
     with pytest.raises(fedfit.Unreachable, match="north"):
         hub.exchange("study", {"north": AttendResponse()}, 0.35, threading.Event(), flap)

@@ -8,8 +8,7 @@ import pandas as pd
 import pytest
 
 import fedfit
-from fedfit.analyst.describing import describe
-from fedfit_common.wire.v1.description_pb2 import DescriptionTask
+from tests.logs import replies_of
 
 # Of a deviation.
 QUARTILE_BOUND = 0.011
@@ -30,7 +29,7 @@ def test_a_table_by_group_and_site_agrees_with_pandas_on_the_rows_of_the_fit(fra
     for frame in frames.values():
         frame["age"] += 10**9  # raw squares would lose the deviation
     with fedfit.rehearse(frames) as sites:
-        table = describe(sites, "age,cost,died", by="arm", by_site=True)
+        table = sites.describe("age,cost,died", by="arm", by_site=True)
         assert sites.fit("died ~ cost + arm", family="binomial").n == table.n
     whole = pd.concat(frames)
     rows = whole.dropna()
@@ -48,7 +47,7 @@ def test_a_table_by_group_and_site_agrees_with_pandas_on_the_rows_of_the_fit(fra
 
 def test_own_rows_and_a_subset(frames):
     with fedfit.rehearse(frames) as sites:
-        table = describe(sites, ["age", "cost"], own_rows=True, subset="died == 1", by="grade > 1")
+        table = sites.describe(["age", "cost"], own_rows=True, subset="died == 1", by="grade > 1")
     rows = pd.concat(frames).query("died == 1")
     for name in ("age", "cost"):
         assert_matches(table[name].groups[0], rows[name])
@@ -60,43 +59,74 @@ def test_a_small_count_of_missing_values_is_hidden_with_its_margin(frames):
     frames = {site: frame[["age", "arm", "died"]].copy() for site, frame in frames.items()}
     frames["a"].loc[:1, "age"] = np.nan
     with fedfit.rehearse(frames) as sites:
-        table = describe(sites)
+        table = sites.describe()
         assert sites.fit("died ~ age").n == 368
-        stored = [sites.result(study).result for study in table.studies]
     assert (table["age"].missing, table["arm"].missing, table.table_rows, table.n) == (None, 0, None, 368)
     assert "hidden" in table.summary()
-    for result in stored:
-        assert "age" not in result.description.missing
-        assert not (result.description.table_rows or result.rows or result.rows_dropped)
+    assert not (table.result.table_one.columns[0].HasField("missing") or table.result.rows or table.result.rows_dropped)
 
 
-def test_rare_cells_cost_one_refusal_and_suppress_whole_columns(frames):
+def test_the_sites_own_cell_size_hides_a_count_of_missing_values(frames):
+    frames["a"].loc[:5, "age"] = np.nan
+    with fedfit.rehearse(frames, policy={"min_cell": 10}) as sites:
+        table, own = sites.describe("age,cost"), sites.describe("age,died", own_rows=True)
+    assert (table["age"].missing, table.table_rows) == (None, None)
+    assert table["cost"].missing == pd.concat(frames).cost.isna().sum()
+    assert own["died"].groups[0].n == 370 and not own["age"].groups
+
+
+def test_a_table_is_one_study_in_few_rounds(frames):
+    with fedfit.rehearse(frames) as sites:
+        table = sites.describe("age,cost,died", by="arm", name="table-1")
+        assert [(each.name, each.analysis.name) for each in sites.studies()] == [(table.study, "table-1")]
+        assert sites.show("table-1").to_dict() == table.to_dict()
+    assert table.to_dict()["rounds"] <= 9
+
+
+def test_nothing_is_said_of_a_site_that_does_not_pass_alone(frames):
+    frames["tiny"] = frames["a"].head(3).assign(arm="placebo", died=0, grade=1, cost=np.nan)
+    with fedfit.rehearse(frames) as sites:
+        tables = [sites.describe(list_only=True), sites.describe("arm,died,grade"), sites.describe("age", by="arm")]
+        said = [each.reply.opened for each in replies_of(sites.home, "tiny") if each.reply.HasField("opened")]
+    assert tables[1].n == 373
+    for table in tables:
+        assert not any("tiny" in text for each in table.columns for text in [*each.warnings, *each.empty_at])
+    assert said and not any(variable.levels or variable.values for each in said for variable in each.variables)
+
+
+def test_rare_cells_suppress_whole_columns(frames):
     for name in ("w", "x", "y", "z"):
         for frame in frames.values():
             frame[name] = np.where(frame.arm == "drug", "p", "q")
         frames["a"].loc[0, name] = "q" if frames["a"].arm[0] == "drug" else "p"
     with fedfit.rehearse(frames) as sites:
-        table = describe(sites, "w,x,y,z,age", by="arm")
-        assert sum(study.state == "failed" for study in sites.studies()) == 1
+        table = sites.describe("w,x,y,z,age", by="arm")
         assert sites.fit("died ~ age").n == 370
     assert table["age"].groups
-    assert "`cells` rule" in table["w"].suppressed
+    assert all("`cells` rule" in table[name].suppressed for name in "wxyz")
     assert not any(table[name].groups for name in "wxyz")
-    assert "Not asked" in table["z"].suppressed
 
 
 def test_a_small_site_is_pooled_and_never_shown_alone(frames):
     frames["c"] = frames["c"].head(6)
     with fedfit.rehearse(frames) as sites:
-        table = describe(sites, "age", by_site=True)
+        table = sites.describe("age", by_site=True)
     assert [each.n for each in table["age"].groups] == [276]
     assert table["age"].suppressed_by_site
+
+
+def test_a_site_that_finds_late_that_it_needs_the_others_counts(frames):
+    frames["c"] = frames["c"].head(12).assign(age=[50] * 6 + [51] * 5 + [89])
+    with fedfit.rehearse(frames) as sites:
+        table = sites.describe("age")
+        assert sites.validate(sites.fit("died ~ age", family="binomial")).to_dict()["n"] == 282
+    assert_matches(table["age"].groups[0], pd.concat(frames).age)
 
 
 def test_a_small_group_has_no_quartiles(frames):
     frames["a"].loc[:11, "arm"] = "other"
     with fedfit.rehearse(frames) as sites:
-        other = describe(sites, "age", by="arm")["age"].groups[2]
+        other = sites.describe("age", by="arm")["age"].groups[2]
     assert (other.group, other.n) == ("other", 12)
     assert np.isnan([other.q1, other.median, other.q3]).all()
 
@@ -109,23 +139,17 @@ def test_the_list_points_out_what_differs_between_sites(frames):
     for site, frame in frames.items():
         frame["id"] = [f"{site}-{row}" for row in frame.index]
     with fedfit.rehearse(frames) as sites:
-        table = describe(sites, list_only=True)
+        table = sites.describe(list_only=True)
         with pytest.raises(fedfit.BadInput, match="Did you mean `age`"):
-            describe(sites, "agee")
+            sites.describe("agee")
         with pytest.raises(fedfit.BadInput, match="no option `family`"):
-            describe(sites, family="binomial")
+            sites.describe(family="binomial")
     assert "0 at a" in table["cost"].warnings[0]
     assert "0 or 1 at b" in table["grade"].warnings[0]
     assert "text at c" in table["died"].suppressed
     assert "Not served by a, b" in table["extra"].suppressed
     assert "identifier" in table["id"].suppressed
     assert not any(each.groups or each.counted for each in table.columns)
-
-
-def test_sites_give_no_cross_table_that_the_rules_did_not_judge(frames):
-    task = DescriptionTask(step=DescriptionTask.STEP_SUMMARY)
-    with fedfit.rehearse(frames) as sites, pytest.raises(fedfit.BadInput, match="may not ask"):
-        sites.fit("factor(grade) ~ arm", description=task)
 
 
 def test_the_command_keeps_text_as_text(frames, folder, tmp_path):

@@ -7,7 +7,6 @@ import pytest
 
 import fedfit
 from fedfit.analysis import build_analysis
-from fedfit.analyst.describing import describe
 from fedfit_common.dictionary import load_dictionary
 from fedfit_common.model import Model
 
@@ -63,7 +62,7 @@ def test_missing_codes_and_levels_apply_to_fits_and_descriptions(frames):
     with fedfit.rehearse(frames) as sites:
         fit = sites.fit("died ~ age + arm + factor(grade)", dictionary=settings)
         other = sites.fit('age ~ arm + relevel(factor(grade), ref = "1")', dictionary=settings)
-        table = describe(sites, "age,arm,grade", dictionary=settings)
+        table = sites.describe("age,arm,grade", dictionary=settings)
     rows = pd.concat(frames).query("age > 0 and arm != 'refused'")
     assert fit.terms[2:] == ("armdrug", "factor(grade)2", "factor(grade)1")
     assert [term[-1] for term in other.terms[2:]] == ["3", "2"]
@@ -81,7 +80,7 @@ def test_a_mismatch_names_the_site_and_column_but_not_the_value(frames):
             ({"type": "text"}, "`grade` is not of type text"),
         ]:
             with pytest.raises(fedfit.BadInput, match=words) as caught:
-                describe(sites, "grade", dictionary=dictionary(grade=entry))
+                sites.describe("grade", dictionary=dictionary(grade=entry))
             assert "7777" not in str(caught.value)
 
 

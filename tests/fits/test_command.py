@@ -67,7 +67,7 @@ def test_json_is_all_that_is_printed(folder):
         (["g ~ x1"], 2, "`g` is text or a factor"),
         (["real ~ x1", "--family", "poison"], 2, "Did you mean `poisson`"),
         (["real ~ x1", "--policy", "lax"], 2, "standard, strict, open"),
-        (["real ~ I(exp(x1))"], 3, "`plain forms` rule"),
+        (["real ~ x1", "--subset", "x1 > 3"], 3, "`rows` rule"),
         (["split ~ x1 + x2", "--family", "binomial"], 4, "separation: `x1`"),
         (["binary ~ x1 + never", "--family", "binomial"], 4, "separation: `neveryes`"),
     ],

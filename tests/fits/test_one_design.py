@@ -118,14 +118,14 @@ def test_a_subset(frames):
     ("field", "words"), [("values", "had the wrong shape"), ("design_hash", "was for another design")]
 )
 def test_a_reply_of_the_wrong_shape_or_design(frames, monkeypatch, field, words):
-    honest = Gate.answer
+    honest = Gate._release
 
-    def faulty(gate, envelope):
-        answer = honest(gate, envelope)
-        if gate._site.name == "s02" and answer.reply.HasField("values"):
-            setattr(answer.reply, field, getattr(answer.reply, field)[:-32])
-        return answer
+    def faulty(gate, *request):
+        release = honest(gate, *request)
+        if gate._site.name == "s02" and release.reply.HasField("values"):
+            setattr(release.reply, field, getattr(release.reply, field)[:-32])
+        return release
 
-    monkeypatch.setattr(Gate, "answer", faulty)
+    monkeypatch.setattr(Gate, "_release", faulty)
     with pytest.raises(fedfit.BadInput, match=f"At site s02: Its reply {words}"):
         fitted(frames)

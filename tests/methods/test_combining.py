@@ -8,7 +8,7 @@ from numpy.testing import assert_allclose
 
 from fedfit.simulation import Simulation
 from fedfit_common.errors import BadInput, NoFit
-from tests.tables_for_fits import errors, estimates, pooled, unlike_sites
+from tests.tables_for_fits import SET_UP_ROUNDS, errors, estimates, open_policy, pooled, unlike_sites
 
 SITES, SMALL = unlike_sites(sizes=(900, 600, 400)), unlike_sites()
 FAMILIES = {
@@ -88,7 +88,7 @@ def test_defaults_with_weights_and_an_offset(family, method):
 def test_rounds_after_set_up():
     sites = simulation("binomial")
     for method, rounds in {"average": 1, "aee": 1, "wald-cd": 1, "one-step": 2}.items():
-        assert sites.fit(method=method).rounds - sites.set_up_rounds == rounds
+        assert sites.fit(method=method).rounds - SET_UP_ROUNDS == rounds
 
 
 def test_aee_is_exact_for_least_squares():
@@ -143,7 +143,7 @@ def test_pooled_separation_is_never_a_fit(outcome, link):
 def test_pooled_separation_without_matrices():
     frames = {name: frame.assign(binary=frame.binary * (frame.g != "c")) for name, frame in SMALL.items()}
     with pytest.raises(NoFit, match="separation"):
-        simulation("binomial", frames, "x1 + g", matrices=False).fit(method="admm")
+        simulation("binomial", frames, "x1 + g", policy=open_policy(matrices=False)).fit(method="admm")
 
 
 @pytest.mark.parametrize("method", ["newton", "admm", "csl"])

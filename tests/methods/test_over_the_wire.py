@@ -10,11 +10,11 @@ import statsmodels.formula.api as smf
 from numpy.testing import assert_allclose
 
 import fedfit
-from fedfit.coordinator.replay import replay
 from fedfit.results.fit import Fit
 from fedfit.simulation import Simulation
 from fedfit_common.errors import BadInput, Refused
 from fedfit_common.maths.families import FAMILIES
+from tests.logs import replayed
 from tests.tables_for_fits import command, errors, estimates, pooled, unlike_sites, write_sites
 
 SITES, FORMULA = unlike_sites(), "binary ~ x1 + x2"
@@ -33,7 +33,7 @@ def test_masked_and_replayed(sites, method):
     want = Simulation(SITES, FORMULA, family="binomial").fit(method=method)
     assert fit.masked
     assert_allclose([estimates(fit), errors(fit)], [estimates(want), errors(want)], 0, 1e-7)
-    assert_allclose(estimates(Fit(replay(sites.home / "audit", fit.study))), estimates(fit), 1e-12)
+    assert_allclose(estimates(Fit(replayed(sites.home, fit.study))), estimates(fit), 1e-12)
 
 
 def test_published_and_rounds_are_recorded(sites):

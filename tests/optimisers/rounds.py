@@ -5,7 +5,7 @@ import numpy as np
 from fedfit.simulation import Simulation
 from fedfit_common.errors import FedfitError
 from tests.optimisers.answers import formula, linear_programme, sparse_sites
-from tests.tables_for_fits import estimates, unlike_sites
+from tests.tables_for_fits import estimates, open_policy, unlike_sites
 
 DESIGNS = {"unlike": unlike_sites(1, (3000, 1500, 900), 20), "alike": sparse_sites(8000, 100, 8)}
 
@@ -13,7 +13,7 @@ DESIGNS = {"unlike": unlike_sites(1, (3000, 1500, 900), 20), "alike": sparse_sit
 def report(design, family, matrices=True, answer=None, **options):
     sites = DESIGNS[design]
     try:
-        fit = Simulation(sites, formula(sites, family), family=family, matrices=matrices, **options).fit()
+        fit = Simulation(sites, formula(sites, family), family=family, policy=open_policy(matrices), **options).fit()
         found = fit.to_dict()["rounds"], "" if answer is None else f"{np.abs(estimates(fit) - answer).max():.1g}"
     except FedfitError as error:
         found = (error,)

@@ -7,7 +7,7 @@ from sklearn.linear_model import Lasso
 from fedfit.simulation import Simulation
 from fedfit_common.errors import BadInput, NoFit
 from tests.optimisers.answers import arrays, formula, sparse_sites, violation
-from tests.tables_for_fits import estimates, unlike_sites
+from tests.tables_for_fits import estimates, open_policy, unlike_sites
 
 SITES = unlike_sites(columns=8)
 VECTORS = ["hydra", "cocoa", "block-admm"]
@@ -15,7 +15,9 @@ VECTORS = ["hydra", "cocoa", "block-admm"]
 
 def simulation(method, family, sites=SITES, weighted=False):
     options = {"family": family, "method": method, "weights": "w" if weighted else None}
-    return Simulation(sites, formula(sites, family, weighted), matrices=method not in VECTORS, **options)
+    return Simulation(
+        sites, formula(sites, family, weighted), policy=open_policy(matrices=method not in VECTORS), **options
+    )
 
 
 @pytest.mark.parametrize("weighted", [False, True])
@@ -37,9 +39,9 @@ def test_lasso_with_more_columns_than_any_site_has_rows(method):
     sites = sparse_sites(400, 120, 5)
     X, y, _, _, spread = arrays(sites, "gaussian")
     answer = Lasso(0.05, tol=1e-14).fit(X[:, 1:] / spread[1:], y)
-    fit = Simulation(sites, formula(sites, "gaussian"), matrices=False, penalty="lasso", lambda_=0.05).fit(
-        method=method
-    )
+    fit = Simulation(
+        sites, formula(sites, "gaussian"), policy=open_policy(matrices=False), penalty="lasso", lambda_=0.05
+    ).fit(method=method)
     np.testing.assert_allclose(estimates(fit), [answer.intercept_, *answer.coef_ / spread[1:]], atol=1e-6)
 
 
@@ -60,7 +62,7 @@ def test_a_path_ends_at_its_last_optimum(method):
 @pytest.mark.parametrize("method", ["csl", "hydra", "block-admm"])
 def test_separation_is_never_a_fit(method):
     with pytest.raises(NoFit):
-        Simulation(SITES, "I(x1 > 0) ~ x1", family="binomial", matrices=False).fit(method=method)
+        Simulation(SITES, "I(x1 > 0) ~ x1", family="binomial", policy=open_policy(matrices=False)).fit(method=method)
 
 
 @pytest.mark.parametrize(

@@ -5,13 +5,13 @@ import pytest
 
 from fedfit.simulation import Simulation
 from tests.optimisers.answers import formula, linear_programme, selected, sparse_sites
-from tests.tables_for_fits import estimates, unlike_sites
+from tests.tables_for_fits import estimates, open_policy, unlike_sites
 
 
 def distance(sites, tau, lam=0.0, weighted=False, matrices=True, **options):
     options |= {"penalty": "lasso", "lambda_": lam} if lam else {}
     options |= {"family": "quantile", "tau": tau, "method": "admm", "weights": "w" if weighted else None}
-    fit = Simulation(sites, formula(sites, "quantile", weighted), matrices=matrices, **options).fit()
+    fit = Simulation(sites, formula(sites, "quantile", weighted), policy=open_policy(matrices), **options).fit()
     return np.abs(estimates(fit) - linear_programme(sites, tau, lam, weighted)).max()
 
 

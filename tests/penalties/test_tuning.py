@@ -1,15 +1,17 @@
 import json
+from dataclasses import replace
 
 import numpy as np
 import pytest
 from scipy.special import expit
 from sklearn.linear_model import Lasso, LogisticRegression
 
+from fedfit.methods import newton
 from fedfit.methods.batch import evaluate_batch
 from fedfit.simulation import Simulation
 from fedfit_common.maths.penalties import PENALTIES
 from tests.penalties.answers import FAMILIES, design, formula, violation
-from tests.tables_for_fits import command, estimates, unlike_sites, write_sites
+from tests.tables_for_fits import SET_UP_ROUNDS, command, estimates, unlike_sites, write_sites
 
 SITES = unlike_sites(columns=8)
 
@@ -41,7 +43,8 @@ def test_the_curve_agrees_with_scikit_learn_on_the_same_folds(family):
     X, y = design(SITES, outcome)
     X = (X[:, 1:] - X[:, 1:].mean(0)) / X[:, 1:].std(0)
     simulation = Simulation(SITES, formula(SITES, outcome), family=family, penalty="lasso", lambda_="cv", path_length=6)
-    fit, folds = simulation.fit(), np.concatenate([each.folds for each in simulation._workspaces.values()])
+    fit = simulation.fit()
+    folds = np.concatenate([each.table("default").cohort(fit.model).folds for each in simulation.sites.values()])
     losses = np.zeros((6, len(y)))
     for row, lam in zip(losses, fit.path["lambdas"], strict=True):
         for held in (folds == fold for fold in range(1, 6)):
@@ -57,22 +60,30 @@ def test_the_curve_agrees_with_scikit_learn_on_the_same_folds(family):
     np.testing.assert_allclose(estimates(fit), fit.path["estimates"][best])
 
 
-def test_many_points_on_a_long_table_give_what_each_gives_alone():
+def test_many_points_on_a_long_table_give_what_each_gives_alone(monkeypatch):
     sites = unlike_sites(sizes=(9000, 5000), columns=3)
     simulation = Simulation(sites, formula(sites, "binary"), family="binomial", penalty="lasso", lambda_="cv")
     points, folds = np.random.default_rng(0).normal(0, 0.2, (200, 4)), [i % 6 for i in range(200)]
-    together, (hessian,) = evaluate_batch(simulation, points, folds, [199])
-    for i in (0, 17, 199):
-        (alone,), (own_hessian,) = evaluate_batch(simulation, points[[i]], [folds[i]], [0])
+    honest, found = newton.METHOD, []
+
+    def evaluate_first(federation, problem):
+        found.append(evaluate_batch(federation, points, folds, [199]))
+        found.extend(evaluate_batch(federation, points[[i]], [folds[i]], [0]) for i in (0, 17, 199))
+        return honest.penalised(federation, problem)
+
+    monkeypatch.setattr(newton, "METHOD", replace(honest, penalised=evaluate_first))
+    simulation.fit()
+    (together, (hessian,)), *singly = found
+    for i, ((alone,), _) in zip((0, 17, 199), singly, strict=True):
         assert together[i].weight == alone.weight and together[i].loss == pytest.approx(alone.loss, rel=1e-12)
         np.testing.assert_allclose(together[i].gradient, alone.gradient, atol=1e-13)
-    np.testing.assert_allclose(hessian, own_hessian, atol=1e-13)
+    np.testing.assert_allclose(hessian, singly[-1][1][0], atol=1e-13)
 
 
 @pytest.mark.parametrize("penalty", PENALTIES)
 def test_least_squares_cross_validates_in_one_round(penalty):
     simulation = Simulation(SITES, formula(SITES, "real"), penalty=penalty, lambda_="cv")
-    assert simulation.fit().rounds == simulation.set_up_rounds + 1
+    assert simulation.fit().rounds == SET_UP_ROUNDS + 1
 
 
 @pytest.mark.parametrize(("family", "penalty"), [("poisson", "mcp"), ("binomial", "scad"), ("quantile", "lasso")])

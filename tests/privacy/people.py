@@ -1,18 +1,12 @@
 """Generated sites, and ways to look at what they did."""
 
-import sqlite3
-import subprocess
-import sys
-from contextlib import closing, contextmanager
+from contextlib import contextmanager
 
 import numpy as np
 import pandas as pd
 import pytest
 
 import fedfit
-
-# For tests that provoke more refusals than an analyst is allowed.
-PATIENT = {"max_refusals": 1000}
 
 
 def people(rows, seed):
@@ -49,29 +43,9 @@ def total(fit):
     return fit.n * fit.coefficients[0].estimate
 
 
-def bindings(fit):
-    return [("".join(each["sites"]), each["columns"]) for each in fit.to_dict()["bindings"]]
-
-
 @contextmanager
 def refused(rule, *words):
     with pytest.raises(fedfit.Refused) as caught:
         yield
     for each in (f"`{rule}` rule", "What to do: ", *words):
         assert each in str(caught.value)
-
-
-def ledger(home):
-    """Every site's entries. Read it after the rehearsal has closed."""
-    entries = []
-    paths = sorted(home.glob("sites/*/ledger/ledger.sqlite"))
-    assert paths
-    for path in paths:
-        with closing(sqlite3.connect(path)) as database:
-            entries += [(path.parts[-3], *row) for row in database.execute("SELECT * FROM entries")]
-    return entries
-
-
-def operate(home, site, *words):
-    command = [sys.executable, "-m", "fedfit_client", *words, "--home", str(home / "sites" / site)]
-    return subprocess.run(command, check=True, capture_output=True, text=True).stdout

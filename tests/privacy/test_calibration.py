@@ -6,8 +6,8 @@ import pytest
 from sklearn.metrics import roc_auc_score
 
 import fedfit
-from fedfit.tasks import validation
-from tests.privacy.people import consortium
+from fedfit.studies import validation
+from tests.privacy.people import consortium, refused
 
 TABLES = consortium(100, 100, 100)
 ALL = pd.concat(TABLES.values(), ignore_index=True)
@@ -29,8 +29,12 @@ def outcomes_shown(sites):
 def test_sharp_edges_would_show_outcomes_and_soft_ones_do_not(monkeypatch):
     with fedfit.rehearse(TABLES) as sites:
         assert not outcomes_shown(sites)
-        monkeypatch.setattr(validation, "ROWS_ON_A_STEP", 0)
+        steps = validation._steps
+        monkeypatch.setattr(validation, "_steps", lambda ask, moments, cell, on_a_step: steps(ask, moments, cell, 0))
         monkeypatch.setattr(validation, "WIDTHS", np.array([1e-9]))
+        with refused("steps"):
+            outcomes_shown(sites)
+    with fedfit.rehearse(TABLES, policy="open") as sites:
         assert outcomes_shown(sites)
 
 

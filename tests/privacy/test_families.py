@@ -6,28 +6,18 @@ import numpy as np
 import pytest
 
 import fedfit
-from tests.privacy.people import PATIENT, bindings, consortium, ledger, people, refused
+from tests.privacy.people import consortium, people, refused
 
 CV = {"penalty": "lasso", "lambda_": "cv"}
 COX = "Surv(bmi, ill) ~ x + strata(site)"
 
 
-def folds(home):
-    """Each site's distinct row sets, by their digests."""
-    return {(site, value) for site, _, kind, _, value, _ in ledger(home) if kind == "pooled"}
-
-
 def test_folds_repeat_in_one_home_and_do_not_follow_from_the_seed(tmp_path):
-    def run(home, seed):
+    def path(home, seed):
         with fedfit.rehearse(consortium(80, 80, 80), home=tmp_path / home) as sites:
-            fit = sites.fit("y ~ x + z", folds=4, seed=seed, **CV)
-        return fit.to_dict()["path"], folds(tmp_path / home)
+            return sites.fit("y ~ x + z", folds=4, seed=seed, **CV).to_dict()["path"]
 
-    (path, sets), again, (other_path, other_sets) = run("one", 1), run("one", 2), run("two", 1)
-    assert len(sets) == 3 * (1 + 4)
-    assert again == (path, sets)
-    assert len(sets & other_sets) == 3  # only all the rows
-    assert other_path != path
+    assert path("one", 1) == path("one", 2) != path("two", 1)
 
 
 def test_cells_are_judged_within_each_fold():
@@ -40,12 +30,12 @@ def test_cells_are_judged_within_each_fold():
 
 
 def test_folds_are_row_sets():
-    """Five rows hide each other in a total, but not once folds part them."""
+    """Twelve rows lie above the knot and hide each other, but folds part them."""
+    formula = "y ~ x + pmin(number, 1287)"
     with fedfit.rehearse({"a": people(300, 1)}) as sites:
-        sites.fit("y ~ x + z", folds=10, **CV)
-        assert sites.fit("y ~ x + z", subset="number >= 1005").n == 295
-        with refused("ledger", "the fold"):
-            sites.fit("y ~ x + z", subset="number >= 1005", folds=10, **CV)
+        assert sites.fit(formula, penalty="lasso", lambda_=0.1).n == 300
+        with refused("row sets", "`number > 1287, within a fold`"):
+            sites.fit(formula, folds=10, **CV)
 
 
 @pytest.mark.parametrize("tau", [0.1, 0.9])
@@ -58,7 +48,7 @@ def test_tails(tau):
         fit(consortium(99))
     assert fit(consortium(99), tau=0.5).n == fit(consortium(99), {"min_tail": 9}).n == 99
     assert fit(consortium(100)).n == 100
-    assert bindings(fit(consortium(40, 40, 40))) == [("abc", ["x", "y"])]
+    assert fit(consortium(40, 40, 40)).n == 120
     with refused("tails"):
         fit(consortium(33, 33, 33))
 
@@ -110,10 +100,10 @@ def test_events(early, coding):
 def test_events_are_judged_together():
     tables = {name: table.assign(ward=0) for name, table in consortium(40, 50, 60).items()}
     tables["c"] = late_events(tables["c"], 0)
-    with fedfit.rehearse(tables, policy=PATIENT) as sites:
+    with fedfit.rehearse(tables) as sites:
         with refused("events", "site c"):
             sites.fit(WARDS, family="cox", sites="b,c")
-        assert [group for group, _ in bindings(sites.fit(WARDS, family="cox"))] == ["ac"]
+        assert sites.fit(WARDS, family="cox").n == 150
     with fedfit.rehearse({name: late_events(table, 0) for name, table in tables.items()}) as sites, refused("events"):
         sites.fit(WARDS, family="cox")
 

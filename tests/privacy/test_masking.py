@@ -30,17 +30,19 @@ def other_request(request):
     request.compute.quantities.reverse()
 
 
-def other_roster(request):
-    del request.agreement.peers[-1]
-
-
-@pytest.mark.parametrize("change", [other_request, other_roster])
-def test_sites_sent_different_things_give_no_usable_total(tap, change):
-    passed = tap(lambda site, envelope: site == "a" and envelope.request.round == 2 and change(envelope.request))
+def test_sites_sent_different_things_give_no_usable_total(tap):
+    passed = tap(lambda site, sent: site == "a" and sent.request.round == 2 and other_request(sent.request))
     with fedfit.rehearse(consortium(30, 40, 50, 60)) as sites, pytest.raises(fedfit.FedfitError):
         sites.fit("y ~ x")
     assert len(first_sums(passed)) == 4
     assert np.abs(unmask(first_sums(passed), WIDE)).min() > 1e20
+
+
+def test_a_roster_with_a_site_left_out_is_not_answered(tap):
+    passed = tap(lambda site, sent: sent.request.agreement.peers and sent.request.agreement.peers.pop())
+    with fedfit.rehearse(consortium(30, 40, 50, 60)) as sites, pytest.raises(fedfit.BadInput, match="roster"):
+        sites.fit("y ~ x")
+    assert first_sums(passed) == []
 
 
 def test_a_site_will_not_answer_in_the_clear_what_it_accepted_as_masked(tap):

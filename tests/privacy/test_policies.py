@@ -1,22 +1,17 @@
-"""The named policies, policy files, and the operator's approval."""
-
-import time
+"""The named policies, and policy files."""
 
 import pytest
 
 import fedfit
-from fedfit_client.release.desk import Desk
 from fedfit_client.release.policy import NAMED, load_policy
-from fedfit_client.site import Site
+from fedfit_client.release.rules import RULES
 from fedfit_common.trust.certificates import Credentials
 from fedfit_common.wire.enrolment import CREDENTIALS
-from tests.privacy.people import consortium, ledger, people, refused, with_rare_level
+from tests.privacy.people import consortium, refused, with_rare_level
 
 
 def test_strict():
-    with fedfit.rehearse(consortium(30), policy="strict") as sites, refused("approval"):
-        sites.fit("y ~ x")
-    with fedfit.rehearse(consortium(30, 30, 14), policy={"base": "strict", "approve_every_study": False}) as sites:
+    with fedfit.rehearse(consortium(30, 30, 14), policy="strict") as sites:
         with refused("cells", "site c", "fewer than 5", "its policy says so"):
             sites.fit('y ~ factor(group, levels = c("p", "q", "r"))')
         assert sites.fit("y ~ group", sites="a,b").n == 60
@@ -44,7 +39,7 @@ def test_a_policy_file(tmp_path):
         ("min_cell = true", "whole number"),
         ("max_share = 90", "fraction"),
         ("rows_per_column = nan", "a number"),
-        ('ledger = "no"', "true or false"),
+        ('tripwire = "no"', "true or false"),
         ('methods = "newton"', "list of names"),
         ('peers = ["a"]', "a table"),
         ('base = "lax"', "`base` must be"),
@@ -57,9 +52,10 @@ def test_a_wrong_policy_file_is_an_error(tmp_path, text, words):
         load_policy("policy.toml", tmp_path)
 
 
-def test_the_manual_lists_every_key(request):
+def test_the_manual_lists_every_key_and_rule(request):
     manual = (request.config.rootpath / "docs" / "privacy.md").read_text()
     assert [key for key in vars(NAMED["standard"]) if f"| `{key}` |" not in manual] == []
+    assert [rule.name for rule in RULES if f"| `{rule.name}` |" not in manual] == []
 
 
 @pytest.mark.parametrize(("rule", "value"), [("methods", ["admm"]), ("analysts", ["someone"]), ("matrices", False)])
@@ -74,7 +70,6 @@ def test_pinned_peers(tmp_path):
     pins = {name: Credentials.load(tmp_path / "sites" / name / CREDENTIALS).holder.fingerprint for name in "abc"}
     with fedfit.rehearse(tables, policy={"peers": pins}, home=tmp_path) as sites, refused("peers", "`d`", "--sites"):
         sites.fit("ill ~ x", family="binomial")
-    assert ledger(tmp_path) == []  # d accepted its peers and answered, but no total could be opened
     with fedfit.rehearse(tables, policy={"peers": pins}, home=tmp_path) as sites:
         assert sites.fit("y ~ x", sites="a,b,c").masked
     pins["c"] = pins["a"]
@@ -82,22 +77,14 @@ def test_pinned_peers(tmp_path):
         sites.fit("y ~ x", sites="a,b,c")
 
 
-def test_an_operator_approves_or_denies_an_unusual_form(tmp_path, monkeypatch):
-    start = Site.__init__
-    monkeypatch.setattr(Site, "__init__", lambda *given, attended: start(*given, attended=True))
-
-    def decided(decision):
-        study, deadline = sites.submit("y ~ exp(x)"), time.monotonic() + 20
-        while not desk.pending():
-            assert time.monotonic() < deadline
-            time.sleep(0.01)
-        assert "exp(x): it is not a plain form" in desk.find(study).words
-        desk.decide(study, decision)
-        return sites.result(study)
-
-    with fedfit.rehearse({"a": people(60, 1)}, home=tmp_path) as sites:
-        desk = Desk(tmp_path / "sites" / "a")
-        assert decided("approved").n == 60
-        with refused("approval", "denied"):
-            decided("denied")
-        desk.close()
+def test_a_site_can_insist_on_masks():
+    with fedfit.rehearse(consortium(30, 30, 30, 30), policy={"min_sites": 4}) as sites:
+        assert sites.fit("y ~ x").masked
+        for formula, options in [
+            ("y ~ x", {"sites": "a,b,c"}),
+            ("y ~ x", {"subset": "number < 4000"}),
+            ("y ~ x", {"method": "csl"}),
+            ("y ~ x + site", {}),
+        ]:
+            with refused("min sites"):
+                sites.fit(formula, **options)

@@ -5,7 +5,7 @@ import pandas as pd
 import pytest
 
 import fedfit
-from tests.privacy.people import PATIENT, consortium, operate, people, refused
+from tests.privacy.people import consortium, people, refused
 
 
 def fit(table, formula, policy="standard", **options):
@@ -18,7 +18,7 @@ def marked(rows, value=1.0, rest=0.0):
 
 
 def test_rows():
-    with fedfit.rehearse(consortium(30, 30, 30), policy=PATIENT) as sites:
+    with fedfit.rehearse(consortium(30, 30, 30)) as sites:
         with refused("rows", "site a", "widen --subset", "--sites"):
             sites.fit("y ~ x", sites="a", subset="number < 1009")
         assert sites.fit("y ~ x", subset="number < 1009 | number >= 2000").n == 69
@@ -36,11 +36,10 @@ def test_rows():
     ],
 )
 def test_cells(formula, family, term):
-    policy = {"plain_forms_only": False}
     with refused("cells", f"`{term}"):
-        fit(marked(2), formula, policy, family=family)
-    assert fit(marked(3), formula, policy, family=family).n == 60
-    assert fit(marked(2), formula, policy | {"min_cell": 2}, family=family).n == 60
+        fit(marked(2), formula, family=family)
+    assert fit(marked(3), formula, family=family).n == 60
+    assert fit(marked(2), formula, {"min_cell": 2}, family=family).n == 60
 
 
 def test_cells_of_an_interaction():
@@ -90,26 +89,65 @@ def test_share():
 
 def test_cut_points():
     with fedfit.rehearse({"a": people(60, 1)}) as sites:
-        with refused("ledger", "`number > 1057`", "another cut point"):
+        with refused("row sets", "`number > 1057`", "another cut point"):
             sites.fit("y ~ pmin(number, 1057)")
         assert sites.fit("y ~ pmin(number, 1056)").n == 60
 
 
-def test_the_ledger_and_its_remedies():
-    table = people(60, 1)
-    table.loc[:1, "z"] = np.nan
-    with fedfit.rehearse({"a": table}) as sites:
-        sites.fit("y ~ x + z")
-        with refused("ledger", "--complete"):
-            sites.fit("y ~ x")
-        assert sites.fit("y ~ x", complete="z").n == 58
-    with fedfit.rehearse({"a": table}) as sites:
-        sites.fit("y ~ x")
-        with refused("ledger", "differ from them by at least 3 rows"):
-            sites.fit("y ~ x + z")
-        assert sites.fit("y ~ x + z", subset="number != 1030").n == 57
-    with fedfit.rehearse({"a": table}, policy={"ledger": False}) as sites:
-        assert [sites.fit(formula).n for formula in ("y ~ x", "y ~ z")] == [60, 58]
+def test_a_cut_point_beside_its_column_would_give_the_oldest_patients_value():
+    tables = {name: table.assign(age=table.bmi + 50) for name, table in consortium(40, 40, 40).items()}
+    tables["b"].loc[7, ["age", "y"]] = 93, 12.345
+    with fedfit.rehearse(tables, policy="open") as sites:
+        oldest = sites.fit("y ~ age + pmin(age, 90)").predict(pd.DataFrame({"age": [93]}))
+    assert oldest.prediction[0] == pytest.approx(12.345)
+    with fedfit.rehearse(tables) as sites, refused("row sets", "site b", "`age > 90`"):
+        sites.fit("y ~ age + pmin(age, 90)")
+
+
+def test_cut_points_are_judged_together():
+    with fedfit.rehearse({"a": people(60, 1)}) as sites:
+        with refused("row sets", "`number > 1031`"):
+            sites.fit("y ~ I(number > 1030) + I(number > 1031)")
+        assert sites.fit("y ~ I(number > 1030) + I(number > 1033)").n == 60
+
+
+def test_a_rare_value_is_a_cell_once_the_columns_tell_it_apart():
+    tables = {name: table.assign(code=np.resize([2, 3], 60)) for name, table in consortium(60, 60, 60).items()}
+    tables["b"].loc[6, ["code", "y"]] = 1, 12.345
+    with fedfit.rehearse(tables, policy="open") as sites:
+        rare = sites.fit("y ~ code + I(code^2)").predict(pd.DataFrame({"code": [1]}))
+    assert rare.prediction[0] == pytest.approx(12.345)
+    with fedfit.rehearse(tables) as sites:
+        assert sites.fit("y ~ code").n == 180
+        with refused("cells", "site b", "`code`"):
+            sites.fit("y ~ code + I(code^2)")
+
+
+def test_different_rare_values_do_not_hide_each_other():
+    tables = consortium(60, 60, 60)
+    for table, rare in zip(tables.values(), (1, 4, 4), strict=True):
+        table["code"] = [rare, *np.resize([2, 3], 59)]
+    with fedfit.rehearse(tables) as sites, refused("cells", "`code`"):
+        sites.fit("y ~ code + I(code^2) + I(code^3)")
+
+
+def test_rules_count_people_where_a_table_says_who_is_who(tmp_path):
+    table = people(60, 1).assign(who=np.repeat(np.arange(12), 5), mark=[1] * 10 + [0] * 50)
+    table.to_csv(tmp_path / "a.csv", index=False)
+    with fedfit.rehearse(tmp_path) as sites:
+        assert sites.fit("y ~ mark").n == 60
+    (tmp_path / "a.toml").write_text('columns = ["y", "mark", "number"]\nperson = "who"')
+    with fedfit.rehearse(tmp_path) as sites:
+        assert sites.fit("y ~ 1").n == 60
+        for rule, formula, subset in [
+            ("cells", "y ~ mark", None),
+            ("rows", "y ~ 1", "number < 1045"),
+            ("row sets", "y ~ pmin(number, 1049)", None),
+        ]:
+            with refused(rule):
+                sites.fit(formula, subset=subset)
+        with pytest.raises(fedfit.BadInput, match="no column `who`"):
+            sites.fit("y ~ who")
 
 
 def test_a_rare_level_is_never_named(tap):
@@ -151,23 +189,6 @@ def test_only_listed_columns_are_served(tmp_path):
                 sites.fit("y ~ x", **options)
 
 
-def test_plain_forms():
-    with fedfit.rehearse(consortium(60, 60, 60)) as sites:
-        for term in (
-            "log(bmi) + sqrt(bmi) + I(x^2) + I(x^3) + log1p(visits)",
-            "I(x / bmi) + I(x + 2 * z) + x:z + offset(log(bmi))",
-            "cut(bmi, c(0, 25, 30, 99)) + I(x > 0) + pmax(z, 0)",
-            "ns(bmi, knots = c(25, 30), Boundary.knots = c(20, 36))",
-        ):
-            assert sites.fit(f"y ~ {term}").n == 180
-        for term in ("I(x^4)", "exp(x)", "I(x * z)", "I(x > 0 & z > 0)", "offset(abs(x))"):
-            with refused("plain forms", "operator"):
-                sites.fit(f"y ~ {term}")
-        with refused("plain forms", "`x > z`"):
-            sites.fit("y ~ x", subset="x > z")
-        assert sites.fit("y ~ x").n == 180  # none of those depended on the data, so none was counted
-
-
 def test_the_tripwire_refuses_a_steep_offset():
     formula = "visits ~ offset(3 * x)"
     with refused("tripwire", "check the offset"):
@@ -189,34 +210,23 @@ def test_the_round_cap():
         fit(people(60, 1), "ill ~ x", {"max_rounds": rounds - 1}, family="binomial")
 
 
-def test_refusals_and_errors_are_counted_until_forgiven(tmp_path):
-    with fedfit.rehearse({"a": marked(2)}, home=tmp_path) as sites:
-        for _ in range(2):
+def test_refusals_are_not_held_against_an_analyst():
+    with fedfit.rehearse({"a": marked(2)}) as sites:
+        for _ in range(12):
             with refused("cells"):
                 sites.fit("y ~ mark")
-        with pytest.raises(fedfit.BadInput, match="no column"):
-            sites.fit("y ~ typo")
-        assert sites.fit("y ~ x").n == 60
-        with pytest.raises(fedfit.BadInput, match="infinite or undefined"):
-            sites.fit("y ~ log(x)")
-    with fedfit.rehearse({"a": marked(2)}, home=tmp_path) as sites:
-        with refused("refusals", "`operator`", "fedfit-site forgive"):
-            sites.fit("y ~ x")
-        assert "Cleared 3" in operate(tmp_path, "a", "forgive", "operator")
         assert sites.fit("y ~ x").n == 60
 
 
-def test_a_paper_runs_under_one_cohort():
+@pytest.mark.parametrize("order", [1, -1])
+def test_a_paper_runs_in_any_order_on_rows_that_differ_by_a_few(order):
     tables = consortium(300, 290, 120, 200)
-    for seed, table in enumerate(tables.values()):
-        table.loc[seed, "z"] = table.loc[10 + seed, "visits"] = np.nan
+    tables["a"].loc[0, "z"] = tables["b"].loc[:1, "visits"] = np.nan
     terms = ["x", "bmi", "group", "z", "visits", "x:group", "site", "I(bmi^2)"]
     subsets = ["bmi > 25", "bmi <= 25", "bmi > 34.5", "x > 0", "x > 0 & bmi > 30", 'group == "p"', "visits == 0"]
+    studies = [(terms[:count], "x > -9") for count in range(1, 9)] + [(["x", "z"], each) for each in subsets]
+    rows = pd.concat(tables.values())
     with fedfit.rehearse(tables) as sites:
-        options = {"family": "binomial", "complete": "z,visits"}
-        for count in range(1, len(terms) + 1):
-            assert sites.fit(f"ill ~ {' + '.join(terms[:count])}", **options).n == 902
-        cohort = pd.concat(tables.values()).dropna()
-        for subset in subsets:
-            assert sites.fit("ill ~ x + z", subset=subset, **options).n == len(cohort.query(subset))
-        assert sites.fit("ill ~ site * x", **options).n == 902
+        for used, subset in studies[::order]:
+            expected = rows.query(subset).dropna(subset=[each for each in used if each in rows])
+            assert sites.fit(f"ill ~ {' + '.join(used)}", subset=subset, family="binomial").n == len(expected)

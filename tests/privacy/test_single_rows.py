@@ -8,6 +8,7 @@ import fedfit
 from fedfit.coordinator.rounds import Rounds
 from fedfit_client.statistics import median_search
 from fedfit_common.maths import huber
+from fedfit_common.statistics import STATISTICS
 from fedfit_common.wire.arrays import decode, encode
 from fedfit_common.wire.v1.optimisers_pb2 import QuantileSplit
 from fedfit_common.wire.v1.rounds_pb2 import ENCODING_MASKED_256
@@ -22,11 +23,12 @@ FORMULA, COLUMNS = "y ~ x + z + bmi", ["x", "z", "bmi"]
 @pytest.fixture
 def totals(monkeypatch):
     """Lists (statistic, totals, basis) as the coordinator reads them."""
-    seen, honest = [], Rounds.sum
+    seen, bases, honest = [], {}, Rounds.sum
 
-    def watched(rounds, statistic, shapes):
-        found = honest(rounds, statistic, shapes)
-        seen.append((statistic, {name: each.copy() for name, each in found.items()}, rounds._basis))
+    def watched(rounds, statistic, wanted):
+        bases[rounds] = rounds._basis or bases.get(rounds)
+        found = honest(rounds, statistic, wanted)
+        seen.append((statistic, {name: each.copy() for name, each in found.items()}, bases[rounds]))
         return found
 
     monkeypatch.setattr(Rounds, "sum", watched)
@@ -56,8 +58,8 @@ def test_quantile_admm_shows_rows_so_a_site_must_allow_it(totals, published):
 
 def test_nor_does_it_run_under_another_name(depart):
     split = Statistic(quantile_split=QuantileSplit(coefficients=encode([0.0] * 4), rho=1))
-    depart(lambda federation, problem: federation.sum(split, {"gradient": (4,)}))
-    with fedfit.rehearse(TABLES) as sites, refused("quantile admm"):
+    depart(lambda federation, problem: federation.sum(split, ["gradient"]))
+    with fedfit.rehearse(TABLES) as sites, refused("statistics", "`quantile_split`"):
         sites.fit(FORMULA)
 
 
@@ -103,6 +105,7 @@ def test_hubers_search_shows_only_the_median(totals, tap, monkeypatch, names):
 
 
 def test_a_search_in_the_clear_is_refused(monkeypatch):
-    monkeypatch.setattr("fedfit.coordinator.rounds.always_masked", lambda statistic: False)
+    unmasked = {name: each._replace(always_masked=False) for name, each in STATISTICS.items()}
+    monkeypatch.setattr("fedfit.coordinator.rounds.STATISTICS", unmasked)
     with fedfit.rehearse(TABLES) as sites, refused("masks"):
         sites.fit(FORMULA, family="huber", sites="a,b")

@@ -1,97 +1,57 @@
-"""Sites that do not pass alone: judging on pooled counts, and the bindings that follow."""
+"""Sites that do not pass alone: masked sums are judged on the pooled rows, and a site's own on its own."""
 
 import numpy as np
+import pandas as pd
 import pytest
 
 import fedfit
-from fedfit_common.wire.v1.rounds_pb2 import Needs
-from tests.privacy.people import PATIENT, bindings, consortium, ledger, operate, refused, with_rare_level
+from tests.privacy.people import consortium, refused, with_rare_level
 
 
-def test_a_site_is_bound_to_its_smallest_partner_and_others_come_and_go():
+@pytest.mark.parametrize("rosters", [("a,b,c,d,e", "a,b,c", "a,c,e", "a"), ("a", "a,c,e", "a,b,c", "a,b,c,d,e")])
+def test_any_roster_runs_in_any_order(rosters):
     with fedfit.rehearse(with_rare_level(50, 20, 60, 70, 40)) as sites:
-        assert bindings(sites.fit("y ~ group")) == [("be", ["group"])]
-        for roster in ("a,b,e", "b,c,d,e", "a,c,d", "a"):
+        for roster in rosters:
             assert sites.fit("y ~ group", sites=roster).to_dict()["sites"] == roster.split(",")
-        for roster in ("a,b,c", "a,c,e", "b,e"):
-            with refused("binding", "b, e", "`group`", "--sites"):
-                sites.fit("y ~ group", sites=roster)
-        assert sites.fit("y ~ x", sites="a,b,c").n == 130
 
 
-def test_a_site_takes_more_partners_when_one_is_not_enough():
-    with fedfit.rehearse(consortium(4, 4, 4, 4)) as sites:
-        assert bindings(sites.fit("y ~ x")) == [("abcd", ["x", "y"])]
-
-
-def test_a_rare_value_that_counts_cannot_place_binds_the_whole_pool():
-    tables = consortium(30, 30, 30, 30)
-    tables["d"]["z"] = [1.0] * 2 + [0.0] * 28
+def test_sites_that_are_all_too_small_pass_together():
+    tables = consortium(4, 4, 4, 4)
     with fedfit.rehearse(tables) as sites:
-        assert bindings(sites.fit("y ~ z")) == [("abcd", ["z"])]
+        assert sites.fit("y ~ 1").coefficients[0].estimate == pytest.approx(pd.concat(tables).y.mean())
 
 
-def test_a_bound_site_must_keep_rows():
-    with fedfit.rehearse(consortium(30, 40, 50, 1)) as sites:
+def test_a_subgroup_that_empties_sites():
+    with fedfit.rehearse(consortium(30, 40, 50, 5, 8)) as sites:
         sites.fit("y ~ x")
-        with refused("binding", "rows left at each"):
-            sites.fit("y ~ x", subset="number < 4000")
+        fit = sites.fit("y ~ x", subset="number < 4000")
+    assert (fit.n, fit.masked, fit.to_dict()["sites_without_rows"]) == (120, True, ["d", "e"])
 
 
-def test_a_reopened_study_binds_no_more_than_it_needs():
-    """A declared level with no rows makes the coordinator open the study again."""
-    formula = 'y ~ factor(group, levels = c("p", "q", "r", "unused"))'
-    with fedfit.rehearse(with_rare_level(50, 20, 60, 40)) as sites:
-        assert bindings(sites.fit(formula)) == [("bd", ["group"])]
-        assert sites.fit(formula, sites="a").n == 50
+def test_a_level_that_only_a_small_site_has_is_added_without_its_name(tap):
+    tables, passed = consortium(50, 60, 40, 8), tap()
+    tables["d"]["group"] = ["own"] * 4 + ["p"] * 4
+    with fedfit.rehearse(tables) as sites:
+        assert "groupp" in sites.fit("y ~ group").terms  # so "own" is the reference
+    openings = [reply for site, _, reply in passed if site == "d" and reply.HasField("opened")]
+    assert openings and not any(b"own" in each.SerializeToString() for each in openings)
 
 
-def test_a_partner_that_keeps_no_row_sets_still_keeps_its_binding():
-    with fedfit.rehearse(with_rare_level(50, 20, 60, 40), policy={"ledger": False}) as sites:
-        sites.fit("y ~ group")
-        with refused("binding"):
-            sites.fit("y ~ group", sites="a,b,c")
-
-
-def test_lifting_a_binding(tmp_path):
-    with fedfit.rehearse(with_rare_level(50, 20, 60, 40), home=tmp_path) as sites:
-        sites.fit("y ~ group")
-    with fedfit.rehearse(with_rare_level(50, 20, 60, 40), home=tmp_path) as sites:
-        with refused("binding", "site b"):
-            sites.fit("y ~ group", sites="a,b,c")
-        operate(tmp_path, "b", "lift")
-        assert sites.fit("y ~ group", sites="a,b,c").n == 130
-    assert "lifted" in operate(tmp_path, "b", "audit", "show").lower()
-
-
-def test_lifting_lets_a_small_site_join_later(tmp_path):
-    with fedfit.rehearse(with_rare_level(50, 20, 60, 40), home=tmp_path) as sites:
-        sites.fit("y ~ group", sites="a,b,c")
-        with refused("cells", "site d", "operators of a, b, c", "fedfit-site lift"):
-            sites.fit("y ~ group")
-        for site in "abc":
-            operate(tmp_path, site, "lift")
-        assert bindings(sites.fit("y ~ group")) == [("bd", ["group"])]
-
-
-def test_a_dry_run_shows_a_binding_and_records_nothing(tmp_path, tap):
+def test_a_dry_run_releases_no_sum(tap):
     passed = tap()
-    with fedfit.rehearse(with_rare_level(50, 20, 60, 40), home=tmp_path) as sites:
-        for _ in range(4):
-            assert bindings(sites.fit("y ~ group", dry_run=True)) == [("bd", ["group"])]
-    assert ledger(tmp_path) == []
-    assert {reply.WhichOneof("kind") for _, _, reply in passed} == {"opened", "accepted"}
+    with fedfit.rehearse(with_rare_level(50, 20, 60, 40)) as sites:
+        assert sites.fit("y ~ group", dry_run=True).to_dict()["terms"] == ["(Intercept)", "groupq", "groupr"]
+    assert not any(request.HasField("compute") for _, request, _ in passed)
 
 
 @pytest.mark.parametrize(
     ("formula", "rule"), [("y ~ mark", "cells"), ("y ~ factor(mark)", "level names"), ("ill ~ huge", "share")]
 )
-def test_a_refused_study_leaves_nothing_in_any_ledger(tmp_path, formula, rule):
+def test_what_is_rare_in_the_pool_is_refused(formula, rule):
     tables = {name: table.assign(mark=0.0, huge=table.x) for name, table in consortium(30, 30, 30).items()}
     tables["c"].loc[0, ["mark", "huge"]] = 1, 1e4
-    with fedfit.rehearse(tables, home=tmp_path) as sites, refused(rule, "site c"):
+    with fedfit.rehearse(tables) as sites, refused(rule, "site c"):
         sites.fit(formula, family="binomial" if formula.startswith("ill") else None)
-    assert ledger(tmp_path) == []
 
 
 def test_two_sites_are_unmasked_and_judged_alone():
@@ -102,24 +62,31 @@ def test_two_sites_are_unmasked_and_judged_alone():
         assert sites.fit("z ~ group").to_dict()["masked"] is True
 
 
-def test_a_method_that_shows_each_site_is_judged_alone(depart):
-    depart(needs=Needs(matrices=True, each=True))
+def test_a_method_that_shows_each_site_is_judged_alone():
     with fedfit.rehearse(with_rare_level(50, 60, 40)) as sites, refused("cells", "judged alone", "--method newton"):
-        sites.fit("y ~ group")
+        sites.fit("y ~ group", simultaneous="k-grad")
 
 
 def test_a_term_that_crosses_site_is_judged_alone():
-    tables = with_rare_level(50, 60, 40)
-    tables["c"].loc[:1, "z"] = tables["a"].loc[:4, "z"] = np.nan
-    with fedfit.rehearse(tables, policy=PATIENT) as sites:
-        with refused("cells", "site c", "crosses `site`"):
+    with fedfit.rehearse(with_rare_level(50, 60, 40)) as sites:
+        with refused("cells", "site c", "a `site` term"):
             sites.fit("y ~ site * group")
-        with refused("ledger", "`number > 1047`"):
+        with refused("row sets", "`number > 1047`"):
             sites.fit("y ~ site:pmax(number, 1047)")
         assert sites.fit("y ~ site * x").n == 150
-        assert sites.fit("y ~ site + group").n == 150
-        with refused("ledger", "site c"):
-            sites.fit("y ~ site * z")
+    with fedfit.rehearse(consortium(50, 60, 40, 8)) as sites, refused("rows", "site d"):
+        sites.fit("y ~ site * x")
+
+
+def test_a_sites_intercept_shows_its_cells_so_they_are_judged_alone():
+    with fedfit.rehearse(with_rare_level(50, 60, 40)) as sites, refused("cells", "site c", "a `site` term"):
+        sites.fit("y ~ site + group")
+    tables = consortium(50, 60, 40, 8)
+    tables["d"]["ill"] = np.arange(8) == 0
+    with fedfit.rehearse({name: table.astype({"ill": float}) for name, table in tables.items()}) as sites:
+        with refused("cells", "site d", "`ill`"):
+            sites.fit("ill ~ site + x", family="binomial")
+        assert sites.fit("y ~ site + x").n == 158
 
 
 def test_a_site_with_nearly_all_the_rows_cannot_hide_the_rest():

@@ -9,6 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fedfit_client.design.frame import Frame, read_frame
+from fedfit_client.design.people import Headcount, People
 from fedfit_client.tables import Table
 from fedfit_common.columns import Codes, Column, Flags, Labels, Numbers
 from fedfit_common.errors import BadInput
@@ -25,6 +26,7 @@ from fedfit_common.wire.v1.analysis_pb2 import (
 
 MOST_CELLS = 1_000_000
 MOST_CUTS = 200
+MOST_ROW_SETS = 1000
 # Stands for any value of a number that takes more than two.
 MANY = "*"
 
@@ -38,10 +40,13 @@ class Cohort:
     model: Model
     site: str
     rows: int = 0
+    # The person behind each row used, if the table says. `size`, `cells` and `values` then count people.
+    people: People | None = None
+    size: int = 0
     dropped: int = 0
     # The rows used in each of the table's parts.
     part_rows: list[int] = field(default_factory=list)
-    # A bit for each row of the table: the rows used, then those on the true side of each cut, then each fold's.
+    # A bit for each row of the table: the rows used, then those on the true side of each cut; then the same by fold.
     row_sets: list[Bits] = field(default_factory=list)
     # The variables that are factors, and whether each is logical.
     factors: dict[int, bool] = field(default_factory=dict)
@@ -78,16 +83,18 @@ class Cohort:
         return found
 
 
-def survey(table: Table, model: Model, site: str, secret: int = 0) -> Cohort:
+def gather_cohort(table: Table, model: Model, site: str, secret: int = 0, people: People | None = None) -> Cohort:
     """`secret` decides the folds. It is the same for every study, so that repeating one makes no new row sets."""
     if len(model.cuts) > MOST_CUTS:
         raise BadInput(f"The formula has more than {MOST_CUTS} cut points and knots. Use fewer.")
+    if (sets := (1 + len(model.cuts)) * (1 + model.folds)) > MOST_ROW_SETS:
+        raise BadInput(f"The folds and cut points make more than {MOST_ROW_SETS:,} sets of rows. Use fewer --folds.")
     groups = [*((index,) for index in range(len(model.variables))), *model.terms.terms]
-    cohort = Cohort(table, model, site, cells={group: Counter() for group in groups})
-    cohort.row_sets = [np.zeros((table.rows + 7) // 8, np.uint8) for _ in range(1 + len(model.cuts) + model.folds)]
-    cohort.fold_cells = [{group: Counter() for group in groups} for _ in range(model.folds)]
-    cohort.values = {index: Counter() for index in range(len(model.terms.variables))}
-    folds = [np.zeros(0, np.uint8)]
+    cohort = Cohort(table, model, site)
+    cohort.row_sets = [np.zeros((table.rows + 7) // 8, np.uint8) for _ in range(sets)]
+    cells, *fold_cells = ({group: Headcount[tuple[str, ...]]() for group in groups} for _ in range(1 + model.folds))
+    values = {index: Headcount[str]() for index in range(len(model.terms.variables))}
+    folds, used = [np.zeros(0, np.uint8)], [np.zeros(0, np.intp)]
     for part in table.parts:
         frame = read_frame(part, model, site)
         cohort.dropped += frame.dropped
@@ -95,30 +102,36 @@ def survey(table: Table, model: Model, site: str, secret: int = 0) -> Cohort:
         if not frame.rows:
             continue
         cohort.rows += frame.rows
-        _set_bits(cohort.row_sets[0], part.start, frame.used)
-        for bits, cut in zip(cohort.row_sets[1:], model.cuts, strict=False):
-            side = evaluate(cut, frame.columns, frame.rows)
-            assert isinstance(side, Numbers)
-            chosen = frame.used.copy()
-            chosen[frame.used] = side.values == 1
-            _set_bits(bits, part.start, chosen)
+        chosen = sides = [frame.used, *(_true_side(cut, frame) for cut in model.cuts)]
+        here = None
+        if people is not None:
+            used.append(here := people[part.start : part.start + part.rows][frame.used])
         labels = _labels(cohort, frame)
-        _count_cells(cohort, cohort.cells, labels, frame.rows)
-        _count_values(cohort, frame, labels)
+        _count_cells(model, cells, labels, frame.rows, here)
+        _count_values(cohort, values, frame, labels, here)
         if model.folds:
             fold = np.random.default_rng([secret, part.start]).integers(1, model.folds + 1, part.rows, np.uint8)
             folds.append(fold[frame.used])
-            for number, (bits, cells) in enumerate(
-                zip(cohort.row_sets[-model.folds :], cohort.fold_cells, strict=True), 1
-            ):
-                _set_bits(bits, part.start, frame.used & (fold == number))
+            for number, counts in enumerate(fold_cells, 1):
+                chosen = [*chosen, *(side & (fold == number) for side in sides)]
                 inside = folds[-1] == number
-                _count_cells(cohort, cells, [each and each.take(inside) for each in labels], int(inside.sum()))
-    for index, counts in cohort.values.items():  # from the parts in which it had no more than two
-        counts.update({label: count for (label,), count in cohort.cells[index,].items() if label != MANY})
-    cohort.values = {index: each for index, each in cohort.values.items() if len(each) <= FEW_VALUES}
+                within = [each and each.take(inside) for each in labels]
+                _count_cells(model, counts, within, int(inside.sum()), None if here is None else here[inside])
+        for bits, rows in zip(cohort.row_sets, chosen, strict=True):
+            _set_bits(bits, part.start, rows)
+    cohort.cells, *cohort.fold_cells = ({k: v.counts() for k, v in each.items()} for each in (cells, *fold_cells))
+    cohort.values = {index: each.counts() for index, each in values.items() if len(each) <= FEW_VALUES}
     cohort.folds = np.concatenate(folds) if model.folds else None
+    cohort.people = None if people is None else np.concatenate(used)
+    cohort.size = cohort.rows if cohort.people is None else len(np.unique(cohort.people))
     return cohort
+
+
+def _true_side(cut: Expr, frame: Frame) -> Flags:
+    side, chosen = evaluate(cut, frame.columns, frame.rows), frame.used.copy()
+    assert isinstance(side, Numbers)
+    chosen[frame.used] = side.values == 1
+    return chosen
 
 
 def as_factor(value: Column) -> Labels | None:
@@ -162,45 +175,64 @@ def number_behind(variable: Expr) -> Expr:
     return inputs(inner)[0] if isinstance(inner, Call) and inner.function == "ns" else variable
 
 
-def _count_values(cohort: Cohort, frame: Frame, labels: Sequence[Labels | None]) -> None:
-    for index, counts in list(cohort.values.items()):
+def _count_values(
+    cohort: Cohort,
+    values: dict[int, Headcount[str]],
+    frame: Frame,
+    labels: Sequence[Labels | None],
+    people: People | None,
+) -> None:
+    for index, counts in list(values.items()):
         if index in cohort.factors:
-            del cohort.values[index]
-        elif labels[index] is None:
+            few = None
+        elif (few := labels[index]) is None:
             number = number_behind(cohort.model.variables[index])
-            column = frame.values.get(number) or evaluate(number, frame.columns, frame.rows)
-            assert isinstance(column, Numbers)
-            x = column.values
-            # A glance at the first rows settles most columns.
-            few = x.ndim == 1 and len(set(x[:64].tolist())) <= FEW_VALUES
-            if few and len((found := np.unique_counts(x)).values) <= FEW_VALUES:
-                counts.update({repr(float(value) + 0.0): int(count) for value, count in zip(*found, strict=True)})
-            else:
-                del cohort.values[index]
+            few = few_values(frame.values.get(number) or evaluate(number, frame.columns, frame.rows))
+        if few is None:
+            del values[index]
+        else:
+            count_levels(counts, few, people)
 
 
-def _count_cells(cohort: Cohort, cells: Cells, labels: Sequence[Labels | None], rows: int) -> None:
-    for group, counts in cells.items():
-        sizes = [len(each.levels) if (each := labels[index]) else 1 for index in group]
+def few_values(column: Column) -> Labels | None:
+    assert isinstance(column, Numbers)
+    x = column.values
+    if x.ndim > 1 or len(set(x[:64].tolist())) > FEW_VALUES:  # a glance at the first rows settles most columns
+        return None
+    if len(distinct := np.unique(x)) > FEW_VALUES:
+        return None
+    return Labels(np.searchsorted(distinct, x).astype(np.int32), tuple(repr(each + 0.0) for each in distinct.tolist()))
+
+
+def count_levels(counts: Headcount[str], labels: Labels, people: People | None) -> None:
+    rows = np.bincount(labels.codes)
+    filled = np.flatnonzero(rows)
+    counts.add([labels.levels[code] for code in filled], rows[filled].tolist(), labels.codes, people)
+
+
+def _count_cells(
+    model: Model,
+    cells: dict[tuple[int, ...], Headcount[tuple[str, ...]]],
+    labels: Sequence[Labels | None],
+    rows: int,
+    people: People | None,
+) -> None:
+    for group, counts in cells.items() if rows else ():
+        crossed = [labels[index] for index in group]
+        sizes = [len(each.levels) if each else 1 for each in crossed]
         if math.prod(sizes) > MOST_CELLS:
-            name = ":".join(render(cohort.model.variables[index]) for index in group)
+            name = ":".join(render(model.variables[index]) for index in group)
             raise BadInput(f"`{name}` has more than {MOST_CELLS:,} cells. Merge levels, or leave the term out.")
-        counts.update(_crossed([labels[index] for index in group], sizes, rows))
-
-
-def _crossed(labels: Sequence[Labels | None], sizes: Sequence[int], rows: int) -> dict[tuple[str, ...], int]:
-    if not any(labels):
-        return {(MANY,) * len(labels): rows}
-    cell = np.zeros(rows, np.intp)
-    for each in filter(None, labels):
-        cell = cell * len(each.levels) + each.codes
-    counts = np.bincount(cell)
-    filled = np.flatnonzero(counts)
-    places = zip(*np.unravel_index(filled, sizes), strict=True)
-    return {
-        tuple(each.levels[code] if each else MANY for each, code in zip(labels, place, strict=True)): int(count)
-        for place, count in zip(places, counts[filled], strict=True)
-    }
+        cell = np.broadcast_to(np.intp(0), rows)
+        for each in filter(None, crossed):
+            cell = cell * len(each.levels) + each.codes
+        in_cell = np.bincount(cell) if any(crossed) else np.array([rows])
+        filled = np.flatnonzero(in_cell)
+        keys = [
+            tuple(each.levels[code] if each else MANY for each, code in zip(crossed, place, strict=True))
+            for place in zip(*np.unravel_index(filled, sizes), strict=True)
+        ]
+        counts.add(keys, in_cell[filled].tolist(), cell, people)
 
 
 def _set_bits(bits: Bits, start: int, chosen: Flags) -> None:

@@ -21,7 +21,7 @@ Shard = tuple[int, Callable[[], Iterator[Block]]]
 DEFAULT_MEMORY = 2 * 2**30
 # Reading and evaluating one part can take this much, beyond the blocks that are kept.
 WORKING_MEMORY = 256 * 2**20
-# Python and its libraries, the sample of rows, and the ledger's bitmaps.
+# Python and its libraries, the sample of rows, and the row sets' bitmaps.
 BASE_MEMORY = 224 * 2**20
 TASK_BYTES = 2**24
 CORES = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1

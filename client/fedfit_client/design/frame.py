@@ -61,7 +61,7 @@ def read_frame(part: Part, model: Model, site: str) -> Frame:
         used[used] = counted
         columns = {name: column.take(counted) for name, column in columns.items()}
         values = {each: value.take(counted) for each, value in values.items()}
-        # With a subset, this count would describe a row set that the ledger never sees.
+        # With a subset, this count would describe a row set that no rule judges.
         frame = Frame(used, dropped + (0 if model.subset else int(np.count_nonzero(~counted))), columns, values)
     for each, value in values.items():
         if isinstance(value, Numbers) and not isinstance(each, Name) and not np.isfinite(value.values).all():

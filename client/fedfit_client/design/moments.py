@@ -2,8 +2,10 @@
 
 import operator
 from dataclasses import dataclass, replace
+from functools import partial
 
 import numpy as np
+from numpy.typing import NDArray
 
 from fedfit_client.design.block import Block
 from fedfit_client.design.matrix import Matrix
@@ -14,6 +16,8 @@ from fedfit_common.maths.basis import Basis
 from fedfit_common.maths.cox import Cox
 
 OUTCOME, OFFSET, ONES = -3, -2, -1
+NEGLIGIBLE = 0.01
+COLUMNS_AT_ONCE = 16
 
 
 @dataclass(frozen=True)
@@ -22,7 +26,7 @@ class Moments:
 
     weight: float
     mean: Floats
-    # Row 0 is about the mean and row 1 about zero: the sum of w x^2, and its largest term.
+    # Row 0 is about the mean and row 1 about zero: the sum of w x^2, and the most that one person gives.
     squares: Floats
     largest: Floats
     # The rows in each of the outcome's classes.
@@ -76,11 +80,31 @@ def measure(matrix: Matrix) -> Moments:
     found = rows.fold(spread, lambda a, b: np.concatenate([a[:1] + b[:1], np.maximum(a[1:], b[1:])]))[:, order]
     mean = inner_mean[order] + shift
     squares = np.stack([found[0], found[0] + weight * mean**2])
+    largest = found[1:] if matrix.cohort.people is None else _largest_by_person(rows, mean, squares, found[1:])
     if isinstance(loss := matrix.cohort.model.loss, Cox):
         sets = RiskSets(replace(rows, basis=replace(rows.basis, kept=rows.basis.kept[:1])), loss)  # one column will do
         deviance = 2 * float(total(sets.strata, np.zeros(1), with_offset=False)["loss"])
-        return Moments(weight, mean, squares, found[1:], np.array([sets.informative_events()]), abs(deviance))
-    return Moments(weight, mean, squares, found[1:], totals[matrix.width + 2 :], _null_deviance(rows, mean[OUTCOME]))
+        return Moments(weight, mean, squares, largest, np.array([sets.informative_events()]), abs(deviance))
+    return Moments(weight, mean, squares, largest, totals[matrix.width + 2 :], _null_deviance(rows, mean[OUTCOME]))
+
+
+def _largest_by_person(rows: Rows, mean: Floats, squares: Floats, by_row: Floats) -> Floats:
+    """A bound will do where it is a negligible share of the sum."""
+    people = rows.matrix.cohort.people
+    assert people is not None
+    largest, count = by_row * np.bincount(people).max(), people.max() + 1
+    doubtful = np.flatnonzero((largest > NEGLIGIBLE * squares).any(axis=0))
+
+    def totals(columns: NDArray[np.intp], block: Block) -> Floats:
+        ones = np.ones_like(block.y)
+        x = np.vstack([rows.columns(block), block.y, 0 * ones if block.offset is None else block.offset, ones])[columns]
+        terms = block.weight * np.stack([x - mean[columns, None], x]) ** 2
+        return np.array([[np.bincount(people[block.span], each, count) for each in about] for about in terms])
+
+    for start in range(0, len(doubtful), COLUMNS_AT_ONCE):
+        some = doubtful[start : start + COLUMNS_AT_ONCE]
+        largest[:, some] = rows.fold(partial(totals, some), operator.add).max(axis=-1)
+    return np.asarray(largest)
 
 
 def _null_deviance(rows: Rows, mean: float) -> float:

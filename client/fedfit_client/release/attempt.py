@@ -1,225 +1,172 @@
-"""One attempt at one study, from this site's side: a reply to each request in turn."""
+"""One attempt at one study, from this site's side: its grant, and each stage that the coordinator opens."""
 
-import hmac
-import os
-import time
-from collections.abc import Iterable
-from dataclasses import dataclass, field
+from collections.abc import Iterable, Mapping, Sequence
 
-import numpy as np
-
-from fedfit_client import statistics
-from fedfit_client.design.moments import OUTCOME
-from fedfit_client.release.authorisation import authorise, check_allowed, check_quantile_admm, forbidden
-from fedfit_client.release.conformance import VectorBudget, check_agreement, check_design, check_engine
-from fedfit_client.release.judge import Judge
-from fedfit_client.release.peers import Peers
-from fedfit_client.release.rules import ASK_OPERATOR, Breach
-from fedfit_client.release.tripwire import bandwidth_limit, deviance_limit
+from fedfit_client.grants.consent import Cover, require
+from fedfit_client.grants.desk import HELD, Grant
+from fedfit_client.release.evidence import Asked, Held, Progress, Released
+from fedfit_client.release.rules import breaches, enforce
+from fedfit_client.release.stages.model import ModelStage
+from fedfit_client.release.stages.plan import PlanStage, judge_alone
+from fedfit_client.release.stages.stage import Release, Stage, accepted
+from fedfit_client.release.stages.survey import SurveyStage
+from fedfit_client.served import ServedTable
 from fedfit_client.site import Site
-from fedfit_client.statistics.workspace import TooFar, Workspace
-from fedfit_common.columns import Floats
 from fedfit_common.errors import BadInput
-from fedfit_common.formula import declared_levels
-from fedfit_common.maths.basis import Basis
 from fedfit_common.spelling import name_key
-from fedfit_common.trust.rings import WIDE
-from fedfit_common.wire import arrays
-from fedfit_common.wire.rounds import RINGS, always_masked, kind_of
+from fedfit_common.studies import Needs, kind_of, needs_of, roster_of
+from fedfit_common.studies.entries import chosen_rows, known_rows
+from fedfit_common.studies.kinds import MOST_ATTEMPTS, PLAN, SURVEY, methods_of
+from fedfit_common.trust.certificates import Holder
+from fedfit_common.trust.signatures import signer_of
+from fedfit_common.wire.arrays import digest
 from fedfit_common.wire.v1 import rounds_pb2 as wire
+from fedfit_common.wire.v1.analysis_pb2 import Stage as StageMessage
 
-FEW_ROWS_FOR_A_KERNEL = 2000
-
-
-@dataclass
-class Release:
-    """A reply, and for the site's own log the numbers in it before masking."""
-
-    reply: wire.Reply
-    numbers: Floats | None = None
-    notes: dict[str, wire.Note] = field(default_factory=dict)
+# A stage opens again once its plan's row sets have been judged, which takes a stage too.
+OPENINGS_FOR_A_STAGE = 8
+# Counts, verdicts and changes of design.
+MOST_STEPS_IN_A_STAGE = 12
 
 
 class Attempt:
-    def __init__(self, site: Site, opening: wire.Request) -> None:
-        self._site, self._policy, self._opening = site, site.policy, opening
-        self.analyst = opening.open.analyst
-        self.holder = f"{opening.study} {opening.attempt} {opening.round} {time.time_ns()}"
-        self.design_hash = b""
-        self.peers: Peers | None = None
-        # Whether anything about the rows could have shaped a failure.
-        self.saw_rows = False
-        self._workspace: Workspace | None = None
-        self._judged_in = 0
-        self._answered: list[int] = []
-        self._summary: tuple[int, bytes] | None = None
-        self._budget: VectorBudget | None = None
-        self._probed = False
-        self._seed = os.urandom(32)
-        self._fold_secret = int.from_bytes(hmac.digest(site.credentials.key, b"folds", "sha256"))
+    def __init__(self, site: Site, study: str, signed: wire.Open) -> None:
+        self._site, self._study, self._analysis = site, study, signed.analysis
+        self.analyst = signer_of(study, signed, site.credentials.authority)
+        self.cover = Cover()
+        self.stage: Stage | None = None
+        self._opened_in = 0
+        # The rounds that have opened a stage, and those whose stage was then agreed.
+        self._openings, self._agreed = set[int](), set[int]()
+        self._steps: set[int] = set()
+        self._has_released = False
+        self._withheld: set[str] = set()
 
-    def open(self) -> Release:
-        site, policy, request = self._site, self._policy, self._opening.open
-        check_allowed(policy, request)
-        self._served = served = site.table(request.analysis.model.table)
-        self._dot = dot = served.dot(request.analysis.model)
-        self._model = served.model(request.analysis.model, dot)
-        check_engine(served.engine, request.analysis)
-        authorise(policy, site.desk, self._opening.study, request, self._model, site.attended)
-        types = served.types(self._model, policy)
-        self.saw_rows = True
-        self._cohort = cohort = served.cohort(self._model, self._fold_secret)
-        opened = wire.Opened(dot=dot, columns=types, has_rows=cohort.rows > 0, matrices_allowed=policy.matrices)
-        if not cohort.rows:
-            opened.dropped = cohort.dropped * (cohort.dropped == served.table.rows >= policy.min_rows)
-            return Release(wire.Reply(opened=opened))
-
-        identities = served.identities(site.ledger.folder) if policy.ledger else None
-        self.peers = Peers(site.credentials, self._opening, identities.version if identities else "")
-        self._judge = Judge(policy, site.ledger, served.name, cohort, identities, self.peers)
-        self._probed = bool(self._model.subset or self._model.dictionary_key) and cohort.rows < policy.min_cell
-        opened.offer.CopyFrom(self.peers.offer)
-        variables = cohort.variables(policy.min_cell)
-        for expression, variable in zip(self._model.variables, variables, strict=True):
-            if variable.logical or declared_levels(expression) is not None:
-                del variable.levels[:]
-        opened.variables.extend(variables[index] for index in self._model.shared_order)
-        matrices = policy.matrices and not request.needs.vectors_only
-        passes = self._judge.expects_to_pass(matrices)
-        # A quantile's bandwidth is judged on the pooled rows, which only the counts can tell.
-        if not passes or (self._model.loss.family == "quantile" and cohort.rows < FEW_ROWS_FOR_A_KERNEL):
-            opened.needs_counts.CopyFrom(wire.NeedsCounts(row_sets=self._judge.earlier_names()))
-        if passes and request.needs.lead and not self._judge.is_bound():
-            opened.lead_size = int(float(f"{cohort.rows:.1e}"))
-        return Release(wire.Reply(opened=opened))
-
-    def answer(self, request: wire.Request, inbox: Iterable[wire.Sealed]) -> Release:
-        if request.round - self._opening.round >= self._policy.max_rounds:
-            reason = f"it has taken the {self._policy.max_rounds} rounds that the site allows"
-            raise forbidden("rounds", "the study", reason, f"use --method newton, or {ASK_OPERATOR}")
-        if request.HasField("agreement") and self.peers and not self.peers.roster:
-            self._agree(self.peers, request.agreement)
-        if self._workspace is None or request.design_hash != self.design_hash:
-            raise BadInput("The request is not for the design that this site agreed to.")
-        self._receive(inbox)
-        if request.HasField("count"):
-            self._judged_in = 0
-            notes = self._judge.count(request)
-            assert self._judge.tally
-            return Release(wire.Reply(accepted=wire.Accepted()), self._judge.tally.sent, notes)
-        release = Release(wire.Reply(accepted=wire.Accepted()))
-        if not self._judged_in:
-            self._pass_judgement(request, release)
-        if request.HasField("compute"):
-            self._compute(self._workspace, request, release)
+    def answer(self, request: wire.Request, request_hash: bytes, inbox: Iterable[wire.Sealed]) -> Release:
+        if request.HasField("consent"):
+            self._check_request(request.consent.study)
+            self._require(request.consent.sites)
+            return accepted()
+        if request.HasField("open"):
+            return Release(wire.Reply(opened=self._open(request, request_hash)))
+        if self.stage is None:
+            raise BadInput("The request is for a stage that has not been opened.")
+        self.cover.check_in_force(self._site.desk)
+        if request.HasField("agreement") or not request.HasField("compute"):
+            self._steps.add(request.round)
+        enforce(
+            self._site.policy, Progress(request.round - self._opened_in + 1, len(self._steps) > MOST_STEPS_IN_A_STAGE)
+        )
+        release = self.stage.answer(request, request_hash, inbox, self._admit)
+        if isinstance(self.stage, SurveyStage):
+            self._withheld = self.stage.withheld
         return release
 
-    def close(self, inbox: Iterable[wire.Sealed]) -> None:
-        opened = False
-        if self.peers and self.peers.roster:
-            self._receive(inbox)
-            withheld = [any(note.withheld for note in self.peers.notes(each).values()) for each in self._answered]
-            opened = bool(self._answered) and (self._judge.visible or not all(withheld))
-            self._site.ledger.settle(self.holder, opened)
-        # Saying that a subset has rows here answered a question about one or two people, and the ledger has no trace.
-        if self._probed and not opened:
-            self._site.desk.count_refusal(self.analyst, self.holder)
+    def _check_request(self, opening: wire.Open) -> None:
+        if opening.analysis != self._analysis or opening.analyst != self.analyst.name:
+            raise BadInput("The request is not for the study that its analyst signed.")
+        if self._analysis.HasField("catalogue"):
+            return
+        analysis, methods, needs = self._analysis, [], []
+        if not analysis.HasField("proposal"):  # its entries are judged as they run
+            methods = methods_of(analysis, StageMessage())
+            needs = [needs_of(analysis, stage) for stage in kind_of(analysis).known_stages(analysis)]
+        enforce(self._site.policy, Asked(self.analyst.name, methods, needs))
 
-    def _agree(self, peers: Peers, agreement: wire.Agreement) -> None:
-        peers.agree(agreement)
-        self.design_hash = arrays.digest(agreement.design)
-        needs = self._opening.open.needs
-        peers.check_pinned(self._policy)
-        check_agreement(self._policy, needs, agreement, set(peers.roster))
-        if list(agreement.design.dot) != self._dot:
-            self._adopt(list(agreement.design.dot))
-        check_design(self._policy, self._cohort, agreement)
-        matrix, moments = self._served.matrix(self._cohort, agreement.design)
-        limit = deviance_limit(self._policy, self._model.loss, moments, moments.mean[OUTCOME])
-        self._budget = None if agreement.matrices else VectorBudget(self._policy)
-        self._judge.agree(agreement, needs, self._cohort, moments)
-        self._workspace = Workspace(matrix, moments, Basis.raw(len(matrix.columns)), limit, shared_secret=None)
+    def _require(self, sites: Mapping[str, str]) -> None:
+        self.cover = require(self._site, self._study, self._analysis, self.analyst, sites)
 
-    def _adopt(self, dot: list[str]) -> None:
-        """Takes the agreed order and spelling of the columns behind "."."""
-        if sorted(map(name_key, dot)) != sorted(map(name_key, self._dot)):
-            raise BadInput("The design gives `.` other columns than this site serves.")
-        self._model = self._served.model(self._opening.open.analysis.model, dot)
-        self._cohort = self._served.cohort(self._model, self._fold_secret)
+    def _admit(self, peers: Sequence[Holder]) -> None:
+        fingerprints = {each.name: each.fingerprint for each in peers}
+        if isinstance(self.stage, PlanStage):
+            self.cover.check_pinned(self._site, fingerprints)
+            return
+        self._require(fingerprints)
+        self._agreed.add(self._opened_in)
+        enforce(self._site.policy, Progress(1, len(self._agreed) > self._most_stages()))
 
-    def _receive(self, inbox: Iterable[wire.Sealed]) -> None:
-        assert self.peers
-        sealed = list(inbox)
-        self.peers.receive(sealed)
-        if any(each.round == self._judged_in for each in sealed):
-            self._judge.narrow(self.holder, self.peers.notes(self._judged_in))
-        # The pooled mean comes from the peers, since a coordinator could name one that disarms the tripwire.
-        if self._workspace and self._summary and (totals := self.peers.total(*self._summary)) is not None:
-            seeds = [self._seed, *(note.seed for note in self.peers.notes(self._summary[0]).values())]
-            self._workspace.shared_secret = b"".join(sorted(seeds))
-            moments, self._summary = self._workspace.moments, None
-            mean, square = totals[1:] / totals[0]
-            deviation = np.sqrt(max(square - mean**2, 0))
-            self._workspace.deviance_limit = deviance_limit(self._policy, self._model.loss, moments, mean, deviation)
+    def _open(self, request: wire.Request, request_hash: bytes) -> wire.Opened:
+        site, analysis, asked = self._site, self._analysis, request.open.stage
+        self.stage, self._opened_in, self._steps = None, request.round, set()
+        self._check_request(request.open)
+        self._openings.add(request.round)
+        enforce(site.policy, Progress(1, len(self._openings) > OPENINGS_FOR_A_STAGE * self._most_stages()))
+        needs = needs_of(analysis, asked)
+        if site.name not in needs.rows.sites:
+            raise BadInput("This site is not among the stage's sites.")
+        if analysis.HasField("catalogue"):
+            return wire.Opened(catalogue=self._catalogue())
+        if asked.part == PLAN and site.name not in roster_of(analysis):
+            self.cover = Cover.standing(site, self.analyst)  # it only counts row sets that it has granted before
+        else:
+            self._require({})
+        plan = self.cover.plans.get(needs.rows.model.table)
+        if asked.part == PLAN:
+            self._count_attempt()
+            stage: Stage = PlanStage(site, needs, request_hash, asked.rows, plan, self.cover.trusted)
+        elif analysis.HasField("proposal"):
+            return wire.Opened(held=self._held_entries(), frozen=self._frozen())
+        else:
+            enforce(site.policy, Asked(self.analyst.name, methods_of(analysis, asked), [needs]))
+            stage = self._stage_on_rows(needs, asked.part, request_hash, plan)
+        opened = stage.open()
+        opened.frozen, self.stage = self._frozen(), stage
+        return opened
 
-    def _pass_judgement(self, request: wire.Request, release: Release) -> None:
-        assert self.peers
-        site = self._site
-        with site.judging:  # or two studies could each pass without the other's row sets, or refusals
+    def _stage_on_rows(self, needs: Needs, part: str, request_hash: bytes, plan: Grant | None) -> Stage:
+        site, analysis = self._site, self._analysis
+        served = site.table(needs.rows.model.table, plan)
+        if plan and part != SURVEY:
+            self._check_not_held(plan, served, needs)
+        self._count_attempt()
+        if not site.rehearsal:
+            site.desk.note_release(self.analyst.name, needs.rows.model.table, served.table.stamp)
+        if part == SURVEY:
+            return SurveyStage(site, needs, request_hash, served, analysis)
+        if analysis.describe.own_rows:  # with the other columns', its count of rows would show what was withheld
+            layout = needs.rows.layout
+            hidden = [name for name in (*layout.numbers, *layout.factors) if name_key(name) in self._withheld]
+            enforce(site.policy, Released(implied=[] if analysis.model.complete else hidden))
+        return ModelStage(site, needs, request_hash, served)
+
+    def _check_not_held(self, plan: Grant, served: ServedTable, needs: Needs) -> None:
+        desk, rows = self._site.desk, chosen_rows(self._analysis, needs)
+        desk.add_row_choice(plan, self.cover.entry, rows)
+        judge_alone(self._site, plan, served)
+        choice = next(each for each in desk.row_choices(plan) if each.rows == rows)
+        if choice.verdict == HELD:
+            enforce(self._site.policy, Held(self.cover.entry, choice.clash, choice.id))
+
+    def _held_entries(self) -> list[wire.Refusal]:
+        site, held = self._site, []
+        for table, plan in self.cover.plans.items():
+            judge_alone(site, plan, site.table(table, plan))
+            choices = {digest(each.rows): each for each in site.desk.row_choices(plan)}
+            for entry in self._analysis.proposal.entries:
+                for rows in known_rows(entry):
+                    if (choice := choices.get(digest(rows))) and choice.verdict == HELD:
+                        held += breaches(site.policy, Held(entry.name, choice.clash, choice.id))
+        return held
+
+    def _frozen(self) -> float:
+        return min((self._site.table(table, plan).frozen for table, plan in self.cover.plans.items()), default=0.0)
+
+    def _catalogue(self) -> wire.Catalogue:
+        """It needs no grant, so it says nothing that rows could have shaped, even in an error."""
+        site, name = self._site, self._analysis.model.table
+        if (columns := site.table_settings(name).columns) is None:
             try:
-                authorise(self._policy, site.desk, request.study, self._opening.open, self._model, site.attended)
-                self._judge.judge()
-            except Breach as breach:
-                if breach.from_data:
-                    site.desk.count_refusal(self.analyst, self.holder)
-                raise
-            if request.HasField("compute"):
-                self._judged_in = request.round
-                self._judge.record(self.holder)
-        bindings = [each.to_wire() for each in self._judge.bindings]
-        release.reply.bindings.extend(bindings)
-        if self._judge.is_judged_together:
-            release.notes = {name: wire.Note(judged=True, bindings=bindings) for name in self.peers.others}
+                columns = tuple(site.table(name).columns)
+            except BadInput as error:
+                message = "The table cannot be opened. The site's operator can run `fedfit-site check`."
+                raise BadInput(message, f"{error} {error.detail}") from None
+        return wire.Catalogue(columns=columns, dictionary=site.desk.dictionary(name))
 
-    def _compute(self, workspace: Workspace, request: wire.Request, release: Release) -> None:
-        assert self.peers
-        compute, label = request.compute, arrays.digest(request)
-        if compute.HasField("basis"):
-            workspace.basis = Basis.from_wire(compute.basis, len(workspace.matrix.columns))
-        self._check_shapes(workspace, compute)
-        workspace.scale_limit = bandwidth_limit(
-            self._policy, workspace.loss, compute.statistic.scale, workspace.moments.weight, self._judge.rows
-        )
-        quantities = statistics.compute(workspace, compute.statistic, [each.name for each in compute.quantities])
-        numbers = arrays.flatten(quantities, compute.quantities)
-        try:
-            if compute.encoding != wire.ENCODING_PLAIN:
-                release.reply.values = self.peers.pairs.mask(numbers, RINGS[compute.encoding], label)
-            elif np.isfinite(numbers).all():
-                release.reply.values = numbers.astype("<f8").tobytes()
-            else:
-                raise OverflowError
-        except OverflowError:
-            raise TooFar(undefined=True) from None
-        release.numbers = numbers
-        self._answered.append(request.round)
-        if kind_of(request) == "summary" and not workspace.loss.quadratic:
-            self._share_outcome(self.peers, workspace, request, release)
+    def _most_stages(self) -> int:
+        return kind_of(self._analysis).most_stages(self._analysis)
 
-    def _share_outcome(self, peers: Peers, workspace: Workspace, request: wire.Request, release: Release) -> None:
-        """The masked weight and outcome moments, from which each site finds the pooled ones for its tripwire."""
-        moments = workspace.moments
-        outcome = np.array([moments.weight, moments.weight * moments.mean[OUTCOME], moments.squares[1, OUTCOME]])
-        masked = peers.pairs.mask(outcome, WIDE, arrays.digest(request) + b"outcome")
-        self._summary = request.round, masked
-        for name in peers.others:
-            release.notes.setdefault(name, wire.Note()).MergeFrom(wire.Note(masked=masked, seed=self._seed))
-
-    def _check_shapes(self, workspace: Workspace, compute: wire.Compute) -> None:
-        may_be_plain = self._judge.visible and not always_masked(compute.statistic)
-        if self._opening.open.analysis.dry_run or (compute.encoding not in RINGS and not may_be_plain):
-            raise forbidden("masks", "the request", "it asks for more than the study that the site accepted")
-        if compute.statistic.HasField("quantile_split"):  # whichever method the study declared
-            check_quantile_admm(self._policy)
-        if self._budget:
-            self._budget.spend(compute, workspace.basis.size, self._judge.rows)
+    def _count_attempt(self) -> None:
+        """On disk, since a coordinator could otherwise run one signed study for ever."""
+        if not self._has_released:
+            enforce(self._site.policy, Progress(1, self._site.desk.count_attempt(self._study) > MOST_ATTEMPTS))
+            self._has_released = True

@@ -1,33 +1,27 @@
-"""What the rules look at: this site's own facts, and counts that add up over sites."""
+"""What the rules look at, at each point in a study."""
 
-import math
-from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
 
-from fedfit_client.design.cohort import Cells, Cohort, number_behind
-from fedfit_client.design.moments import OUTCOME, Moments
+from fedfit_client.design.moments import Moments
 from fedfit_client.release.row_sets import Overlaps
 from fedfit_common.columns import Floats
-from fedfit_common.formula import Expr, ModelColumn, names_in, render
+from fedfit_common.formula import Expr, names_in, render
 from fedfit_common.maths.loss import Loss
-from fedfit_common.model import Model
 from fedfit_common.spelling import name_key
-from fedfit_common.trust.rings import MOST_SITES
-from fedfit_common.wire.v1.analysis_pb2 import VARIABLE_KIND_MANY_VALUED, Design
-
-# With no more columns than this, a method's vectors are taken to add up to a matrix.
-REBUILDABLE_COLUMNS = 200
+from fedfit_common.statistics import Outputs
+from fedfit_common.studies import Allowance, Needs
+from fedfit_common.trust.certificates import Holder
 
 
 class Term(NamedTuple):
     """What a refusal names, and the table's columns behind it."""
 
     label: str
-    columns: frozenset[str]
+    columns: frozenset[str] = frozenset()
 
     @classmethod
     def of(cls, expressions: Sequence[Expr], label: str = "") -> "Term":
@@ -35,41 +29,61 @@ class Term(NamedTuple):
         return cls(label or ":".join(map(render, expressions)), columns)
 
 
-@dataclass(frozen=True)
-class Counts:
-    """One site's, or the total over several."""
+class Asked(NamedTuple):
+    """A study, before any row is read."""
+
+    analyst: str
+    methods: Sequence[str]
+    needs: Sequence[Needs]
+
+
+class Read(NamedTuple):
+    """The columns that a stage computes with."""
+
+    identifiers: Sequence[str]
+
+
+class Roster(NamedTuple):
+    peers: Sequence[Holder]
+    # The sites whose sums are added to this one's before anyone reads them, itself included.
+    pooled_with: int
+
+
+class Unnamed(NamedTuple):
+    """Factors with a level here that the agreed design lacks."""
+
+    terms: Sequence[Term]
+
+
+class Counts(NamedTuple):
+    """One site's, or the total over several. They count people, where the table says who is who."""
 
     rows: Floats
     cells: Floats
     # Each column's sums of squares, to four binary digits.
     squares: Floats
-    # Rows in each pair of row sets.
+    # In each pair of row sets.
     overlaps: Floats
-    # For each earlier row set, the rows in it or in this study's but not both, by level.
-    differences: Floats
     # For a Cox model, the events that had enough rows at risk. Otherwise empty.
     events: Floats
 
     def flat(self) -> Floats:
-        return np.concatenate([each.ravel() for each in self._parts()])
+        return np.concatenate([each.ravel() for each in self])
 
     def like(self, flat: Floats) -> "Counts":
-        own = self._parts()
-        pieces = np.split(flat, np.cumsum([each.size for each in own])[:-1])
-        return Counts(*(piece.reshape(each.shape) for piece, each in zip(pieces, own, strict=True)))
-
-    def _parts(self) -> tuple[Floats, ...]:
-        return self.rows, self.cells, self.squares, self.overlaps, self.differences, self.events
+        pieces = np.split(flat, np.cumsum([each.size for each in self])[:-1])
+        return Counts(*(piece.reshape(each.shape) for piece, each in zip(pieces, self, strict=True)))
 
 
 @dataclass(frozen=True)
-class Facts:
-    """These never leave the site, except as `counts`."""
+class Counted:
+    """A stage's rows. A site answers only for its own, and the rules may count other sites' rows with them."""
 
-    counts: Counts
+    own: Counts
+    judged: Counts
     loss: Loss
     whole: Term
-    # Each term, and where its cells end in counts.cells.
+    # Each term, and where its cells end.
     cell_terms: Sequence[tuple[Term, int]]
     columns: int
     # Whether a p x p matrix leaves, or could be rebuilt from what does.
@@ -77,110 +91,61 @@ class Facts:
     moments: Moments | None
     moment_terms: Sequence[Term]
     overlaps: Overlaps
-    # Each term, and where its cells end in counts.differences.
-    difference_terms: Sequence[tuple[Term, int]]
+    set_terms: Sequence[Term]
     # Whether a Cox model has any event here, with however few at risk.
     has_events: bool
 
 
-def joined(tables: Sequence[tuple[Term, Floats]]) -> tuple[Floats, list[tuple[Term, int]]]:
-    """The tables end to end, and where each term's ends."""
-    ends = np.cumsum([len(table) for _, table in tables], dtype=int).tolist()
-    flat = np.concatenate([np.zeros(0), *(table for _, table in tables)])
-    return flat, list(zip((term for term, _ in tables), ends, strict=True))
+class Outside(NamedTuple):
+    """When a site does not pass alone: the rows at all sites but this one."""
+
+    rows: float
 
 
-def whole_model(model: Model) -> Term:
-    return Term.of([*model.expressions, *([model.subset] if model.subset else [])], "the model")
+class Held(NamedTuple):
+    """An entry of a plan, and the entries above it with which it singles out a few rows."""
+
+    entry: str
+    clash: str
+    id: str
 
 
-def gather(
-    cohort: Cohort,
-    design: Design,
-    moments: Moments | None,
-    overlaps: Overlaps,
-    differences: Sequence[tuple[Term, Floats]],
-    matrices: bool,
-    by: Design | None = None,
-) -> Facts:
-    """Cells are counted by the levels in `by`, or else by the design's."""
-    model = cohort.model
-    tables = list(_cell_tables(model, cohort.cells, design if by is None else by))
-    for cells in cohort.fold_cells:
-        within = _cell_tables(model, cells, design if by is None else by)
-        tables += [(term._replace(label=f"{term.label}, within a fold"), table) for term, table in within]
-    columns = model.columns(design)
-    tables += _value_tables(cohort, design if by is None else by, columns)
-    squares, events, moment_terms = np.zeros(0), np.zeros(0), []
-    if moments is not None:
-        if model.loss.family == "cox":
-            events = moments.classes
-        else:
-            tables.append((Term.of(model.terms.response), moments.classes))
-        fraction, exponent = np.frexp(moments.squares)
-        squares = np.ldexp(np.floor(16 * fraction) / 16, exponent)
-        moment_terms = _moment_terms(cohort, columns)
-    flat, cell_terms = joined(tables)
-    differing, difference_terms = joined(differences)
-    return Facts(
-        Counts(np.array([float(cohort.rows)]), flat, squares, overlaps.gram, differing, events),
-        model.loss,
-        whole_model(model),
-        cell_terms,
-        len(columns),
-        matrices or len(columns) <= REBUILDABLE_COLUMNS,
-        moments,
-        moment_terms,
-        overlaps,
-        difference_terms,
-        bool(moments and len(events) and moments.mean[OUTCOME] > 0),
-    )
+class Requested(NamedTuple):
+    """One request for a statistic."""
+
+    statistic: str
+    outputs: Outputs
+    allowance: Allowance | None
+    # With this one, how many have been asked for in the stage.
+    spent: int
+    # Whether it asks for the sums in the clear, and whether the study that was accepted has them so.
+    plain: bool
+    may_be_plain: bool
+    matrices: bool
+    # With this request's, the vectors that have left; the columns in each; and the rows behind them.
+    vectors: int
+    columns: int
+    rows: float
 
 
-def _cell_tables(model: Model, cells: Cells, design: Design) -> Iterator[tuple[Term, Floats]]:
-    """Rows by level, in the design's order. Each variable has one more class, for values that no site could name."""
-    codes = [{level: code for code, level in enumerate(each.levels)} for each in design.variables]
-    for group, counts in cells.items():
-        discrete = [
-            (at, codes[i]) for at, i in enumerate(group) if design.variables[i].kind != VARIABLE_KIND_MANY_VALUED
-        ]
-        if discrete:
-            table = np.zeros(math.prod(len(known) + 1 for _, known in discrete))
-            for labels, count in counts.items():
-                cell = 0
-                for at, known in discrete:
-                    cell = cell * (len(known) + 1) + known.get(labels[at], len(known))
-                table[cell] += count
-            yield Term.of([model.variables[index] for index in group]), table
+class Progress(NamedTuple):
+    rounds: int
+    # Whether the study has opened more stages, or started afresh more often, than it could need.
+    overrun: bool = False
 
 
-def _value_tables(cohort: Cohort, design: Design, columns: Sequence[ModelColumn]) -> Iterator[tuple[Term, Floats]]:
-    """Rows by value, for each number with enough columns to give each of its values its own sum, as a factor would."""
-    few = {
-        index: Term.of([number_behind(variable)])
-        for index, variable in enumerate(cohort.model.variables)
-        if design.variables[index].values
-    }
-    alone = (column.parts[0][0] for column in columns if len(column.parts) == 1)
-    widths = Counter(Term.of([cohort.model.variables[index]]).columns for index in alone) if few else Counter()
-    for index, term in few.items():
-        values, counts = design.variables[index].values, cohort.values.get(index, Counter())
-        if widths[term.columns] >= max(len(values) - 1, 2):
-            named = [counts[value] for value in values]
-            unnamed = float(cohort.rows - sum(named))
-            # With a column to spare, values that no site could name are told apart too, so together they fill no cell.
-            if widths[term.columns] > len(values):
-                unnamed = min(unnamed, 1 / MOST_SITES)
-            yield term, np.array([*named, unnamed], np.float64)
+class Reached(NamedTuple):
+    """The site's loss at the coefficients behind a reply, and the tripwire's limit on twice that."""
+
+    loss: Floats | float
+    limit: float
 
 
-def _moment_terms(cohort: Cohort, columns: Sequence[ModelColumn]) -> list[Term]:
-    model = cohort.model
-    weights = [model.weights] if model.weights else []
-    named = [([model.variables[index] for index, _ in column.parts], column.name) for column in columns]
-    named += [
-        (list(model.terms.response), ""),
-        (list(model.terms.offsets), ""),
-        (weights or [*model.terms.response], ""),
-    ]
-    return [Term.of([*expressions, *weights], name or Term.of(expressions).label) for expressions, name in named]
+class Released(NamedTuple):
+    """The pooled rows behind a reply's numbers: in each cell, beyond each quantile and on each soft step."""
+
+    cells: Mapping[str, Sequence[float]] = {}
+    tails: Sequence[float] = ()
+    steps: Sequence[float] = ()
+    # Columns whose small count of missing values, though withheld, the reply would give away.
+    implied: Sequence[str] = ()

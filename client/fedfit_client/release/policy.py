@@ -1,13 +1,12 @@
 """A site's disclosure policy. Only the site's own files set it."""
 
-import math
-import tomllib
 from collections.abc import Mapping
 from dataclasses import dataclass, field, fields, replace
 from pathlib import Path
 from typing import Any
 
 from fedfit_common.errors import BadInput
+from fedfit_common.files import read_toml
 from fedfit_common.formula import suggest
 
 
@@ -20,13 +19,12 @@ class Policy:
     min_tail: float = 10.0
     min_kernel_rows: float = 2.5
     max_rounds: int = 2500
-    max_refusals: float = 3.0
+    min_sites: int = 1
     tripwire: bool = True
-    ledger: bool = True
-    plain_forms_only: bool = True
     serve_identifiers: bool = False
     judge_together: bool = True
     approve_every_study: bool = False
+    trust_everyone: bool = False
     matrices: bool = True
     quantile_admm: bool = False
     # None allows all.
@@ -34,6 +32,10 @@ class Policy:
     analysts: tuple[str, ...] | None = None
     # Other sites' names and fingerprints. If any are given, no other peer is accepted.
     peers: Mapping[str, str] = field(default_factory=dict)
+
+    @property
+    def grants_everything(self) -> bool:
+        return self.trust_everyone and not self.approve_every_study
 
 
 NAMED = {
@@ -47,23 +49,12 @@ NAMED = {
         min_tail=0,
         min_kernel_rows=0,
         max_rounds=1_000_000,
-        max_refusals=math.inf,
         tripwire=False,
-        ledger=False,
-        plain_forms_only=False,
+        trust_everyone=True,
         serve_identifiers=True,
         quantile_admm=True,
     ),
 }
-
-
-def read_toml(path: Path) -> dict[str, Any]:
-    try:
-        return tomllib.loads(path.read_text("utf-8-sig"))
-    except OSError as error:
-        raise BadInput(f"{path} cannot be read: {error.strerror}.") from None
-    except ValueError as error:
-        raise BadInput(f"{path} is not valid TOML: {error}.") from None
 
 
 def load_policy(setting: str | Mapping[str, Any], folder: Path) -> Policy:

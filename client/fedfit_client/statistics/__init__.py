@@ -1,18 +1,58 @@
-"""One module for each field of the Statistic message. Each has `compute(workspace, request, wanted)`."""
+"""How a site computes each statistic that `fedfit_common.statistics` declares."""
 
-from collections.abc import Collection
-from importlib import import_module
+from collections.abc import Callable, Collection, Mapping
+from typing import Any, NamedTuple
 
-from fedfit_client.statistics.workspace import Workspace
-from fedfit_common.errors import BadInput
-from fedfit_common.wire.arrays import Quantities
-from fedfit_common.wire.v1.statistics_pb2 import Statistic
+from fedfit_client.statistics import (
+    ballot,
+    batch,
+    block_split,
+    consensus,
+    description,
+    dual_ascent,
+    evaluation,
+    lead_inverse,
+    local_fit,
+    median_search,
+    multipliers,
+    own_debiased,
+    own_errors,
+    quantile_split,
+    rao_score,
+    score_profile,
+    summary,
+    surrogate,
+    surrogate_validation,
+    validation,
+)
+from fedfit_client.statistics.workspace import Computed, Workspace
 
 
-def compute(workspace: Workspace, statistic: Statistic, wanted: Collection[str]) -> Quantities:
-    kind = statistic.WhichOneof("kind")  # a field of this site's own schema, never text from the wire
-    if kind is None:
-        raise BadInput("This site does not know the statistic asked for. Upgrade fedfit at the site.")
-    workspace.scale = statistic.scale
-    quantities: Quantities = import_module(f"{__name__}.{kind}").compute(workspace, getattr(statistic, kind), wanted)
-    return quantities
+class Computation(NamedTuple):
+    compute: Callable[[Workspace, Any, Collection[str]], Computed]
+    # Whether its own pass gives the loss at the request's coefficients. If not, the gate makes a pass for it first.
+    sums_the_loss: bool = False
+
+
+COMPUTATIONS: Mapping[str, Computation] = {
+    "summary": Computation(summary.compute),
+    "evaluation": Computation(evaluation.compute, sums_the_loss=True),
+    "batch": Computation(batch.compute, sums_the_loss=True),
+    "local_fit": Computation(local_fit.compute),
+    "rao_score": Computation(rao_score.compute, sums_the_loss=True),
+    "consensus": Computation(consensus.compute),
+    "surrogate": Computation(surrogate.compute, sums_the_loss=True),
+    "surrogate_validation": Computation(surrogate_validation.compute),
+    "own_errors": Computation(own_errors.compute),
+    "quantile_split": Computation(quantile_split.compute, sums_the_loss=True),
+    "ballot": Computation(ballot.compute),
+    "dual_ascent": Computation(dual_ascent.compute),
+    "block_split": Computation(block_split.compute, sums_the_loss=True),
+    "own_debiased": Computation(own_debiased.compute),
+    "multipliers": Computation(multipliers.compute),
+    "score_profile": Computation(score_profile.compute),
+    "lead_inverse": Computation(lead_inverse.compute),
+    "median_search": Computation(median_search.compute, sums_the_loss=True),
+    "description": Computation(description.compute),
+    "validation": Computation(validation.compute, sums_the_loss=True),
+}

@@ -10,18 +10,18 @@ from fedfit_client.design.block import Block
 from fedfit_client.design.moments import OUTCOME
 from fedfit_client.design.rows import Total
 from fedfit_client.statistics.local_solver import minimise
-from fedfit_client.statistics.workspace import Workspace
+from fedfit_client.statistics.workspace import Computed, Workspace
 from fedfit_common.columns import Floats
 from fedfit_common.errors import NoFit
 from fedfit_common.maths.penalties import Penalty
 from fedfit_common.maths.quantile import Quantile
-from fedfit_common.wire.arrays import Quantities, decode
+from fedfit_common.wire.arrays import decode
 from fedfit_common.wire.v1.optimisers_pb2 import Ballot
 
 MOST_FITS = 20
 
 
-def compute(workspace: Workspace, request: Ballot, wanted: Collection[str]) -> Quantities:
+def compute(workspace: Workspace, request: Ballot, wanted: Collection[str]) -> Computed:
     p = workspace.basis.size
     b = anchor = decode(request.anchor, (p,))
     penalty = Penalty.from_wire(request.penalty, p)
@@ -40,8 +40,8 @@ def compute(workspace: Workspace, request: Ballot, wanted: Collection[str]) -> Q
             break
     if not converged:
         raise NoFit("The site has no penalised fit of its own. Use a larger --lambda, or --method newton.")
-    workspace.admit(at["loss"])
-    return {"votes": (b != 0).astype(np.float64), "estimate": b, "strength": np.array(penalty.strength)}
+    values = {"votes": (b != 0).astype(np.float64), "estimate": b, "strength": np.array(penalty.strength)}
+    return Computed(values, [at["loss"]])
 
 
 def _spreads(workspace: Workspace) -> Floats:

@@ -7,12 +7,12 @@ import numpy as np
 from fedfit_client.design.block import Block
 from fedfit_client.design.risk_sets import batch_survival
 from fedfit_client.design.rows import Cross, Gram, Total
-from fedfit_client.statistics.workspace import Workspace
+from fedfit_client.statistics.workspace import Computed, Workspace
 from fedfit_common.columns import Floats
 from fedfit_common.errors import BadInput
 from fedfit_common.maths.cox import Cox
 from fedfit_common.maths.quantile import Quantile
-from fedfit_common.wire.arrays import Quantities, decode
+from fedfit_common.wire.arrays import decode
 from fedfit_common.wire.v1.statistics_pb2 import Batch
 
 MOST_POINTS, MOST_HESSIANS = 2500, 32
@@ -20,7 +20,7 @@ MOST_POINTS, MOST_HESSIANS = 2500, 32
 CELLS_AT_ONCE = 2**16
 
 
-def compute(workspace: Workspace, request: Batch, wanted: Collection[str]) -> Quantities:
+def compute(workspace: Workspace, request: Batch, wanted: Collection[str]) -> Computed:
     left_out, curved = np.array(request.left_out)[:, None], list(request.curved)
     points = decode(request.coefficients, (len(left_out), workspace.basis.size))
     if not 0 < len(points) <= MOST_POINTS or left_out.max() > workspace.matrix.cohort.model.message.folds:
@@ -31,8 +31,7 @@ def compute(workspace: Workspace, request: Batch, wanted: Collection[str]) -> Qu
 
     if isinstance(loss, Cox):
         survival = batch_survival(workspace.rows, loss, points, list(request.left_out), folds, curved)
-        workspace.admit(survival["whole_loss"])
-        return survival
+        return Computed(survival, [survival["whole_loss"]])
 
     def summands(block: Block, eta: Floats) -> dict[str, Total | Cross | Gram]:
         totals, slopes = np.empty((len(eta), 5)), np.empty_like(eta)
@@ -66,8 +65,7 @@ def compute(workspace: Workspace, request: Batch, wanted: Collection[str]) -> Qu
     found = workspace.rows.sweep(points, summands)
     names = ("loss", "whole_loss", "weight", "total_curvature", "slope_squares")
     found |= dict(zip(names, found.pop("totals").T, strict=True))
-    workspace.admit(found["whole_loss"])
-    return found
+    return Computed(found, [found["whole_loss"]])
 
 
 def _for_quantiles(

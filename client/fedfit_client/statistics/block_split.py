@@ -7,26 +7,26 @@ import numpy as np
 from fedfit_client.design.block import Block
 from fedfit_client.design.rows import Cross, Gram, Total
 from fedfit_client.statistics.evaluation import evaluate
-from fedfit_client.statistics.workspace import Workspace
+from fedfit_client.statistics.workspace import Computed, Workspace
 from fedfit_common.columns import Floats
 from fedfit_common.errors import BadInput
 from fedfit_common.maths.linear import inverse
 from fedfit_common.maths.loss import Loss
-from fedfit_common.wire.arrays import Quantities, decode
+from fedfit_common.wire.arrays import decode
 from fedfit_common.wire.v1.optimisers_pb2 import BlockSplit
 
 MOST_STEPS = 100
 
 
-def compute(workspace: Workspace, request: BlockSplit, wanted: Collection[str]) -> Quantities:
+def compute(workspace: Workspace, request: BlockSplit, wanted: Collection[str]) -> Computed:
     loss, n, weight = workspace.loss, workspace.matrix.cohort.rows, workspace.moments.weight
     b = decode(request.coefficients, (workspace.basis.size,))
     if not request.rho > 0:
         raise BadInput("Block splitting needs a rho above zero.")
-    if "block" not in workspace.state:
+    if (kept := workspace.state.get("block")) is None:
         gram = evaluate(workspace.rows, loss, b, ["gram"])["gram"]
-        workspace.state["block"] = inverse(np.eye(len(b)) + gram / weight), b, 0 * b, np.zeros(n), None
-    solver, t, q, old_u, old_best = workspace.state["block"]
+        kept = inverse(np.eye(len(b)) + gram / weight), b, 0 * b, np.zeros(n), None
+    solver, t, q, old_u, old_best = kept
     u, best = np.empty(n), np.empty(n)
 
     def summands(block: Block, eta: Floats) -> dict[str, Total | Cross | Gram]:
@@ -39,11 +39,10 @@ def compute(workspace: Workspace, request: BlockSplit, wanted: Collection[str]) 
         return {"loss": Total(w * value), "push": Cross(w * (delta + u[span])), "gap": Total(w * gap)}
 
     totals = workspace.rows.sweep(np.stack([t, b]), summands)
-    workspace.admit(totals["loss"])
     q = q + t - b
     t = t + solver @ (b - q - t + totals["push"] / weight)
-    workspace.state["block"] = solver, t, q, u, best
-    return {"pull": weight * (t + q), "gap": totals["gap"] + weight * np.abs(t - b).max()}
+    values = {"pull": weight * (t + q), "gap": totals["gap"] + weight * np.abs(t - b).max()}
+    return Computed(values, [totals["loss"]], state={"block": (solver, t, q, u, best)})
 
 
 def _proximal(loss: Loss, y: Floats, anchor: Floats, rho: float, guess: Floats) -> Floats:

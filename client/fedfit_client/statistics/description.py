@@ -1,93 +1,92 @@
-"""One column's counts and moments in each group, or the table's counts of missing values."""
+"""A Table 1's sums: each factor's counts and each number's moments, in each group."""
 
+from collections import Counter
 from collections.abc import Collection, Iterator
 
 import numpy as np
 
-from fedfit_client.design.cohort import Cohort, agreed_codes
-from fedfit_client.design.frame import Frame, read_columns, read_frame
-from fedfit_client.statistics.workspace import Workspace
+from fedfit_client.design.cohort import agreed_codes
+from fedfit_client.design.frame import Frame, read_frame
+from fedfit_client.statistics.workspace import Computed, Workspace
 from fedfit_common.columns import Codes, Floats
-from fedfit_common.dictionary import entries_of
 from fedfit_common.errors import BadInput
-from fedfit_common.formula.syntax import unwrap
-from fedfit_common.model import Model, named_columns
-from fedfit_common.spelling import name_key
+from fedfit_common.formula import Name
 from fedfit_common.wire.arrays import Quantities, decode
-from fedfit_common.wire.v1.analysis_pb2 import VARIABLE_KIND_FACTOR, Design
 from fedfit_common.wire.v1.description_pb2 import DescriptionStatistic
 
 # Enough for three quartiles, each between two ranks, and too few to search for every row.
-MOST_SEARCHES, MOST_RANKS, MOST_EDGES = 2, 6, 64
-NOT_ALLOWED = "This study may not ask for such counts."
+MOST_SEARCHES, MOST_RANKS, EDGES = 2, 6, 64
 
 
-def compute(workspace: Workspace, request: DescriptionStatistic, wanted: Collection[str]) -> Quantities:
-    cohort, design = workspace.matrix.cohort, workspace.matrix.design
-    if request.only_missing:
-        return _missing(cohort)
-    by = _grouping(cohort.model, design)
-    groups, column = 1 if by is None else len(design.variables[by].levels), design.variables[-1]
-    if column.kind == VARIABLE_KIND_FACTOR:
-        cells = np.zeros(groups * len(column.levels))
-        for frame, group in _frames(cohort, design, by):
-            cell = group * len(column.levels) + _codes(frame, cohort.model, design, -1)
-            cells += np.bincount(cell, minlength=len(cells))
-        return {"cells": cells}
-    parts = ((frame.numbers(cohort.model.variables[-1]), group) for frame, group in _frames(cohort, design, by))
-    if request.HasField("edges"):
-        workspace.state["searches"] = workspace.state.get("searches", 0) + 1
-        if workspace.state["searches"] > MOST_SEARCHES or len(request.groups) > MOST_RANKS * (groups + 1):
-            raise BadInput(NOT_ALLOWED)
-        return {"below": _below(parts, request, groups).ravel()}
-    centres, totals = decode(request.centres, (groups,)), np.zeros((3, groups))
-    for x, group in parts:
-        about = x - centres[group]
-        totals += [np.bincount(group, each, groups) for each in (None, about, about**2)]
-    return dict(zip(("rows", "sums", "squares"), totals, strict=True))
+def compute(workspace: Workspace, request: DescriptionStatistic, wanted: Collection[str]) -> Computed:
+    if "below" in wanted:
+        return _search(workspace, request)
+    totals = _moments(workspace, request)
+    if "cells" not in wanted:
+        return Computed(totals)
+    return Computed(totals | {"cells": _cells(workspace)}, shared={"group rows": totals["rows"]})
 
 
-def _missing(cohort: Cohort) -> Quantities:
-    """In the whole table, for each name in the formula. The site has checked that it serves them all."""
-    message = cohort.model.message
-    names = named_columns(message)
-    entries = entries_of(message.dictionary)
-    dictionary = {name: entries[name_key(name)] for name in names if name_key(name) in entries}
-    missing = np.zeros(len(names))
-    for part in cohort.table.parts:
-        missing += [np.count_nonzero(read_columns(part, [name], dictionary)[name].missing()) for name in names]
-    return {"table_rows": np.array(float(cohort.table.rows)), "missing": missing}
+def _groups(workspace: Workspace) -> int:
+    if workspace.chosen.HasField("by"):
+        return len(workspace.matrix.design.variables[0].levels)
+    return len(workspace.roster) if workspace.chosen.shown else 1
 
 
-def _grouping(model: Model, design: Design) -> int | None:
-    """The response is described. Groups need the term by:response, or the rules would not have judged their cells."""
-    terms = model.terms
-    if model.weights or terms.response_form != "single":
-        raise BadInput(NOT_ALLOWED)
-    if not terms.variables:
-        return None
-    crossed = (0, 1) in terms.terms and unwrap(terms.variables[1]) == unwrap(terms.response[0])
-    if not crossed or design.variables[0].kind != VARIABLE_KIND_FACTOR:
-        raise BadInput(NOT_ALLOWED)
-    return 0
-
-
-def _frames(cohort: Cohort, design: Design, by: int | None) -> Iterator[tuple[Frame, Codes]]:
+def _frames(workspace: Workspace) -> Iterator[tuple[Frame, Codes]]:
+    """Each part's rows, with their groups."""
+    cohort = workspace.matrix.cohort
+    own = workspace.roster.index(cohort.site) if workspace.chosen.shown else 0
     for part in cohort.table.parts:
         if (frame := read_frame(part, cohort.model, cohort.site)).rows:
-            yield frame, np.zeros(frame.rows, np.int32) if by is None else _codes(frame, cohort.model, design, by)
+            grouped = workspace.chosen.HasField("by")
+            yield frame, _codes(workspace, frame, 0) if grouped else np.full(frame.rows, own, np.int32)
 
 
-def _codes(frame: Frame, model: Model, design: Design, index: int) -> Codes:
-    return agreed_codes(frame.values[model.variables[index]], design.variables[index])
+def _codes(workspace: Workspace, frame: Frame, index: int) -> Codes:
+    variable = workspace.matrix.cohort.model.variables[index]
+    return agreed_codes(frame.values[variable], workspace.matrix.design.variables[index])
 
 
-def _below(parts: Iterator[tuple[Floats, Codes]], request: DescriptionStatistic, groups: int) -> Floats:
-    """The group after the last stands for all the rows."""
-    edges = decode(request.edges, (len(request.groups), MOST_EDGES))
+def _moments(workspace: Workspace, request: DescriptionStatistic) -> Quantities:
+    names, groups = workspace.chosen.layout.numbers, _groups(workspace)
+    centres = decode(request.centres, (len(names), groups))
+    rows, (sums, squares) = np.zeros(groups), np.zeros((2, len(names), groups))
+    for frame, group in _frames(workspace):
+        rows += np.bincount(group, minlength=groups)
+        for number, name in enumerate(names):
+            about = frame.numbers(Name(name)) - centres[number, group]
+            sums[number] += np.bincount(group, about, groups)
+            squares[number] += np.bincount(group, about**2, groups)
+    return {"rows": rows, "sums": sums, "squares": squares}
+
+
+def _cells(workspace: Workspace) -> Floats:
+    layout, groups = workspace.chosen.layout, _groups(workspace)
+    first = workspace.chosen.HasField("by") + len(layout.numbers)
+    variables = workspace.matrix.design.variables
+    tables = {at: np.zeros(groups * len(variables[at].levels)) for at in range(first, first + len(layout.factors))}
+    for frame, group in _frames(workspace) if tables else ():
+        for at, table in tables.items():
+            table += np.bincount(group * len(variables[at].levels) + _codes(workspace, frame, at), minlength=len(table))
+    return np.concatenate([np.zeros(0), *tables.values()])
+
+
+def _search(workspace: Workspace, request: DescriptionStatistic) -> Computed:
+    names, groups, done = workspace.chosen.layout.numbers, _groups(workspace), workspace.state.get("searches", 0)
+    ranks = Counter((each.number, each.group) for each in request.searches)
+    known = all(number < len(names) and group <= groups for number, group in ranks)
+    if not known or "group rows" not in workspace.pooled or done >= MOST_SEARCHES or max(ranks.values()) > MOST_RANKS:
+        raise BadInput("This study may not ask for such counts.")
+    edges = decode(request.edges, (len(request.searches), EDGES))
     below = np.zeros(edges.shape)
-    for x, group in parts:
-        ordered = {each: np.sort(x if each == groups else x[group == each]) for each in set(request.groups)}
-        for row, each in enumerate(request.groups):
-            below[row] += np.searchsorted(ordered[each], edges[row], "right")
-    return below
+    for frame, member in _frames(workspace):
+        ordered = {}
+        for number, group in ranks:
+            x = frame.numbers(Name(names[number]))
+            ordered[number, group] = np.sort(x if group == groups else x[member == group])
+        for row, each in enumerate(request.searches):
+            below[row] += np.searchsorted(ordered[each.number, each.group], edges[row], "right")
+    rows = np.append(workspace.pooled["group rows"], workspace.pooled["group rows"].sum())
+    tails = [rows[each.group] * min(each.share, 1 - each.share) for each in request.searches]
+    return Computed({"below": below}, state={"searches": done + 1}, tails=tails)

@@ -8,22 +8,19 @@ from collections.abc import Collection
 
 import numpy as np
 
-from fedfit_client.statistics.evaluation import evaluate
 from fedfit_client.statistics.local_solver import minimise
-from fedfit_client.statistics.workspace import Workspace
+from fedfit_client.statistics.workspace import Computed, Workspace
 from fedfit_common.errors import NoFit
-from fedfit_common.wire.arrays import Quantities, decode
+from fedfit_common.wire.arrays import decode
 from fedfit_common.wire.v1.optimisers_pb2 import DualAscent
 
 
-def compute(workspace: Workspace, request: DualAscent, wanted: Collection[str]) -> Quantities:
+def compute(workspace: Workspace, request: DualAscent, wanted: Collection[str]) -> Computed:
     rows, loss, p, weight = workspace.rows, workspace.loss, workspace.basis.size, workspace.moments.weight
     b, ridge = decode(request.coefficients, (p,)), decode(request.ridge, (p,))
-    workspace.admit(evaluate(rows, loss, b, ["loss"])["loss"])
     c, v = workspace.state.get("duals", (b, np.zeros(p)))
     c, at, converged = minimise(rows, loss, c, np.diag(weight * ridge), b, request.tolerance, v)
     if not converged:
         raise NoFit("CoCoA's subproblem has no minimum that could be found. Use --method newton.")
-    workspace.admit(at["loss"])
-    workspace.state["duals"] = c, -at["gradient"]
-    return {"duals": -at["gradient"], "gap": weight * np.abs(c - b).max()}
+    values = {"duals": -at["gradient"], "gap": weight * np.abs(c - b).max()}
+    return Computed(values, [at["loss"]], state={"duals": (c, -at["gradient"])})

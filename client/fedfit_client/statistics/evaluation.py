@@ -8,7 +8,7 @@ from fedfit_client.design.block import Block
 from fedfit_client.design.moments import OUTCOME
 from fedfit_client.design.risk_sets import evaluate_survival
 from fedfit_client.design.rows import Cross, Gram, Rows, Total
-from fedfit_client.statistics.workspace import Workspace
+from fedfit_client.statistics.workspace import Computed, Workspace
 from fedfit_common.columns import Floats
 from fedfit_common.maths.cox import Cox
 from fedfit_common.maths.loss import Loss
@@ -18,19 +18,17 @@ from fedfit_common.wire.v1.statistics_pb2 import Evaluation
 SAMPLE_ROWS, SAMPLE_ROWS_PER_COLUMN = 25_000, 200
 
 
-def compute(workspace: Workspace, request: Evaluation, wanted: Collection[str]) -> Quantities:
+def compute(workspace: Workspace, request: Evaluation, wanted: Collection[str]) -> Computed:
     coefficients = decode(request.coefficients, (workspace.basis.size,))
     known = _null_from_moments(workspace, request.null_intercept) if "null" in wanted else {}
     summed = {"loss", *wanted} - known.keys()
     totals = evaluate(workspace.rows, workspace.loss, coefficients, summed, request.null_intercept) | known
-    if not {"gram", "null"}.issuperset(wanted):  # these do not depend on the coefficients
-        workspace.admit(totals["loss"])
     if "rough_hessian" in wanted:
         stride, sample = workspace.rows.thinned(sample_stride(workspace))
         totals["rough_hessian"] = stride * evaluate(sample, workspace.loss, coefficients, ["hessian"])["hessian"]
-    if "null" in wanted:
-        workspace.admit(totals["null"][0], null_model=True)
-    return totals
+    depends_on_coefficients = not {"gram", "null"}.issuperset(wanted)
+    null_loss = float(totals["null"][0]) if "null" in wanted else None
+    return Computed(totals, [totals["loss"] if depends_on_coefficients else 0.0], null_loss)
 
 
 def _null_from_moments(workspace: Workspace, intercept: float) -> Quantities:

@@ -6,18 +6,17 @@ import numpy as np
 
 from fedfit_client.statistics.evaluation import evaluate
 from fedfit_client.statistics.multipliers import draw
-from fedfit_client.statistics.workspace import Workspace
+from fedfit_client.statistics.workspace import Computed, Workspace
 from fedfit_common.errors import BadInput
 from fedfit_common.maths.nodewise import exact_on, nodewise_inverse, stretch
-from fedfit_common.wire.arrays import Quantities, decode
+from fedfit_common.wire.arrays import decode
 from fedfit_common.wire.v1.debiasing_pb2 import LeadInverse
 
 
-def compute(workspace: Workspace, request: LeadInverse, wanted: Collection[str]) -> Quantities:
+def compute(workspace: Workspace, request: LeadInverse, wanted: Collection[str]) -> Computed:
     basis, rows = workspace.basis, workspace.matrix.cohort.rows
     b, factors, g = (decode(each, (basis.size,)) for each in (request.coefficients, request.factors, request.gradient))
-    at = evaluate(workspace.rows, workspace.loss, b, ["loss", "information"])
-    workspace.admit(at["loss"])
+    at = evaluate(workspace.rows, workspace.loss, b, ["information"])
     H = at["information"] / workspace.moments.weight
     theta = nodewise_inverse(H, rows, factors)
     if not request.published and np.count_nonzero(b) < rows / 3:
@@ -42,4 +41,4 @@ def compute(workspace: Workspace, request: LeadInverse, wanted: Collection[str])
         # Each draw is studentised by the others, as the estimate is, so the band allows for the errors' own noise.
         ratios = W / np.sqrt(np.maximum(len(W) * errors**2 - W**2, 1e-300) / max(len(W) - 1, 1))
     maxima = np.abs(ratios[:, list(request.band)]).max(axis=1, initial=0)
-    return {"correction": theta @ g, "errors": errors, "maxima": maxima}
+    return Computed({"correction": theta @ g, "errors": errors, "maxima": maxima})

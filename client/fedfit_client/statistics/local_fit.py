@@ -8,12 +8,12 @@ import numpy as np
 from fedfit_client.design.block import Block
 from fedfit_client.statistics.evaluation import evaluate
 from fedfit_client.statistics.local_solver import minimise
-from fedfit_client.statistics.workspace import Workspace
+from fedfit_client.statistics.workspace import Computed, Workspace
 from fedfit_common.columns import Floats
 from fedfit_common.errors import NoFit
 from fedfit_common.maths.linear import inverse, pivots, solve
 from fedfit_common.maths.loss import Loss
-from fedfit_common.wire.arrays import Quantities, decode
+from fedfit_common.wire.arrays import decode
 from fedfit_common.wire.v1.statistics_pb2 import LocalFit
 
 # Rows for each coefficient below which a site counts as small, and as tiny.
@@ -21,7 +21,7 @@ SMALL, TINY = 60, 5
 SINGULAR = 1e-10
 
 
-def compute(workspace: Workspace, request: LocalFit, wanted: Collection[str]) -> Quantities:
+def compute(workspace: Workspace, request: LocalFit, wanted: Collection[str]) -> Computed:
     rows, loss, p, n = workspace.rows, workspace.loss, workspace.basis.size, workspace.matrix.cohort.rows
     anchor, ridge = decode(request.anchor, (p,)), request.ridge * np.eye(p)
     try:
@@ -31,8 +31,6 @@ def compute(workspace: Workspace, request: LocalFit, wanted: Collection[str]) ->
     A, G = at["hessian"], at["gradient"]
     if not converged or (not request.ridge and (n <= p or _singular(A))):
         raise _no_own_fit(loss, ridged=bool(request.ridge))
-    workspace.admit(at["loss"])
-    workspace.state["own_fit"] = b, A
     if not {"estimate", "weighted_estimate", "hessian", "target"}.issuperset(wanted):
         at |= evaluate(rows, loss, b, ["meat", "pearson", *([] if loss.canonical else ["information"])])
     information = at.get("information", A)
@@ -45,7 +43,6 @@ def compute(workspace: Workspace, request: LocalFit, wanted: Collection[str]) ->
     def precision() -> Floats:
         if _singular(at["meat"]):
             raise _no_own_fit(loss, ridged=False)
-        workspace.state["meat"] = at["meat"]
         return A.T @ solve(at["meat"], A)
 
     offered: dict[str, Callable[[], Floats | float]] = {
@@ -66,7 +63,8 @@ def compute(workspace: Workspace, request: LocalFit, wanted: Collection[str]) ->
         "precise_estimate": lambda: precision() @ b,
         "sizes": lambda: np.array([n < SMALL * p, n * (n < TINY * p)], np.float64),
     }
-    return {name: np.asarray(summand()) for name, summand in offered.items() if name in wanted}
+    values = {name: np.asarray(summand()) for name, summand in offered.items() if name in wanted}
+    return Computed(values, [at["loss"]], state={"own_fit": (b, A), "meat": at.get("meat")})
 
 
 def _bend(workspace: Workspace, b: Floats, variance: Floats) -> Floats:

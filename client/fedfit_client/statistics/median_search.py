@@ -12,10 +12,10 @@ import numpy as np
 
 from fedfit_client.design.block import Block
 from fedfit_client.design.rows import Total
-from fedfit_client.statistics.workspace import Workspace
+from fedfit_client.statistics.workspace import Computed, Workspace
 from fedfit_common.columns import Floats
 from fedfit_common.errors import BadInput
-from fedfit_common.wire.arrays import Quantities, decode, digest
+from fedfit_common.wire.arrays import decode, digest
 from fedfit_common.wire.v1.statistics_pb2 import MedianSearch
 
 MOST_EDGES = 256
@@ -23,12 +23,12 @@ MOST_EDGES = 256
 SPREAD = 20
 
 
-def compute(workspace: Workspace, request: MedianSearch, wanted: Collection[str]) -> Quantities:
+def compute(workspace: Workspace, request: MedianSearch, wanted: Collection[str]) -> Computed:
     b, edges = decode(request.coefficients, (workspace.basis.size,)), decode(request.edges)
     rows, secret = workspace.matrix.cohort.rows, workspace.shared_secret
     if edges.shape[:-1] != (2,) or edges.size > 2 * MOST_EDGES or request.rows < rows:
         raise BadInput("This study may not ask for such counts.")
-    if workspace.loss.family != "huber" or secret is None:
+    if secret is None:
         raise BadInput("This study may not search for a median.")
 
     def summands(block: Block, eta: Floats) -> dict[str, Total]:
@@ -39,10 +39,10 @@ def compute(workspace: Workspace, request: MedianSearch, wanted: Collection[str]
         }
 
     totals = workspace.rows.sweep(b, summands)
-    workspace.admit(totals["loss"])
     # Over all sites this takes (n - 1/2) / 2 from the first row of counts, and (n + 1/2) / 2 from the second.
     margins = totals["below"] - rows * (0.5 + np.array([[-0.25], [0.25]]) / request.rows)
-    return {"margins": margins * _multipliers(secret + digest(request), edges.size).reshape(edges.shape)}
+    multipliers = _multipliers(secret + digest(request), edges.size).reshape(edges.shape)
+    return Computed({"margins": margins * multipliers}, [totals["loss"]])
 
 
 def _multipliers(seed: bytes, count: int) -> Floats:

@@ -9,7 +9,7 @@ import numpy as np
 from fedfit_client.design.block import Block
 from fedfit_client.design.rows import Cross, Total
 from fedfit_client.statistics.evaluation import evaluate
-from fedfit_client.statistics.workspace import Workspace
+from fedfit_client.statistics.workspace import Computed, Workspace
 from fedfit_common.columns import Floats
 from fedfit_common.errors import BadInput
 from fedfit_common.maths.linear import normal_draws
@@ -18,8 +18,8 @@ from fedfit_common.wire.arrays import Quantities, decode
 from fedfit_common.wire.v1.debiasing_pb2 import Multipliers
 
 
-def compute(workspace: Workspace, request: Multipliers, wanted: Collection[str]) -> Quantities:
-    return draw(workspace, decode(request.coefficients, (workspace.basis.size,)), request.draws)
+def compute(workspace: Workspace, request: Multipliers, wanted: Collection[str]) -> Computed:
+    return Computed(draw(workspace, decode(request.coefficients, (workspace.basis.size,)), request.draws))
 
 
 def draw(workspace: Workspace, b: Floats, draws: int) -> Quantities:
@@ -29,26 +29,19 @@ def draw(workspace: Workspace, b: Floats, draws: int) -> Quantities:
 
     rows, p = workspace.rows, len(b)
     if p < draws:  # the same distribution, without a multiplier for every row and draw
-        at = evaluate(rows, workspace.loss, b, ["loss", "gradient", "meat"])
-        workspace.admit(at["loss"])
+        at = evaluate(rows, workspace.loss, b, ["gradient", "meat"])
         G, n = at["gradient"], workspace.matrix.cohort.rows
         t = math.sqrt(n) * _secret().standard_normal((draws, 1))
         Z = normal_draws(_secret(), at["meat"] - np.outer(G, G) / n, draws) + t * G / n
         return {"gradient": G, "draws": np.hstack([Z, t])}
 
     def summands(block: Block, eta: Floats) -> dict[str, Total | Cross]:
-        value, slope, _ = workspace.loss.derivatives(block.y, eta)
+        slope = workspace.loss.derivatives(block.y, eta).slope
         e = _secret().standard_normal((draws, len(eta)))
         score = block.weight * slope
-        return {
-            "loss": Total(block.weight * value),
-            "gradient": Cross(score),
-            "scores": Cross(e * score),
-            "sum": Total(e),
-        }
+        return {"gradient": Cross(score), "scores": Cross(e * score), "sum": Total(e)}
 
     totals = rows.sweep(b, summands)
-    workspace.admit(totals["loss"])
     return {"gradient": totals["gradient"], "draws": np.column_stack([totals["scores"], totals["sum"]])}
 
 

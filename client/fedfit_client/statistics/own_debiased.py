@@ -7,26 +7,24 @@ import numpy as np
 from fedfit_client.statistics import ballot
 from fedfit_client.statistics.evaluation import evaluate
 from fedfit_client.statistics.local_solver import minimise
-from fedfit_client.statistics.workspace import Workspace
+from fedfit_client.statistics.workspace import Computed, Workspace
 from fedfit_common.errors import NoFit
 from fedfit_common.maths.nodewise import RELAXED, nodewise_inverse, stretch
 from fedfit_common.maths.penalties import Penalty
-from fedfit_common.wire.arrays import Quantities
 from fedfit_common.wire.v1.debiasing_pb2 import OwnDebiased
 
 
-def compute(workspace: Workspace, request: OwnDebiased, wanted: Collection[str]) -> Quantities:
+def compute(workspace: Workspace, request: OwnDebiased, wanted: Collection[str]) -> Computed:
     rows, loss, basis = workspace.rows, workspace.loss, workspace.basis
     n, weight, p = workspace.matrix.cohort.rows, workspace.moments.weight, basis.size
     factors, tolerance = Penalty.from_wire(request.lasso.penalty, p).factors, request.lasso.tolerance
-    lasso = ballot.compute(workspace, request.lasso, ["estimate", "strength"])
+    lasso = ballot.compute(workspace, request.lasso, ["estimate", "strength"]).values
     b = lasso["estimate"]
     if request.refit and np.count_nonzero(b) < n / 3:
         relaxed = Penalty("lasso", 1.0, factors=factors * np.where(b != 0, RELAXED * lasso["strength"], 1e6))
         refitted = minimise(rows, loss, b, np.zeros((p, p)), b, tolerance, penalty=relaxed)
         b = refitted.coefficients if refitted.converged else b
     at = evaluate(rows, loss, b, ["loss", "gradient", "information", "meat"])
-    workspace.admit(at["loss"])
     if (df := n - np.count_nonzero(b)) < 1:
         raise NoFit("The site's own lasso fits every one of its rows. Use --debias, with --method newton.")
 
@@ -37,4 +35,5 @@ def compute(workspace: Workspace, request: OwnDebiased, wanted: Collection[str])
     if request.refit and not loss.has_dispersion:
         variances *= stretch(loadings, H, variances, np.diag(V), weight / n) ** 2
     variances *= n / df / weight
-    return {"weighted_estimate": n * (b - theta @ G / weight), "weighted_variances": n**2 * variances}
+    values = {"weighted_estimate": n * (b - theta @ G / weight), "weighted_variances": n**2 * variances}
+    return Computed(values, [at["loss"]])

@@ -5,18 +5,17 @@ from collections.abc import Collection
 import numpy as np
 
 from fedfit_client.statistics.evaluation import evaluate
-from fedfit_client.statistics.workspace import Workspace
+from fedfit_client.statistics.workspace import Computed, Workspace
 from fedfit_common.columns import Floats
 from fedfit_common.errors import NoFit
-from fedfit_common.wire.arrays import Quantities, decode
+from fedfit_common.wire.arrays import decode
 from fedfit_common.wire.v1.statistics_pb2 import OwnErrors
 
 
-def compute(workspace: Workspace, request: OwnErrors, wanted: Collection[str]) -> Quantities:
+def compute(workspace: Workspace, request: OwnErrors, wanted: Collection[str]) -> Computed:
     basis = workspace.basis
-    wanted = ["loss", "information", "meat", *["gram"] * workspace.loss.can_separate]
+    wanted = ["information", "meat", *["gram"] * workspace.loss.can_separate]
     at = evaluate(workspace.rows, workspace.loss, decode(request.coefficients, (basis.size,)), wanted)
-    workspace.admit(at["loss"])
     if workspace.loss.can_separate and _flat(at["information"], at["gram"]):
         raise NoFit(
             "No fit exists, because of separation: some outcomes are predicted perfectly, so the estimates grow "
@@ -29,10 +28,8 @@ def compute(workspace: Workspace, request: OwnErrors, wanted: Collection[str]) -
     influence = directions[:, seen] @ (loadings[seen] / sizes[seen, None])
     variance = (loadings[seen] ** 2 / sizes[seen, None]).sum(axis=0)
     precision = np.divide(1, variance, np.zeros_like(variance), where=estimable)
-    return {
-        "precision": precision,
-        "robust_precision": precision**2 * (influence * (at["meat"] @ influence)).sum(axis=0),
-    }
+    robust = precision**2 * (influence * (at["meat"] @ influence)).sum(axis=0)
+    return Computed({"precision": precision, "robust_precision": robust})
 
 
 def _flat(information: Floats, gram: Floats) -> bool:

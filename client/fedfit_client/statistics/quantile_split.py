@@ -7,16 +7,16 @@ import numpy as np
 from fedfit_client.design.block import Block
 from fedfit_client.design.rows import Cross, Gram, Total
 from fedfit_client.statistics.evaluation import evaluate
-from fedfit_client.statistics.workspace import Workspace
+from fedfit_client.statistics.workspace import Computed, Workspace
 from fedfit_common.columns import Floats
 from fedfit_common.errors import BadInput
 from fedfit_common.maths.linear import inverse
 from fedfit_common.maths.quantile import Quantile
-from fedfit_common.wire.arrays import Quantities, decode
+from fedfit_common.wire.arrays import decode
 from fedfit_common.wire.v1.optimisers_pb2 import QuantileSplit
 
 
-def compute(workspace: Workspace, request: QuantileSplit, wanted: Collection[str]) -> Quantities:
+def compute(workspace: Workspace, request: QuantileSplit, wanted: Collection[str]) -> Computed:
     loss, z = workspace.loss.at(0), decode(request.coefficients, (workspace.basis.size,))
     if not isinstance(loss, Quantile) or not request.rho > 0:
         raise BadInput("Quantile ADMM needs the quantile family, and a rho above zero.")
@@ -25,7 +25,7 @@ def compute(workspace: Workspace, request: QuantileSplit, wanted: Collection[str
     return _split(workspace, loss, z, request.rho, request.advance)
 
 
-def _split(workspace: Workspace, loss: Quantile, z: Floats, rho: float, advance: bool) -> Quantities:
+def _split(workspace: Workspace, loss: Quantile, z: Floats, rho: float, advance: bool) -> Computed:
     """The augmented Lagrangian at z, minimised over r, and its gradient."""
     n = workspace.matrix.cohort.rows
     held, last = workspace.state.get("multipliers") or (np.zeros(n), np.zeros(n))
@@ -42,17 +42,16 @@ def _split(workspace: Workspace, loss: Quantile, z: Floats, rho: float, advance:
         }
 
     totals = workspace.rows.sweep(z, summands)
-    workspace.admit(totals["loss"])
-    workspace.state["multipliers"] = held, proposed
-    return totals | {"change": np.sqrt(totals["change"])}  # a square would fall below the masks' resolution
+    totals["change"] = np.sqrt(totals["change"])  # a square would fall below the masks' resolution
+    return Computed(totals, [totals["loss"]], state={"multipliers": (held, proposed)})
 
 
-def _with_local_copy(workspace: Workspace, loss: Quantile, z: Floats, rho: float) -> Quantities:
+def _with_local_copy(workspace: Workspace, loss: Quantile, z: Floats, rho: float) -> Computed:
     n, weight = workspace.matrix.cohort.rows, workspace.moments.weight
-    if "local_copy" not in workspace.state:
+    if (kept := workspace.state.get("local_copy")) is None:
         gram = evaluate(workspace.rows, loss, z, ["gram"])["gram"]
-        workspace.state["local_copy"] = inverse(gram + weight * np.eye(len(z))), z, 0 * z, np.zeros(n), None
-    solver, b, e, old_u, old_r = workspace.state["local_copy"]
+        kept = inverse(gram + weight * np.eye(len(z))), z, 0 * z, np.zeros(n), None
+    solver, b, e, old_u, old_r = kept
     u, r = np.empty(n), np.empty(n)
 
     def summands(block: Block, eta: Floats) -> dict[str, Total | Cross | Gram]:
@@ -65,8 +64,7 @@ def _with_local_copy(workspace: Workspace, loss: Quantile, z: Floats, rho: float
         return {"loss": Total(w * value), "push": Cross(w * clipped), "gap": Total(w * gap**2)}
 
     totals = workspace.rows.sweep(np.stack([b, z]), summands)
-    workspace.admit(totals["loss"])
     b = b + solver @ (totals["push"] + weight * (z - e - b))
     e = e + b - z
-    workspace.state["local_copy"] = solver, b, e, u, r
-    return {"pull": weight * (b + e), "gap": np.sqrt(weight * totals["gap"]) + weight * np.abs(b - z).max()}
+    values = {"pull": weight * (b + e), "gap": np.sqrt(weight * totals["gap"]) + weight * np.abs(b - z).max()}
+    return Computed(values, [totals["loss"]], state={"local_copy": (solver, b, e, u, r)})

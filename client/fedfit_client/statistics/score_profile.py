@@ -6,16 +6,15 @@ import numpy as np
 
 from fedfit_client.design.block import Block
 from fedfit_client.statistics.evaluation import evaluate
-from fedfit_client.statistics.workspace import Workspace
+from fedfit_client.statistics.workspace import Computed, Workspace
 from fedfit_common.columns import Floats
-from fedfit_common.wire.arrays import Quantities, decode
+from fedfit_common.wire.arrays import decode
 from fedfit_common.wire.v1.debiasing_pb2 import ScoreProfile
 
 
-def compute(workspace: Workspace, request: ScoreProfile, wanted: Collection[str]) -> Quantities:
+def compute(workspace: Workspace, request: ScoreProfile, wanted: Collection[str]) -> Computed:
     rows, loss, b = workspace.rows, workspace.loss, decode(request.coefficients, (workspace.basis.size,))
-    at = evaluate(rows, loss, b, ["loss", "gradient"])
-    workspace.admit(at["loss"])
+    at = evaluate(rows, loss, b, ["gradient"])
 
     def moments(block: Block) -> Floats:
         Z = rows.columns(block)
@@ -27,4 +26,4 @@ def compute(workspace: Workspace, request: ScoreProfile, wanted: Collection[str]
         return np.stack([sizes.sum(axis=1), (sizes**2).sum(axis=1)])
 
     sizes, squares = rows.fold(moments, lambda first, second: first + second)
-    return at | {"rows": np.array(float(workspace.matrix.cohort.rows)), "sizes": sizes, "squares": squares}
+    return Computed(at | {"rows": np.array(float(workspace.matrix.cohort.rows)), "sizes": sizes, "squares": squares})

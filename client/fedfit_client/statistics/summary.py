@@ -9,20 +9,19 @@ from fedfit_client.design.moments import OFFSET, ONES, OUTCOME
 from fedfit_client.design.rows import Rows
 from fedfit_client.statistics.evaluation import evaluate, sample_stride
 from fedfit_client.statistics.local_solver import minimise
-from fedfit_client.statistics.workspace import Workspace
+from fedfit_client.statistics.workspace import Computed, Workspace
 from fedfit_common.columns import Floats
 from fedfit_common.errors import BadInput
 from fedfit_common.maths.basis import Basis
 from fedfit_common.maths.linear import is_definite
 from fedfit_common.maths.power_variance import Gaussian
-from fedfit_common.wire.arrays import Quantities
 from fedfit_common.wire.v1.statistics_pb2 import Summary
 
 # Sums of squares outside this range would lose digits in the masks' fixed point, or overflow it.
 SMALLEST_SQUARES, LARGEST_SQUARES = 1e-24, 1e34
 
 
-def compute(workspace: Workspace, request: Summary, wanted: Collection[str]) -> Quantities:
+def compute(workspace: Workspace, request: Summary, wanted: Collection[str]) -> Computed:
     cohort, moments, design = workspace.matrix.cohort, workspace.moments, workspace.matrix.design
     names = [*(column.name for column in workspace.matrix.columns), "the outcome", "the offset", "the weights"]
     for name, squares in zip(names, moments.squares[1], strict=True):
@@ -43,7 +42,10 @@ def compute(workspace: Workspace, request: Summary, wanted: Collection[str]) -> 
         totals |= {"curvature": at["hessian"], "target": -at["gradient"], "constant": at["loss"]}
     elif "curvature" in wanted:
         totals["curvature"], totals["target"] = _local_quadratic(workspace)
-    return totals
+    if workspace.loss.quadratic:  # it has no tripwire, which is what the other sites need these for
+        return Computed(totals)
+    outcome = [moments.weight, moments.weight * moments.mean[OUTCOME], moments.squares[1, OUTCOME]]
+    return Computed(totals, shared={"outcome": np.array([cohort.size, *outcome])})
 
 
 def _local_quadratic(workspace: Workspace) -> tuple[Floats, Floats]:

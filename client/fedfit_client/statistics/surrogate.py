@@ -6,24 +6,25 @@ import numpy as np
 
 from fedfit_client.statistics.evaluation import evaluate
 from fedfit_client.statistics.local_solver import minimise
-from fedfit_client.statistics.workspace import Workspace
+from fedfit_client.statistics.workspace import Computed, Workspace
 from fedfit_common.columns import Floats
 from fedfit_common.errors import NoFit
 from fedfit_common.maths.penalties import Penalty
-from fedfit_common.wire.arrays import Quantities, decode
+from fedfit_common.wire.arrays import decode
 from fedfit_common.wire.v1.statistics_pb2 import Surrogate
 
 # The curvature is updated in strips, since with thousands of columns a copy of it is large.
 ROWS_AT_ONCE = 64
 
 
-def compute(workspace: Workspace, request: Surrogate, wanted: Collection[str]) -> Quantities:
+def compute(workspace: Workspace, request: Surrogate, wanted: Collection[str]) -> Computed:
     p = workspace.basis.size
     b, g = decode(request.coefficients, (p,)), decode(request.gradient, (p,))
     penalty = Penalty.from_wire(request.penalty, p)
     if request.published:
-        return {"point": surrogate_minimum(workspace, penalty, b, g, request.tolerance)}
-    K = workspace.state["curvature"] if "curvature" in workspace.state else own_curvature(workspace, b)
+        point, losses = surrogate_minimum(workspace, penalty, b, g, request.tolerance)
+        return Computed({"point": point}, losses)
+    K, loss = workspace.state.get("curvature") or own_curvature(workspace, b)
     if request.HasField("move"):
         s, q = decode(request.move, (p,)), decode(request.change, (p,))
         if s @ q > 1e-10 * np.linalg.norm(s) * np.linalg.norm(q):  # BFGS
@@ -31,17 +32,16 @@ def compute(workspace: Workspace, request: Surrogate, wanted: Collection[str]) -
             left, right = np.stack([q, Ks], axis=1), np.stack([q / (s @ q), -Ks / (s @ Ks)])
             for at in range(0, p, ROWS_AT_ONCE):
                 K[at : at + ROWS_AT_ONCE] += left[at : at + ROWS_AT_ONCE] @ right
-    workspace.state["curvature"] = K
     try:
-        return {"point": penalty.minimise(K, g, b)}
+        return Computed({"point": penalty.minimise(K, g, b)}, [loss], state={"curvature": (K, loss)})
     except np.linalg.LinAlgError:
         raise NoFit("No fit was reached: the loss has gone flat, as under separation. Use --method newton.") from None
 
 
-def own_curvature(workspace: Workspace, b: Floats) -> Floats:
+def own_curvature(workspace: Workspace, b: Floats) -> tuple[Floats, Floats]:
+    """And the loss where it was taken."""
     at = evaluate(workspace.rows, workspace.loss, b, ["loss", "information"])
-    workspace.admit(at["loss"])
-    return damped(workspace, at["information"] / workspace.moments.weight)
+    return damped(workspace, at["information"] / workspace.moments.weight), at["loss"]
 
 
 def damped(workspace: Workspace, H: Floats) -> Floats:
@@ -57,13 +57,14 @@ def damped(workspace: Workspace, H: Floats) -> Floats:
     return H
 
 
-def surrogate_minimum(workspace: Workspace, penalty: Penalty, b: Floats, g: Floats, tolerance: float) -> Floats:
-    """Of L_1(c) / n_1 + c'(g - G_1(b) / n_1) + penalty(c)."""
+def surrogate_minimum(
+    workspace: Workspace, penalty: Penalty, b: Floats, g: Floats, tolerance: float
+) -> tuple[Floats, list[Floats]]:
+    """Of L_1(c) / n_1 + c'(g - G_1(b) / n_1) + penalty(c); and the losses at b and at that minimum."""
     rows, loss = workspace.rows, workspace.loss
     at = evaluate(rows, loss, b, ["loss", "gradient"])
-    workspace.admit(at["loss"])
     tilt = workspace.moments.weight * g - at["gradient"]
-    point, _, converged = minimise(rows, loss, b, np.zeros((len(b), len(b))), b, tolerance, tilt, penalty)
+    point, there, converged = minimise(rows, loss, b, np.zeros((len(b), len(b))), b, tolerance, tilt, penalty)
     if not converged:
         raise NoFit("CSL as published diverged: the lead's surrogate has no minimum. Drop --published, or use newton.")
-    return point
+    return point, [at["loss"], there["loss"]]

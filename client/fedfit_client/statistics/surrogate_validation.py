@@ -10,18 +10,18 @@ import numpy as np
 from fedfit_client.design.block import Block
 from fedfit_client.design.rows import Cross, Gram, Total
 from fedfit_client.statistics.surrogate import damped, own_curvature, surrogate_minimum
-from fedfit_client.statistics.workspace import Workspace
+from fedfit_client.statistics.workspace import Computed, Workspace
 from fedfit_common.columns import Flags, Floats
 from fedfit_common.errors import BadInput, NoFit
 from fedfit_common.maths.penalties import Penalty
 from fedfit_common.maths.sparse_quadratic import TooDense
-from fedfit_common.wire.arrays import Quantities, decode
+from fedfit_common.wire.arrays import decode
 from fedfit_common.wire.v1.optimisers_pb2 import SurrogateValidation
 
 MOST_LAMBDAS = 25
 
 
-def compute(workspace: Workspace, request: SurrogateValidation, wanted: Collection[str]) -> Quantities:
+def compute(workspace: Workspace, request: SurrogateValidation, wanted: Collection[str]) -> Computed:
     p, weights = workspace.basis.size, decode(request.weights).ravel()
     b, G = decode(request.coefficients, (p,)), decode(request.gradients, (len(weights), p))
     allowed = 2 <= len(weights) <= workspace.matrix.cohort.model.message.folds
@@ -32,12 +32,11 @@ def compute(workspace: Workspace, request: SurrogateValidation, wanted: Collecti
         raise NoFit("The lead has no rows in one of the folds. Use fewer --folds, or another --lead.")
 
     def summands(block: Block, eta: Floats) -> dict[str, Total | Cross]:
-        value, slope, _ = workspace.loss.derivatives(block.y, eta)
+        slope = workspace.loss.derivatives(block.y, eta).slope
         w = block.weight * members[:, block.span]
-        return {"loss": Total(block.weight * value), "gradient": Cross(w * slope), "weight": Total(w)}
+        return {"gradient": Cross(w * slope), "weight": Total(w)}
 
     own = workspace.rows.sweep(b, summands)
-    workspace.admit(own["loss"])
     if request.published:
         G, weights = G + own["gradient"], weights + own["weight"]
 
@@ -52,16 +51,17 @@ def compute(workspace: Workspace, request: SurrogateValidation, wanted: Collecti
 
     best, g = penalties[int(np.argmin(mean))], G.sum(axis=0) / weights.sum()
     if request.published:
-        point = surrogate_minimum(workspace, best, b, g, request.tolerance)
+        point, losses = surrogate_minimum(workspace, best, b, g, request.tolerance)
     else:
-        point = best.minimise(own_curvature(workspace, b), g, b)
+        point, losses = best.minimise(own_curvature(workspace, b)[0], g, b), []
     unscored = (0, len(request.lambdas) - len(penalties))
-    return {
+    values = {
         "scored": np.array(float(len(penalties))),
         "score": np.pad(mean, unscored),
         "error": np.pad(scores.std(axis=0, ddof=1) / math.sqrt(len(scores)), unscored),
         "point": point,
     }
+    return Computed(values, losses)
 
 
 def _scores(

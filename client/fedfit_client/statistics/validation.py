@@ -10,26 +10,29 @@ import numpy as np
 
 from fedfit_client.design.block import Block
 from fedfit_client.design.rows import Total
-from fedfit_client.statistics.workspace import Workspace
+from fedfit_client.statistics.workspace import Computed, Workspace
 from fedfit_common.columns import Floats
 from fedfit_common.errors import BadInput
 from fedfit_common.maths.binomial import Binomial
+from fedfit_common.maths.groups import merged
 from fedfit_common.maths.power_variance import PowerVariance
-from fedfit_common.wire.arrays import Quantities, decode
+from fedfit_common.wire.arrays import decode, digest
 from fedfit_common.wire.v1.validation_pb2 import ValidationStatistic
 
 MOST_EDGES, MOST_GROUPS = 256, 10
 # This many widths from its edge, a step is 0 or 1 to rounding.
 REACH = 40
+# The fields of a request that decide which rows lie in each group and on each step.
+CHOOSING_ROWS = ("coefficients", "edges", "widths", "group_edges")
 
 
-def compute(workspace: Workspace, request: ValidationStatistic, wanted: Collection[str]) -> Quantities:
+def compute(workspace: Workspace, request: ValidationStatistic, wanted: Collection[str]) -> Computed:
     loss, edges = workspace.loss, decode(request.edges).ravel()
     if not isinstance(loss, Binomial | PowerVariance) or len(edges) > MOST_EDGES or not (np.diff(edges) > 0).all():
         raise BadInput("This study may not ask for such counts.")
     intercept, slope = decode(request.recalibration, (2,))
     widths, heights = (decode(each, edges.shape) for each in (request.widths, request.heights))
-    parting = list(request.group_edges)
+    parting, wanted_outcomes = list(request.group_edges), not {"group_sums", "rank_sum"}.isdisjoint(wanted)
     if not (widths > 0).all() or len(parting) >= MOST_GROUPS or max(parting, default=-1) >= len(edges):
         raise BadInput("This study may not ask for such groups.")
 
@@ -37,6 +40,7 @@ def compute(workspace: Workspace, request: ValidationStatistic, wanted: Collecti
         y, w, bins = block.y, block.weight, np.searchsorted(edges, eta)
         rank = _ranks(eta, edges, widths, heights) if "rank_sum" in wanted else np.zeros_like(eta)
         share = _shares(eta, edges[parting], widths[parting])
+        on_steps = _rows_on_steps(eta, edges, widths) if "counted" in wanted else edges
         eta = intercept + slope * eta
         mean = loss.mean(eta)
         at, powers = loss.derivatives(y, eta), np.stack([np.ones_like(eta), eta, eta**2])
@@ -56,13 +60,30 @@ def compute(workspace: Workspace, request: ValidationStatistic, wanted: Collecti
             "bin_sums": lambda: binned(w, w * mean),
             "bin_ranks": lambda: binned(w * rank, w * rank**2),
             "rank_sum": lambda: w * y * rank,
-            "group_sums": lambda: (np.stack([powers[0], w, w * mean, w * y, y != 0, y != 1]) @ share.T)[..., None],
+            "group_sums": lambda: (np.stack([powers[0], w, w * mean, w * y]) @ share.T)[..., None],
+            "counted": lambda: np.append(np.stack([y != 0, y != 1]) @ share.T, on_steps)[..., None],
         }
         return {name: Total(summand()) for name, summand in offered.items() if name in wanted or name == "loss"}
 
     totals = workspace.rows.sweep(decode(request.coefficients, (workspace.basis.size,)), summands)
-    workspace.admit(totals["loss"])
-    return {name: total.ravel() for name, total in totals.items()}
+    steps = digest(ValidationStatistic(**{name: getattr(request, name) for name in CHOOSING_ROWS}))
+    if "counted" in wanted and wanted_outcomes:
+        raise BadInput("The rows behind these sums must be counted in a round of their own.")
+    if "counted" in wanted:
+        shared = {"groups": totals["counted"]}
+        return Computed(totals | {"counted": np.zeros(0)}, [totals["loss"]], state={"steps": steps}, shared=shared)
+    if not wanted_outcomes:
+        return Computed(totals, [totals["loss"]])
+    if workspace.state.get("steps") != steps or "groups" not in workspace.pooled:
+        raise BadInput("The rows behind these sums have not been counted.")
+    classes, on_steps = np.split(workspace.pooled["groups"], [2 * (len(parting) + 1)])
+    classes = classes.reshape(2, -1)
+    starts = merged(classes, max(request.fewest, workspace.cell))
+    if "group_sums" in totals:  # a run's sums stand in its first group's place
+        runs, totals["group_sums"] = np.add.reduceat(totals["group_sums"], starts, axis=1), 0 * totals["group_sums"]
+        totals["group_sums"][:, starts] = runs
+    cells = np.add.reduceat(classes, starts, axis=1).ravel().tolist() if len(starts) > 1 else []
+    return Computed(totals, [totals["loss"]], cells=cells, steps=on_steps.tolist())
 
 
 def _step(x: Floats) -> Floats:
@@ -73,6 +94,14 @@ def _shares(eta: Floats, edges: Floats, widths: Floats) -> Floats:
     """Each row's share in each group. Taking products keeps them positive where a wide step overtakes a narrow one."""
     beyond = np.cumprod(_step((eta - edges[:, None]) / widths[:, None]), axis=0)
     return -np.diff(beyond, axis=0, prepend=1.0, append=0.0)
+
+
+def _rows_on_steps(eta: Floats, edges: Floats, widths: Floats) -> Floats:
+    """Each row counts by the step's slope there, over its steepest."""
+    ordered = np.sort(eta)
+    starts, ends = np.searchsorted(ordered, [edges - REACH * widths, edges + REACH * widths])
+    near = zip(starts, ends, edges, widths, strict=True)
+    return np.array([np.sum(1 - np.tanh((ordered[a:b] - edge) / (2 * width)) ** 2) for a, b, edge, width in near])
 
 
 def _ranks(eta: Floats, edges: Floats, widths: Floats, heights: Floats) -> Floats:

@@ -1,6 +1,7 @@
-"""What a statistic works with during one study."""
+"""What a statistic works with during one study, and what it hands back to the gate."""
 
 import math
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -13,29 +14,31 @@ from fedfit_client.design.rows import Rows
 from fedfit_common.columns import Floats
 from fedfit_common.maths.basis import Basis
 from fedfit_common.maths.loss import Loss
+from fedfit_common.statistics import Sizes
+from fedfit_common.wire.arrays import Quantities
+from fedfit_common.wire.v1 import analysis_pb2
 
 
-class TooFar(Exception):
-    """Nothing is released at these coefficients."""
-
-    def __init__(self, *, null_model: bool = False, undefined: bool = False) -> None:
-        self.null_model, self.undefined = null_model, undefined
-
-
-@dataclass
+@dataclass(frozen=True)
 class Workspace:
     matrix: Matrix
     moments: Moments
     basis: Basis
-    # The tripwire. The gate sets it; a statistic that is given coefficients must pass them through `admit`.
-    deviance_limit: float = math.inf
-    # The loss's parameter in the current request, and a second limit that depends on it.
+    chosen: analysis_pb2.Rows
+    # The sites that have rows.
+    roster: Sequence[str]
+    # The loss's parameter in the current request.
     scale: float = 0.0
-    scale_limit: float = math.inf
+    # The tripwire's. The gate applies it.
+    deviance_limit: float = math.inf
     # The same at every site, and unknown to the coordinator. None until the other sites' parts have arrived.
-    shared_secret: bytes | None = b""
-    # What a method keeps here from round to round.
-    state: dict[str, Any] = field(default_factory=dict)
+    shared_secret: bytes | None = None
+    # What earlier statistics kept here.
+    state: Mapping[str, Any] = field(default_factory=dict)
+    # The totals of what earlier statistics shared with the other sites.
+    pooled: Mapping[str, Floats] = field(default_factory=dict)
+    # The largest `min_cell` on the roster.
+    cell: int = 1
 
     @property
     def rows(self) -> Rows:
@@ -50,6 +53,24 @@ class Workspace:
     def loss(self) -> Loss:
         return self.matrix.cohort.model.loss.at(self.scale)
 
-    def admit(self, loss: Floats | float, null_model: bool = False) -> None:
-        if not np.all(np.isfinite(loss) & (2 * loss <= min(self.deviance_limit, self.scale_limit))):
-            raise TooFar(null_model=null_model, undefined=not np.isfinite(loss).all())
+    @property
+    def sizes(self) -> Sizes:
+        design = self.matrix.design
+        declared = len(self.matrix.cohort.model.declared(design))
+        return Sizes(self.chosen, design, len(self.roster), len(self.matrix.columns), self.basis.size, declared)
+
+
+@dataclass(frozen=True)
+class Computed:
+    values: Quantities
+    # The site's total loss wherever the values were taken, and in the null model, for the tripwire.
+    losses: Sequence[Floats | float] = ()
+    null_loss: float | None = None
+    # Kept for later statistics, if the values are released.
+    state: Mapping[str, Any] = field(default_factory=dict)
+    # Masked and sealed for the other sites. Later statistics find the total in `Workspace.pooled`.
+    shared: Mapping[str, Floats] = field(default_factory=dict)
+    # The pooled rows behind the values: in each cell, beyond each quantile, and on each soft step.
+    cells: Sequence[float] = ()
+    tails: Sequence[float] = ()
+    steps: Sequence[float] = ()

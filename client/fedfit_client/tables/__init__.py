@@ -4,8 +4,8 @@ A reader for each format fills a `Store` with raw Arrow columns. A column is dec
 `cells` cleans it, `survey` decides its kind, and `decoded` keeps the result for later reads.
 """
 
-from .opening import frame_table, open_table
+from .opening import frame_table, has_changed, open_table
 from .source import Source, is_table, stem
 from .table import Part, Table
 
-__all__ = ["Part", "Source", "Table", "frame_table", "is_table", "open_table", "stem"]
+__all__ = ["Part", "Source", "Table", "frame_table", "has_changed", "is_table", "open_table", "stem"]

@@ -34,7 +34,7 @@ def store_grid(batches: Iterable[pa.RecordBatch], source: Source, folder: Path, 
         headers = _header(first, source, first_line)
         first, first_line = first[1:], first_line + 1
     path = folder / "rows.arrow"
-    rows = write_batches(_checked(chain([first], filled), headers, source), path)
+    rows = write_batches(_checked(chain([first], filled), headers, source), path, [*map(source.keeps, headers)])
     rows = max(0, rows - (source.skip_footer or 0))
     return ArrowStore(headers=tuple(headers), segments=(rows,), path=path, first_line=first_line)
 

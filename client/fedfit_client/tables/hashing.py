@@ -1,4 +1,4 @@
-"""Hashes of cells and rows. They are stored, so no constant or step here may ever change.
+"""Hashes of cells and rows. A change here gives every table a new version.
 
 A row's hash is mix(sum over columns of mix(cell XOR key)), modulo 2**64. The key is the hash of the column's name;
 the cell is a number's bits or a text's hash. This tells rows apart; it is not cryptographic.

@@ -1,5 +1,6 @@
 """Taking a snapshot of a source. Each format's reader is imported only when it is needed."""
 
+import hashlib
 import os
 import time
 from dataclasses import replace
@@ -46,7 +47,7 @@ def _open_query(source: Source, spool: Path) -> Table:
     folder = new_folder(spool)
     store = read_query(source, folder.path)
     expiry = time.monotonic() + source.refresh_seconds
-    return Table(Snapshot(store, source, folder), lambda: time.monotonic() >= expiry)
+    return Table(Snapshot(store, source, folder), lambda: time.monotonic() >= expiry, "a query")
 
 
 def _open_path(source: Source, path: Path, spool: Path) -> Table:
@@ -59,7 +60,7 @@ def _open_path(source: Source, path: Path, spool: Path) -> Table:
                 raise
         else:
             if not _changed(path, stamp):
-                return Table(Snapshot(store, settled, folder), partial(_changed, path, stamp))
+                return Table(Snapshot(store, settled, folder), partial(_changed, path, stamp), stamp)
     raise BadInput("The table kept changing while it was read. Write it under another name, then rename it.", str(path))
 
 
@@ -73,7 +74,7 @@ def _read(source: Source, path: Path, folder: Path) -> tuple[Store, Source]:
     if source.format == "Parquet":
         from .parquet import copy_parquet
 
-        return copy_parquet(path, folder), source
+        return copy_parquet(source, path, folder), source
     if source.format == "Excel":
         from .excel import read_excel
 
@@ -83,14 +84,20 @@ def _read(source: Source, path: Path, folder: Path) -> tuple[Store, Source]:
     return read_stats_file(source, path, folder), source
 
 
-def _changed(path: Path, stamp: object) -> bool:
+def has_changed(source: Source, stamp: str) -> bool:
+    """Whether the source may differ from the snapshot that had this stamp. It reads no row."""
+    return source.path is None or _changed(source.path, stamp)
+
+
+def _changed(path: Path, stamp: str) -> bool:
     try:
         return _stamp(path) != stamp
     except OSError:
         return True
 
 
-def _stamp(path: Path) -> object:
+def _stamp(path: Path) -> str:
     files = [(file.relative_to(path), file.stat()) for file in (parquet_parts(path) if path.is_dir() else [path])]
     # The change time catches a rewrite that restores the modification time.
-    return [(name, s.st_size, s.st_mtime_ns, s.st_ctime_ns, s.st_ino) for name, s in files]
+    stamps = [(str(name), s.st_size, s.st_mtime_ns, s.st_ctime_ns, s.st_ino) for name, s in files]
+    return hashlib.sha256(repr(stamps).encode()).hexdigest()

@@ -1,4 +1,4 @@
-"""Parquet files and folders. The snapshot is a copy of their bytes, so opening decodes nothing."""
+"""Parquet files and folders. Where every column is kept, the snapshot is a copy of their bytes."""
 
 import re
 import shutil
@@ -7,6 +7,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property, lru_cache
 from pathlib import Path
+from typing import IO
 from urllib.parse import unquote
 
 import numpy as np
@@ -16,7 +17,7 @@ import pyarrow.parquet as pq
 from fedfit_common.errors import BadInput
 
 from .arrays import strings
-from .source import parquet_parts
+from .source import Source, parquet_parts
 from .stores import PART_ROWS, WIDE, Store
 
 _BUFFER_BYTES = 2**20
@@ -48,6 +49,9 @@ class ParquetStore(Store):
         for batch in reader.batches(name):
             yield batch.column(batch.schema.get_all_field_indices(name)[occurrence])
 
+    def files(self) -> list[Path]:
+        return [self.folder / f"{segment}.parquet" for segment in range(len(self.segments))]
+
     @cached_property
     def _readers(self) -> dict[int, "_Reader"]:
         return {}
@@ -74,16 +78,15 @@ class _Reader:
             yield batch
 
 
-def copy_parquet(path: Path, folder: Path) -> ParquetStore:
+def copy_parquet(source: Source, path: Path, folder: Path) -> ParquetStore:
     files = _parts(path) if path.is_dir() else [path]
     headers: list[str] = []
     rows, keys, categorical = [], [], set()
     for segment, file in enumerate(files):
-        copy = shutil.copyfile(file, folder / f"{segment}.parquet")
         try:
-            metadata, _ = _footer(copy)
-            schema = metadata.schema.to_arrow_schema()
-        except (pa.ArrowException, OSError) as error:
+            with file.open("rb") as opened:
+                metadata, schema = _copy_kept(source, file, opened, folder / f"{segment}.parquet")
+        except pa.ArrowException as error:
             message = "The table is not a whole Parquet file. Check `path`, or write it again."
             raise BadInput(message, f"{file}: {error}") from None
         names = [name for name in schema.names if not _PANDAS_INDEX.fullmatch(name)]
@@ -100,8 +103,24 @@ def copy_parquet(path: Path, folder: Path) -> ParquetStore:
         segments=tuple(rows),
         categorical=frozenset(place for place, name in enumerate(headers) if name in categorical),
         folder=folder,
-        keys=tuple(keys),
+        keys=tuple({key: value for key, value in each.items() if source.keeps(key)} for each in keys),
     )
+
+
+def _copy_kept(source: Source, file: Path, opened: IO[bytes], copy: Path) -> tuple[pq.FileMetaData, pa.Schema]:
+    try:
+        reader = pq.ParquetFile(opened)
+    except OSError as error:  # Arrow's word for a damaged footer
+        raise pa.ArrowInvalid(str(error)) from None
+    schema = reader.schema_arrow
+    if all(map(source.keeps, schema.names)):
+        shutil.copyfile(file, copy)
+        return reader.metadata, schema
+    kept = pa.schema([each for each in schema if source.keeps(each.name)])
+    with pq.ParquetWriter(copy, kept, compression="none") as writer:
+        for batch in reader.iter_batches(PART_ROWS, columns=list(dict.fromkeys(kept.names))):
+            writer.write_batch(batch.select([at for at, name in enumerate(batch.schema.names) if source.keeps(name)]))
+    return reader.metadata, schema
 
 
 def _parts(path: Path) -> list[Path]:

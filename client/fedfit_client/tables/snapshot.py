@@ -29,7 +29,7 @@ from .survey import Profile, Survey
 class Snapshot:
     def __init__(self, store: Store, source: Source, folder: Folder | None) -> None:
         self.store = store
-        self._source = source
+        self.source = source
         self._folder = folder
         self._notation = Notation.of(source)
         self.places: dict[str, list[int]] = {}
@@ -48,7 +48,7 @@ class Snapshot:
         self._locks = [threading.Lock() for _ in store.headers]
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return Snapshot, (self.store, self._source, self._folder)
+        return Snapshot, (self.store, self.source, self._folder)
 
     def find(self, name: str) -> str | None:
         if (exact := unicodedata.normalize("NFC", name)) in self.places:
@@ -84,7 +84,7 @@ class Snapshot:
         if cells.levels is None:
             return Numbers(cells.values)
         if profile.kind is Kind.TEXT:
-            return labels(cells.values, respell(cells.levels.to_pylist(), self._source))
+            return labels(cells.values, respell(cells.levels.to_pylist(), self.source))
         if profile.kind is Kind.LOGICAL:
             meanings = self._each(cells, lambda level: TRUTH.get(level.lower()), name)
             return Numbers(np.array([*meanings, None], np.float64)[cells.values], logical=True)
@@ -146,7 +146,7 @@ class Snapshot:
 
     def _decode(self, place: int, keep: Callable[[Iterable[Cells]], None]) -> Profile:
         declared = self._declared.get(place)
-        survey = Survey(self._source, self._notation, declared, self.store.first_line)
+        survey = Survey(self.source, self._notation, declared, self.store.first_line)
         read_as_numbers = False
 
         def surveyed(as_text: bool) -> Iterator[Cells]:
@@ -161,7 +161,7 @@ class Snapshot:
         profile = survey.profile()
         if read_as_numbers and profile.kind not in (Kind.NUMBER, Kind.EMPTY):
             # Some parts held only numbers, and their spelling is needed after all.
-            survey = Survey(self._source, self._notation, declared, self.store.first_line)
+            survey = Survey(self.source, self._notation, declared, self.store.first_line)
             keep(surveyed(as_text=True))
             profile = survey.profile()
         return profile

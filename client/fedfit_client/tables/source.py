@@ -4,11 +4,13 @@ import codecs
 import difflib
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
 from fedfit_common.columns import Kind
 from fedfit_common.errors import BadInput
+from fedfit_common.spelling import name_key
 
 _FORMATS = {
     **dict.fromkeys((".csv", ".tsv", ".csv.gz", ".tsv.gz"), "CSV"),
@@ -42,6 +44,15 @@ class Source:
     date_format: str | None = None
     merge_levels: bool = False
     spellings: tuple[str, ...] = ()
+    # The only columns that a snapshot holds, or None for all.
+    kept: tuple[str, ...] | None = None
+
+    def keeps(self, header: str) -> bool:
+        return self.kept is None or name_key(header) in self._kept_keys
+
+    @cached_property
+    def _kept_keys(self) -> frozenset[str]:
+        return frozenset(map(name_key, self.kept or ()))
 
     @classmethod
     def from_settings(cls, settings: Mapping[str, object], base: Path) -> "Source":

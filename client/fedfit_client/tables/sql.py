@@ -28,7 +28,7 @@ def read_query(source: Source, folder: Path) -> ArrowStore:
                 connection.execution_options(postgresql_readonly=True)
             result = connection.exec_driver_sql(source.query or "")
             headers = tuple(result.keys())
-            rows = write_batches(_batches(result, len(headers)), path)
+            rows = write_batches(_batches(result, len(headers)), path, [*map(source.keeps, headers)])
         except SQLAlchemyError as error:
             detail = str(getattr(error, "orig", error))
             if password := connection.engine.url.password:

@@ -43,5 +43,5 @@ def read_stats_file(source: Source, path: Path, folder: Path) -> ArrowStore:
             categorical.add(place)
         columns.append(as_written(int(v) if isinstance(v, float) and v.is_integer() else v for v in values))
     snapshot = folder / "rows.arrow"
-    rows = write_batches([batch_of(columns)], snapshot)
+    rows = write_batches([batch_of(columns)], snapshot, [*map(source.keeps, data)])
     return ArrowStore(headers=tuple(data), segments=(rows,), categorical=frozenset(categorical), path=snapshot)

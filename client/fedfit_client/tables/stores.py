@@ -1,6 +1,6 @@
 """Snapshots of raw columns, which are streamed one column at a time."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, fields
 from functools import cached_property
 from pathlib import Path
@@ -25,6 +25,9 @@ class Store:
     first_line: int | None = None
 
     def chunks(self, column: int, segment: int) -> Iterator[pa.Array]:
+        raise NotImplementedError
+
+    def files(self) -> list[Path]:
         raise NotImplementedError
 
     def __getstate__(self) -> dict[str, Any]:
@@ -82,6 +85,9 @@ class ArrowStore(Store):
             for index in range(reader.num_record_batches):
                 yield reader.get_batch(index).column(0)
 
+    def files(self) -> list[Path]:
+        return [self.path]
+
     @cached_property
     def _mapped(self) -> pa.Table:
         with pa.memory_map(str(self.path)) as file:
@@ -92,11 +98,17 @@ def batch_of(columns: list[pa.Array]) -> pa.RecordBatch:
     return pa.RecordBatch.from_arrays(columns, names=[f"f{index}" for index in range(len(columns))])
 
 
-def write_batches(batches: Iterable[pa.RecordBatch], path: Path) -> int:
-    """Write the file of an ArrowStore, and count its rows."""
+def write_batches(batches: Iterable[pa.RecordBatch], path: Path, kept: Sequence[bool]) -> int:
+    """Write the file of an ArrowStore, and count its rows. A column that is not kept is written empty."""
+
+    def emptied(batch: pa.RecordBatch) -> pa.RecordBatch:
+        return batch_of(
+            [each if keep else pa.nulls(len(batch)) for each, keep in zip(batch.columns, kept, strict=True)]
+        )
+
     rows, writer = 0, None
     with pa.OSFile(str(path), "wb") as file:
-        for batch in _gathered(batches):
+        for batch in _gathered(batches if all(kept) else map(emptied, batches)):
             writer = writer or pa.ipc.new_file(file, batch.schema)
             writer.write_batch(batch)
             rows += len(batch)

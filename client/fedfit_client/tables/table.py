@@ -27,7 +27,7 @@ class Part:
         return {name: self._snapshot.read(name, self._index) for name in names}
 
     def fingerprints(self, names: Iterable[str]) -> NDArray[np.uint64]:
-        """A lasting hash of each row's content in these columns, whether or not they are usable."""
+        """A hash of each row's content in these columns, whether or not they are usable."""
         totals = np.zeros(self.rows, np.uint64)
         for header in {self._snapshot.header(name) for name in names}:
             self._snapshot.add_hashes(totals, header, self._index)
@@ -37,13 +37,15 @@ class Part:
 class Table:
     """One snapshot of a source."""
 
-    def __init__(self, snapshot: Snapshot, stale: Callable[[], bool]) -> None:
+    def __init__(self, snapshot: Snapshot, stale: Callable[[], bool], stamp: str = "") -> None:
+        """`stamp` tells this state of the source from others."""
         sizes = snapshot.store.part_sizes()
         starts = list(accumulate(sizes, initial=0))
         self.names: tuple[str, ...] = tuple(snapshot.places)
         self.rows: int = starts[-1]
         self.parts: Sequence[Part] = tuple(Part(starts[i], size, i, snapshot) for i, size in enumerate(sizes))
-        self._snapshot = snapshot
+        self.stamp = stamp
+        self.snapshot = snapshot
         self._stale = stale
 
     def stale(self) -> bool:
@@ -52,12 +54,12 @@ class Table:
 
     def find(self, name: str) -> str | None:
         """The header that is `name`, or else the only one that is but for case, padding and normal form."""
-        return self._snapshot.find(name)
+        return self.snapshot.find(name)
 
     def kind(self, name: str) -> Kind:
         """Raises BadInput if the column cannot be used as it stands."""
-        return self._snapshot.usable(name).profile.kind
+        return self.snapshot.usable(name).profile.kind
 
     def identifier_like(self, name: str) -> bool:
         """Text or dates with more than 20 distinct values, which are also more than half of the filled rows."""
-        return any(profile.identifier_like for profile in self._snapshot.profiles(name))
+        return any(profile.identifier_like for profile in self.snapshot.profiles(name))

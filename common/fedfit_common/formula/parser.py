@@ -35,17 +35,17 @@ _ADVICE = {
 _SHOWN_EACH_SIDE = 50
 
 
-def parse_formula(text: str) -> Formula:
+def parse_formula(text: str, *, in_plan: bool = False) -> Formula:
     with _marking_flaws(text):
-        formula = _Parser(text).formula()
+        formula = _Parser(text, in_plan).formula()
         check_formula(formula)
     return formula
 
 
-def parse_expression(text: str) -> Expr:
+def parse_expression(text: str, *, in_plan: bool = False) -> Expr:
     """Parse one value, such as a subset. Operators have their arithmetic meaning, as inside I()."""
     with _marking_flaws(text):
-        expr = _Parser(text).last_expression()
+        expr = _Parser(text, in_plan).last_expression()
         check_expression(expr)
     return expr
 
@@ -63,10 +63,10 @@ def _marking_flaws(text: str) -> Iterator[None]:
 
 
 class _Parser:
-    def __init__(self, text: str) -> None:
+    def __init__(self, text: str, in_plan: bool) -> None:
         if len(text) > MAX_CHARACTERS:
             raise Flaw(f"This is too long: the limit is {MAX_CHARACTERS:,} characters.", MAX_CHARACTERS)
-        self._unread = tokenize(text)[::-1]
+        self._unread, self._in_plan = tokenize(text)[::-1], in_plan
 
     @property
     def _next(self) -> Token:
@@ -113,7 +113,9 @@ class _Parser:
         token = self._unread.pop()
         match token.kind, token.value:
             case "number", digits:
-                return Number(float(digits.removesuffix("L")), position=token.position)
+                if (is_open := digits.startswith("?")) and not self._in_plan:
+                    raise Flaw("Only a plan can leave a number open. Remove the ?.", token.position)
+                return Number(float(digits.strip("?L")), open=is_open, position=token.position)
             case "text", text:
                 return Text(text, position=token.position)
             case "word", word if word in RESERVED:

@@ -1,4 +1,4 @@
-"""The plain forms: expressions too blunt to single out a row, which a site runs without asking its operator."""
+"""The plain forms: expressions too blunt to single out a row, which the review does not flag."""
 
 from fedfit_common.formula.arguments import inputs
 from fedfit_common.formula.syntax import (

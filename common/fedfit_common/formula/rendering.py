@@ -19,7 +19,8 @@ def render(expr: Expr | Formula) -> str:
         case Name(name):
             return _name(name)
         case Number(value):
-            return next(text for digits in (_R_DIGITS, 16, 17) if float(text := _number(value, digits)) == value)
+            exact = next(text for digits in (_R_DIGITS, 16, 17) if float(text := _number(value, digits)) == value)
+            return f"?{exact}" if expr.open else exact
         case Text(text):
             return _quote(text, '"')
         case Logical(flag):

@@ -44,9 +44,10 @@ class Name(_Node):
 
 @dataclass(frozen=True)
 class Number(_Node):
-    """Never negative: a sign is an operator."""
+    """Never negative: a sign is an operator. In a plan, an open one is written ?50, and stands for any number."""
 
     value: float
+    open: bool = field(default=False, compare=False, kw_only=True)
 
 
 @dataclass(frozen=True)

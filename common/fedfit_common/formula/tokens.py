@@ -15,7 +15,7 @@ ESCAPES = {"n": "\n", "t": "\t", "r": "\r", "\\": "\\", '"': '"', "'": "'", "`":
 
 _TOKEN = re.compile(
     rf"""(?P<space>\s+)
-    |(?P<number>(?:[0-9]+\.?[0-9]*|\.[0-9]+)(?:[eE][+-]?[0-9]+)?L?)
+    |(?P<number>\??(?:[0-9]+\.?[0-9]*|\.[0-9]+)(?:[eE][+-]?[0-9]+)?L?)
     |(?P<word>{BARE_NAME.pattern})
     |(?P<text>"(?:[^"\\]|\\.)*+"|'(?:[^'\\]|\\.)*+')
     |(?P<backticked>`(?:[^`\\]|\\.)*+`)
@@ -73,6 +73,8 @@ def _unescape(code: str, position: int) -> str:
 def _describe_stray(character: str) -> str:
     if character in "\"'`":
         return f"This {character} is never closed."
+    if character == "?":
+        return "In a plan, ? leaves a number open, and goes before an example of it, as in ?50."
     if character in "\u2018\u2019\u201c\u201d":
         return 'Use straight quotes, as in "text".'
     return f"The character {character!r} has no meaning here. Put a column's name in backticks if it holds one."

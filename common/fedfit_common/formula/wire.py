@@ -39,18 +39,18 @@ def formula_to_wire(formula: Formula) -> formula_pb2.Formula:
     return formula_pb2.Formula(response=to_wire(formula.response), right=to_wire(formula.right))
 
 
-def from_wire(message: formula_pb2.Expression) -> Expr:
+def from_wire(message: formula_pb2.Expression, *, in_plan: bool = False) -> Expr:
     """Accept only a tree that `parse_expression` gives for its own text, so what a person reads is what runs."""
     expr = _build(message)
-    if parse_expression(render(expr)) != expr:
+    if parse_expression(render(expr), in_plan=in_plan) != expr:
         raise BadInput(_MALFORMED)
     return expr
 
 
-def formula_from_wire(message: formula_pb2.Formula) -> Formula:
+def formula_from_wire(message: formula_pb2.Formula, *, in_plan: bool = False) -> Formula:
     """Accept only a tree that `parse_formula` gives for its own text."""
     formula = Formula(_build(message.response), _build(message.right))
-    if parse_formula(render(formula)) != formula:
+    if parse_formula(render(formula), in_plan=in_plan) != formula:
         raise BadInput(_MALFORMED)
     return formula
 
@@ -60,7 +60,7 @@ def _encode(expr: Expr) -> _Node:
         case Name(name):
             return _Node(name=name)
         case Number(number):
-            return _Node(number=number)
+            return _Node(number=number, open=expr.open)
         case Text(text):
             return _Node(text=text)
         case Logical(logical):
@@ -107,7 +107,7 @@ def _decode(node: _Node, operands: tuple[Expr, ...]) -> Expr:
         case "name":
             return Name(node.name)
         case "number" if node.number >= 0:
-            return Number(abs(node.number))  # -0.0 would render as 0 and divide differently
+            return Number(abs(node.number), open=node.open)  # -0.0 would render as 0 and divide differently
         case "text":
             return Text(node.text)
         case "logical":

@@ -6,7 +6,8 @@ from fedfit_common.columns import Floats
 
 
 def is_definite(matrix: Floats) -> bool:
-    return bool(np.all(pivots(matrix) > 0))
+    """A pivot that is only rounding does not count, since `solve` could round it to zero."""
+    return bool(np.all(pivots(matrix) > 4 * np.finfo(float).eps * np.abs(matrix.diagonal())))
 
 
 def pivots(matrix: Floats) -> Floats:

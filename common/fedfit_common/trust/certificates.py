@@ -128,6 +128,11 @@ class Authority:
         self.certificate = certificate
 
     @classmethod
+    def in_memory(cls) -> Self:
+        key = new_key()
+        return cls(key, _self_signed(_private_key(key)))
+
+    @classmethod
     def open(cls, folder: Path) -> Self:
         """Creates the authority on first use. It is never replaced, for that would lock everyone out."""
         path = folder / "authority.json"

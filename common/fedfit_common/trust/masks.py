@@ -1,16 +1,16 @@
 """Masked sums: of each pair of sites, one adds a shared keystream and the other subtracts it."""
 
 import hashlib
+import hmac
 import io
 import os
-import threading
 from collections.abc import Iterable, Mapping
 
 import numpy as np
 from cryptography.exceptions import InvalidTag
 from cryptography.hazmat.primitives import hashes
 from cryptography.hazmat.primitives.asymmetric.x25519 import X25519PrivateKey, X25519PublicKey
-from cryptography.hazmat.primitives.ciphers import Cipher, algorithms, modes
+from cryptography.hazmat.primitives.ciphers import Cipher, CipherContext, algorithms, modes
 from cryptography.hazmat.primitives.ciphers.aead import AESGCM
 from cryptography.hazmat.primitives.kdf.hkdf import HKDF
 
@@ -19,6 +19,7 @@ from fedfit_common.errors import BadInput, CheckFailed
 from fedfit_common.trust.rings import MOST_SITES, Ring
 
 _NONCE = 12
+_FROM_ZERO = modes.CTR(bytes(16))
 
 
 class KeyOffer:
@@ -53,13 +54,11 @@ class Pairs:
 
     def __init__(self, own_name: str, keys: Mapping[str, bytes]) -> None:
         self.peers: tuple[str, ...] = tuple(keys)
-        streams = {peer: Cipher(algorithms.AES(key[:32]), modes.CTR(bytes(16))) for peer, key in keys.items()}
-        self._added = [streams[peer].encryptor() for peer in keys if own_name < peer]
-        self._subtracted = [streams[peer].encryptor() for peer in keys if own_name > peer]
+        self._added = [key[:32] for peer, key in keys.items() if own_name < peer]
+        self._subtracted = [key[:32] for peer, key in keys.items() if own_name > peer]
         self._sending = {peer: AESGCM(key[32:64] if own_name < peer else key[64:]) for peer, key in keys.items()}
         self._receiving = {peer: AESGCM(key[64:] if own_name < peer else key[32:64]) for peer, key in keys.items()}
         self._covered: dict[bytes, tuple[Ring, bytes]] = {}
-        self._lock = threading.Lock()
 
     def mask(self, values: Floats, ring: Ring, label: bytes) -> bytes:
         if values.ndim != 1:
@@ -67,24 +66,21 @@ class Pairs:
         values = np.ascontiguousarray(values, np.float64)
         if len(values) and not (-ring.limit < values.min() and values.max() < ring.limit):
             raise OverflowError(f"a masked value must be finite and smaller than {ring.limit:.3g}")
-        nonce = hashlib.sha256(label).digest()[:_NONCE]
         covered = (ring, hashlib.sha256(values.data).digest())
+        # Two values under one mask would give away their difference.
+        if self._covered.setdefault(label, covered) != covered:
+            raise ValueError("this label has already masked other values")
+        added, subtracted = ([_keystream(key, label) for key in keys] for keys in (self._added, self._subtracted))
         step = _chunk(ring, len(self.peers))
         masked = io.BytesIO()
-        with self._lock:
-            # Two values under one mask would give away their difference.
-            if self._covered.setdefault(nonce, covered) != covered:
-                raise ValueError("this label has already masked other values")
-            for stream in self._added + self._subtracted:
-                stream.reset_nonce(nonce + bytes(4))
-            for start in range(0, len(values), step):
-                limbs = ring.split(values[start : start + step])
-                zeros = bytes(limbs.shape[1] * ring.size)
-                if self._added:
-                    limbs += ring.add([stream.update(zeros) for stream in self._added])
-                if self._subtracted:
-                    limbs -= ring.add([stream.update(zeros) for stream in self._subtracted])
-                masked.write(ring.pack(limbs))
+        for start in range(0, len(values), step):
+            limbs = ring.split(values[start : start + step])
+            zeros = bytes(limbs.shape[1] * ring.size)
+            if added:
+                limbs += ring.add([stream.update(zeros) for stream in added])
+            if subtracted:
+                limbs -= ring.add([stream.update(zeros) for stream in subtracted])
+            masked.write(ring.pack(limbs))
         return masked.getvalue()
 
     def seal(self, peer: str, label: bytes, data: bytes) -> bytes:
@@ -109,6 +105,11 @@ def unmask(contributions: Iterable[bytes], ring: Ring) -> Floats:
         span = slice(start * ring.size, (start + step) * ring.size)
         total[start : start + step] = ring.join(ring.add([part[span] for part in parts]))
     return total
+
+
+def _keystream(key: bytes, label: bytes) -> CipherContext:
+    """Each label has a key of its own, which is used once."""
+    return Cipher(algorithms.AES(hmac.digest(key, label, "sha256")), _FROM_ZERO).encryptor()
 
 
 def _chunk(ring: Ring, terms: int) -> int:

@@ -1,7 +1,8 @@
 """Checking two parties' logs against each other, which catches a keeper who rewrites its own.
 
 An entry's `heads` field maps a party's name to its latest head. Its `replies` field maps a site's name to the SHA-256
-of its reply, beside `study`, `attempt` and `round`, in both the coordinator's log and that site's.
+of its reply, beside `study`, `attempt` and `round`, in both the coordinator's log and that site's. A site's entry
+also has the coordinator's `signature` of the request.
 """
 
 import json
@@ -11,8 +12,8 @@ from itertools import islice
 from pathlib import Path
 
 from fedfit_common.errors import CheckFailed
-from fedfit_common.trust.audit import Entry, Verified, read_entries, verify_log
-from fedfit_common.trust.audit.records import fault, head_from_json
+from fedfit_common.trust.audit import Entry, Head, Verified, latest_entries, read_entries, verify_log
+from fedfit_common.trust.audit.records import fault, hash_of, head_from_json
 from fedfit_common.trust.certificates import Role
 
 COORDINATOR = "coordinator"
@@ -40,6 +41,7 @@ def cross_check(own_folder: Path, other_folder: Path, authority_certificate: byt
     for coordinator, site in ((own, other), (other, own)):
         if coordinator.log.keeper.role is Role.COORDINATOR:
             _check_replies(coordinator, site)
+            _check_requests(coordinator, site)
     return checked
 
 
@@ -81,6 +83,24 @@ def _check_replies(coordinator: _Party, site: _Party) -> None:
             where = f"study {entry.fields.get('study')!r}, round {entry.fields.get('round')!r}"
             what = f"the reply logged from {site.name!r} ({where}) is not in that site's log"
             raise fault(coordinator.folder, entry.seq, what)
+
+
+def _check_requests(coordinator: _Party, site: _Party) -> None:
+    """The coordinator logs each request before it signs it, so a signed one that is not in its log was hidden."""
+    asked = {hash_of(entry.payload("request")) for entry in read_entries(coordinator.folder) if entry.event == "asked"}
+    for entry in site.entries():
+        if "signature" in entry.fields and hash_of(entry.payload("request")) not in asked:
+            where = f"study {entry.fields.get('study')!r}, round {entry.fields.get('round')!r}"
+            what = f"the coordinator signed this request ({where}), and left it out of its own log"
+            raise fault(site.folder, entry.seq, what)
+
+
+def is_behind(folder: Path, certificate: bytes, seen: Head) -> bool:
+    """Whether a log lacks an entry that its keeper once signed for, as it does after a restore from a backup."""
+    if not seen.is_signed_by(certificate):
+        return False
+    entry = next((each for each in latest_entries(folder) if each.seq <= seen.seq), None)
+    return entry is None or entry.hash != seen.hash
 
 
 def _reply(entry: Entry, site: _Party) -> str | None:

@@ -3,7 +3,6 @@
 import hashlib
 import math
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass
 
 import numpy as np
 from google.protobuf.message import Message
@@ -13,16 +12,6 @@ from fedfit_common.columns import Floats
 from fedfit_common.errors import BadInput
 from fedfit_common.wire.v1.array_pb2 import Array, Quantity
 
-
-@dataclass(frozen=True)
-class Symmetric:
-    """The shape of a symmetric matrix, or of a stack of them."""
-
-    size: int
-    stack: tuple[int, ...] = ()
-
-
-Shape = tuple[int, ...] | Symmetric
 Quantities = dict[str, Floats]
 
 
@@ -38,17 +27,12 @@ def decode(array: Array, shape: tuple[int, ...] | None = None) -> Floats:
     return np.frombuffer(data, "<f8").reshape(tuple(array.shape))
 
 
+def serialised(message: Message) -> bytes:
+    return message.SerializeToString(deterministic=True)
+
+
 def digest(message: Message) -> bytes:
-    return hashlib.sha256(message.SerializeToString(deterministic=True)).digest()
-
-
-def layout_of(shapes: Mapping[str, Shape]) -> list[Quantity]:
-    return [
-        Quantity(name=name, shape=(*shape.stack, shape.size, shape.size), symmetric=True)
-        if isinstance(shape, Symmetric)
-        else Quantity(name=name, shape=shape)
-        for name, shape in shapes.items()
-    ]
+    return hashlib.sha256(serialised(message)).digest()
 
 
 def length(layout: Iterable[Quantity]) -> int:

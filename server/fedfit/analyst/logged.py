@@ -5,6 +5,7 @@ from collections.abc import Collection, Iterator
 from pathlib import Path
 
 from fedfit_common.trust.audit import read_entries
+from fedfit_common.wire.logged import logged_rounds
 from fedfit_common.wire.rounds import RINGS
 from fedfit_common.wire.v1.rounds_pb2 import Request
 
@@ -22,13 +23,9 @@ def releases(home: Path, studies: Collection[str]) -> dict[str, Counter[tuple[st
 
 
 def _rounds(home: Path, studies: Collection[str]) -> Iterator[tuple[Request, list[str]]]:
-    running = set(studies)
+    entries = defaultdict(list)
     for entry in read_entries(home / "audit") if (home / "audit").is_dir() else ():
-        if (study := entry.fields.get("study")) not in running:
-            continue
-        if entry.event == "done":
-            running -= {study}
-        if not running:
-            return
-        if entry.event == "round" and isinstance(replies := entry.fields["replies"], dict):
-            yield Request.FromString(entry.payload("request")), list(replies)
+        if (study := entry.fields.get("study")) in studies:
+            entries[study].append(entry)
+    for own in entries.values():
+        yield from ((each.request, list(each.replies)) for each in logged_rounds(own))

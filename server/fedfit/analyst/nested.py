@@ -103,7 +103,10 @@ def _check_rows(small: Fit, large: Fit) -> list[str]:
     versions = [dict(each.result.table_versions) for each in (small, large)]
     for site in sorted(versions[0].keys() & versions[1].keys()):
         if versions[0][site] != versions[1][site]:
-            raise BadInput(f"The table at {site} changed between {small.study} and {large.study}. Fit both again.")
+            raise BadInput(
+                f"The table at {site} changed between {small.study} and {large.study}, or only one of them is from "
+                "fedfit 0.1.0. Fit both again."
+            )
     if not (same_sites and small.n == large.n and (one <= other or other <= one)):
         columns = dict.fromkeys(name for fit in (large, small) for name in fit.model.required if name != SITE)
         how = "may not have used the same rows" if small.n == large.n else f"used {small.n:,} and {large.n:,} rows"
@@ -117,4 +120,7 @@ def _check_rows(small: Fit, large: Fit) -> list[str]:
         raise BadInput(f"A site's outcomes changed between {small.study} and {large.study}. Fit both again.")
     if all(each.get(site) for each in versions for site in small.result.sites):
         return []
-    return ["Not every site keeps a ledger, so this assumes that no table changed between the fits."]
+    return [
+        "Under the `open` policy a site gives no version of its table, so this assumes that no table changed "
+        "between the fits."
+    ]

@@ -10,36 +10,28 @@ from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
 
-from fedfit.analyst.archive import Archive
 from fedfit.analyst.logged import releases
 from fedfit.analyst.wald import wald_tests
+from fedfit.results.comparison import Comparison
 from fedfit.results.description import Description
 from fedfit.results.description_html import description_html
 from fedfit.results.fit import Fit
 from fedfit.results.heterogeneity import Heterogeneity
 from fedfit.results.kinds import Finished
 from fedfit.results.methods_text import methods_paragraph
-from fedfit.results.tabular import Tabular, html_lines, html_table
+from fedfit.results.tabular import Tabular
 from fedfit.results.validation import LeaveOneOut, Validation
 from fedfit_common.errors import BadInput
+from fedfit_common.html import html_lines, html_page, html_table
 from fedfit_common.text import size_in_words
 from fedfit_common.wire.v1.result_pb2 import Result
 
-POLICY = "default-src 'none'; img-src data:; style-src 'unsafe-inline'"
-STYLE = """
-body { font: 15px/1.5 system-ui, sans-serif; color: #1b1f23; max-width: 58rem; margin: 2rem auto; padding: 0 1rem }
-h2 { border-top: 2px solid; margin-top: 2.5rem; padding-top: .6rem }
-h3 { margin-bottom: .3rem }
-p, li { overflow-wrap: anywhere }
-table { display: block; overflow-x: auto; border-collapse: collapse; margin: 1rem 0 }
-td { font-variant-numeric: tabular-nums }
-th, td { padding: .2rem .7rem; text-align: right; white-space: pre; border-bottom: 1px solid #dde1e5 }
-thead th { border-bottom-color: #1b1f23; vertical-align: bottom }
-tbody th { font-weight: normal }
-tr > :first-child { text-align: left; padding-left: 0 }
-img { max-width: 100% }
-@media print { table, img { break-inside: avoid } h2, h3 { break-after: avoid } }
-"""
+KINDS = {
+    "describe": "description",
+    "description_step": "description",
+    "leave_one_out": "validation",
+    "compare": "comparison",
+}
 CAPTIONS = {
     "fit": "The estimates",
     "validation": "Calibration: mean outcomes against mean predictions",
@@ -51,14 +43,9 @@ CAPTIONS = {
 Section = tuple[Finished, list[Result]]
 
 
-def section_of(shown: Finished, archive: Archive) -> Section:
-    if isinstance(shown, Fit | Validation | Heterogeneity):
+def section_of(shown: Finished) -> Section:
+    if isinstance(shown, Fit | Validation | Heterogeneity | Description | LeaveOneOut | Comparison):
         return shown, [shown.result]
-    if isinstance(shown, Description):
-        return shown, [archive.wait(study) for study in shown.studies]
-    if isinstance(shown, LeaveOneOut):
-        done = [each.result for each in shown.validations.values()]
-        return shown, [*(archive.wait(each.analysis.validation.fit) for each in done), *done]
     if isinstance(shown, Tabular):
         return shown, []
     raise BadInput("A report takes fits, descriptions, tests, validations and heterogeneity, or studies' names.")
@@ -67,20 +54,13 @@ def section_of(shown: Finished, archive: Archive) -> Section:
 def page(sections: Sequence[Section], home: Path) -> str:
     """`home` is where the coordinator's log may be."""
     names = ", ".join(results[-1].study for _, results in sections if results)
-    return "\n".join(
-        [
-            '<!doctype html>\n<html lang="en"><head><meta charset="utf-8">',
-            '<meta name="viewport" content="width=device-width, initial-scale=1">',
-            f'<meta http-equiv="Content-Security-Policy" content="{POLICY}">',
-            f"<title>fedfit report: {escape(names)}</title><style>{STYLE}</style></head><body><h1>Study report</h1>",
-            *(line for each in sections for line in _section(*each, home)),
-            "</body></html>\n",
-        ]
-    )
+    body = (line for each in sections for line in _section(*each, home))
+    return html_page(f"fedfit report: {names}", ["<h1>Study report</h1>", *body])
 
 
 def kind_of(result: Result) -> str:
-    return result.analysis.WhichOneof("task") or "fit"
+    task = result.analysis.WhichOneof("task") or "fit"
+    return KINDS.get(task, task)
 
 
 def _section(shown: Finished, results: list[Result], home: Path) -> Iterator[str]:
@@ -90,6 +70,8 @@ def _section(shown: Finished, results: list[Result], home: Path) -> Iterator[str
         yield description_html(shown)
     elif isinstance(shown, Tabular):
         yield shown._repr_html_()
+    else:
+        yield f"<pre>{escape(shown.summary())}</pre>"
     if kind in CAPTIONS and not results[-1].analysis.dry_run:
         yield _figure(shown, CAPTIONS[kind])
     if isinstance(shown, Fit) and shown.coefficients:

@@ -5,10 +5,14 @@ from typing import Annotated
 
 import typer
 
+from fedfit.analysis import FOLLOWING_UP, Options
 from fedfit.analyst.archive import recall
+from fedfit.cli.options import with_options
 from fedfit.cli.shared import (
     Csv,
     Data,
+    Delivery,
+    Detach,
     Home,
     Json,
     Plot,
@@ -17,19 +21,21 @@ from fedfit.cli.shared import (
     archive_at,
     at_rest,
     check_outputs,
-    consortium_for,
     deliver,
     progress_line,
     stored_fits,
 )
-from fedfit.consortium import Consortium, default_home
+from fedfit.consortium import default_home
 from fedfit_common.commands import say
 from fedfit_common.errors import BadInput
 
 app = typer.Typer()
 
-Sites = Annotated[str | None, typer.Option(metavar="A,B", help="Only these sites. Default: the fit's.")]
-Timeout = Annotated[float | None, typer.Option(metavar="SECONDS", help="How long to wait for a site that is away.")]
+IN_PLACE_OF_THE_FITS = {
+    "sites": "Only these sites. Default: the fit's.",
+    "subset": "These rows, in place of the fit's subset.",
+    "table": "This table, in place of the fit's.",
+}
 
 
 @app.command()
@@ -53,10 +59,11 @@ def test(
 
 
 @app.command()
+@with_options(only=FOLLOWING_UP, meanings=IN_PLACE_OF_THE_FITS)
 def heterogeneity(
     study: StudyName,
-    sites: Sites = None,
-    timeout: Timeout = None,
+    options: Options,
+    detach: Detach = False,
     plot: Plot = None,
     csv: Csv = None,
     data: Data = None,
@@ -65,26 +72,22 @@ def heterogeneity(
     as_json: Json = False,
 ) -> None:
     """Measure how far the sites disagree. Each fits the model alone, and shows its own estimates."""
-    check_outputs(csv, plot)
-    with _with_sites(data, policy, home) as consortium, progress_line() as progress:
-        found = consortium.heterogeneity(study, sites=sites, timeout=timeout, progress=progress)
-    deliver(found, as_json, csv)
-    if plot:
-        found.plot().savefig(plot)
+    from fedfit.analyst.revisiting import heterogeneity_of
+
+    _check_has_sites(data, home)
+    delivery = Delivery(data, policy, home, as_json, detach, csv, plot)
+    delivery.run(lambda sites: heterogeneity_of(sites.stored(study), **options))
 
 
 @app.command()
+@with_options(only=FOLLOWING_UP, meanings=IN_PLACE_OF_THE_FITS)
 def validate(
     study: StudyName,
+    options: Options,
     leave_one_out: Annotated[
         bool, typer.Option("--leave-one-out", help="Fit again without each site in turn, and validate at that site.")
     ] = False,
-    sites: Sites = None,
-    subset: Annotated[
-        str | None, typer.Option(metavar="EXPR", help="These rows, in place of the fit's subset.")
-    ] = None,
-    table: Annotated[str | None, typer.Option(metavar="NAME", help="This table, in place of the fit's.")] = None,
-    timeout: Timeout = None,
+    detach: Detach = False,
     plot: Plot = None,
     csv: Csv = None,
     data: Data = None,
@@ -93,20 +96,11 @@ def validate(
     as_json: Json = False,
 ) -> None:
     """Measure how well a fit predicts at the sites. Gives its discrimination and calibration."""
-    check_outputs(csv, plot)
-    with _with_sites(data, policy, home) as consortium, progress_line() as progress:
-        found = consortium.validate(
-            study,
-            leave_one_out=leave_one_out,
-            sites=sites,
-            subset=subset,
-            table=table,
-            timeout=timeout,
-            progress=progress,
-        )
-    deliver(found, as_json, csv)
-    if plot:
-        found.plot().savefig(plot)
+    from fedfit.analyst.revisiting import validation_of
+
+    _check_has_sites(data, home)
+    delivery = Delivery(data, policy, home, as_json, detach, csv, plot)
+    delivery.run(lambda sites: validation_of(sites.stored(study), leave_one_out, **options))
 
 
 @app.command()
@@ -149,10 +143,9 @@ def report(
         say(f"Wrote {path}")
 
 
-def _with_sites(data: Path | None, policy: str | None, home: Path | None) -> Consortium:
+def _check_has_sites(data: Path | None, home: Path | None) -> None:
     if not data and at_rest(home):
         raise BadInput(
             f"This needs the sites, and no coordinator runs in {home or default_home()}. "
             "After a rehearsal, add its --data again. Otherwise start `fedfit serve`."
         )
-    return consortium_for(data, policy, home)

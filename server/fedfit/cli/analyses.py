@@ -1,27 +1,12 @@
 """`fedfit fit` and `fedfit compare`."""
 
-import json
 from typing import Annotated
 
 import typer
 
-from fedfit.analysis import Options
+from fedfit.analysis import DEFAULT_METHODS, Options, build_analysis, build_comparison
 from fedfit.cli.options import with_options
-from fedfit.cli.shared import (
-    Csv,
-    Data,
-    Home,
-    Json,
-    Plot,
-    PolicyName,
-    check_outputs,
-    consortium_for,
-    deliver,
-    print_result,
-    progress_line,
-)
-from fedfit_common.commands import say
-from fedfit_common.errors import BadInput
+from fedfit.cli.shared import Csv, Data, Delivery, Detach, Home, Json, Plot, PolicyName
 
 app = typer.Typer()
 
@@ -33,7 +18,7 @@ Formula = Annotated[str, typer.Argument(help='In R\'s notation, as in "died ~ ag
 def fit(
     formula: Formula,
     options: Options,
-    detach: Annotated[bool, typer.Option("--detach", help="Print the study's name, and do not wait.")] = False,
+    detach: Detach = False,
     plot: Plot = None,
     csv: Csv = None,
     data: Data = None,
@@ -42,26 +27,7 @@ def fit(
     as_json: Json = False,
 ) -> None:
     """Fit a model to all the sites' rows."""
-    if detach and (data or plot or csv):
-        raise BadInput(
-            "--detach cannot go with --plot or --csv, or with --data, since a rehearsal ends with this command."
-        )
-    check_outputs(csv, plot)
-    with consortium_for(data, policy, home) as consortium:
-        study = consortium.submit(formula, **options)
-        if detach:
-            say(json.dumps({"study": study}) if as_json else study)
-            return
-        try:
-            with progress_line() as progress:
-                result = consortium.result(study, progress)
-        except KeyboardInterrupt:
-            if not data:
-                typer.echo(f"\nThe study goes on: `fedfit show {study}`, or `fedfit cancel {study}`.", err=True)
-            raise
-    deliver(result, as_json, csv)
-    if plot and result.coefficients:
-        result.plot().savefig(plot)
+    Delivery(data, policy, home, as_json, detach, csv, plot).run(lambda _: build_analysis(formula, **options))
 
 
 @app.command()
@@ -69,9 +35,8 @@ def fit(
 def compare(
     formula: Formula,
     options: Options,
-    methods: Annotated[
-        str, typer.Option(metavar="A,B", help="The methods to set beside newton.")
-    ] = "one-step,aee,admm,csl",
+    methods: Annotated[str, typer.Option(metavar="A,B", help="The methods to set beside newton.")] = DEFAULT_METHODS,
+    detach: Detach = False,
     plot: Plot = None,
     data: Data = None,
     policy: PolicyName = None,
@@ -79,9 +44,5 @@ def compare(
     as_json: Json = False,
 ) -> None:
     """Fit one model by several methods. Shows how far each ends from the pooled fit, and at what cost."""
-    check_outputs(None, plot)
-    with consortium_for(data, policy, home) as consortium:
-        comparison = consortium.compare(formula, methods, **options)
-    print_result(comparison, as_json)
-    if plot:
-        comparison.plot().savefig(plot)
+    delivery = Delivery(data, policy, home, as_json, detach, plot=plot)
+    delivery.run(lambda _: build_comparison(formula, methods, **options))

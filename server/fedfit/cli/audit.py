@@ -1,22 +1,26 @@
 """The coordinator's log."""
 
+import json
+import sys
+from contextlib import closing, suppress
 from pathlib import Path
 
 from fedfit.cli.shared import Home, Json, StudyName, print_result
 from fedfit.consortium import default_home
+from fedfit.coordinator import store
 from fedfit.results.kinds import presented
 from fedfit_common.commands import (
     Against,
     Numbers,
     OnlyStudy,
     application,
-    say,
     show_command,
     verified_log,
     verify_command,
 )
 from fedfit_common.errors import BadInput
 from fedfit_common.trust.certificates import Credentials
+from fedfit_common.wire.v1.result_pb2 import Result
 
 app = application("Read and check the coordinator's audit log.")
 
@@ -38,7 +42,8 @@ def verify(against: Against = None, home: Home = None) -> None:
 @app.command()
 def show(study: OnlyStudy = None, numbers: Numbers = False, home: Home = None) -> None:
     """Print the log in words."""
-    show_command(home or default_home(), study, numbers)
+    folder = home or default_home()
+    show_command(folder, study and _stored(folder, study)[0], numbers)
 
 
 @app.command()
@@ -47,7 +52,26 @@ def replay(study: StudyName, home: Home = None, as_json: Json = False) -> None:
     from fedfit.coordinator.replay import replay
 
     folder = home or default_home()
-    verified_log(folder, _owner)
-    print_result(presented(replay(folder / "audit", study)), as_json)
-    if not as_json:
-        say("Replayed: every logged request, and the result, follow from the logged totals.")
+    authority = verified_log(folder, _owner)[0].authority
+    id, stored = _stored(folder, study)
+    result, release = replay(folder / "audit", id, authority, stored)
+    if result:
+        print_result(presented(result), as_json)
+    elif as_json:
+        print(json.dumps({"study": id, "result": None}))
+    if release:
+        verdict = f"Not recomputed: the log is intact and holds this result, but only fedfit {release} has its method."
+    elif result:
+        verdict = "Replayed: every logged request, and the result, follow from the sites' signed replies."
+    else:
+        verdict = f"Replayed: {id} has no result, and every logged request follows from the sites' signed replies."
+    print(verdict, file=sys.stderr if as_json else sys.stdout)
+
+
+def _stored(home: Path, study: str) -> tuple[str, Result | None]:
+    """The id and the result of a study that may be named. The log can hold one that the store lacks."""
+    if (home / store.FILE).exists():
+        with closing(store.Store(home)) as studies, suppress(BadInput):
+            id = studies.study(study).name
+            return id, studies.result(id)
+    return study, None

@@ -63,6 +63,7 @@ def login(invitation: Path, home: Home = None) -> None:
     """Join as an analyst, with an invitation."""
     credentials = fedfit.login(invitation, home)
     say(f"Logged in to {credentials.address} as {credentials.holder.name}.")
+    say(f"Sites know you by your key, whose fingerprint is {credentials.holder.fingerprint}")
 
 
 @app.command()
@@ -79,3 +80,11 @@ def revoke(name: str, home: Home = None) -> None:
     with fedfit.connect(home) as consortium:
         consortium.revoke(name)
     say(f"Revoked {name}.")
+
+
+@app.command()
+def confirm_restore(home: Home = None) -> None:
+    """Go on after a restore from a backup. First revoke again whoever had been revoked since the backup."""
+    with fedfit.connect(home) as consortium:
+        consortium.confirm_restore()
+    say("Confirmed. The sites will now reconnect.")

@@ -4,26 +4,15 @@ from typing import Annotated
 
 import typer
 
-from fedfit.analysis import Options, names
-from fedfit.analyst import describing
+from fedfit.analysis import DESCRIBING, Options, build_description, names
 from fedfit.cli.options import with_options
-from fedfit.cli.shared import (
-    Csv,
-    Data,
-    Home,
-    Json,
-    PolicyName,
-    check_outputs,
-    consortium_for,
-    print_result,
-    progress_line,
-)
+from fedfit.cli.shared import Csv, Data, Delivery, Detach, Home, Json, PolicyName
 
 app = typer.Typer()
 
 
 @app.command()
-@with_options(only=describing.OPTIONS)
+@with_options(only=DESCRIBING)
 def describe(
     options: Options,
     columns: Annotated[
@@ -31,10 +20,9 @@ def describe(
     ] = None,
     by: Annotated[str | None, typer.Option(metavar="FACTOR", help='A column, or a condition: "age >= 65".')] = None,
     by_site: Annotated[bool, typer.Option("--by-site", help="Also each site's own, if all pass alone.")] = False,
-    own_rows: Annotated[
-        bool, typer.Option("--own-rows", help="Use every value of each column. The ledger may then refuse later fits.")
-    ] = False,
+    own_rows: Annotated[bool, typer.Option("--own-rows", help="Describe each column on all its own values.")] = False,
     list_only: Annotated[bool, typer.Option("--list", help="Only list the columns. No sum is released.")] = False,
+    detach: Detach = False,
     csv: Csv = None,
     data: Data = None,
     policy: PolicyName = None,
@@ -42,19 +30,7 @@ def describe(
     as_json: Json = False,
 ) -> None:
     """List the sites' columns, and make a Table 1. It is of the rows that are complete in them."""
-    check_outputs(csv)
     named = [name for each in columns or () for name in names(each)]
-    with consortium_for(data, policy, home) as consortium, progress_line() as progress:
-        table = describing.describe(
-            consortium,
-            named,
-            by=by,
-            by_site=by_site,
-            own_rows=own_rows,
-            list_only=list_only,
-            progress=progress,
-            **options,
-        )
-    print_result(table, as_json)
-    if csv:
-        table.to_csv(csv)
+    Delivery(data, policy, home, as_json, detach, csv).run(
+        lambda _: build_description(named, by=by, by_site=by_site, own_rows=own_rows, list_only=list_only, **options)
+    )

@@ -2,7 +2,7 @@
 
 import functools
 import inspect
-from collections.abc import Callable, Collection
+from collections.abc import Callable, Collection, Mapping
 from typing import Annotated, Any
 
 import typer
@@ -47,15 +47,17 @@ FLAGS: dict[str, tuple[type, str, str]] = {
     "table": (str, "NAME", "Which of the sites' tables. Default: default."),
     "timeout": (float, "SECONDS", "How long to wait for a site that is away. Default: 600."),
     "dry_run": (bool, "", "Ask only whether the sites would accept."),
+    "name": (str, "TEXT", "A name to use in place of the study's id."),
+    "purpose": (str, "TEXT", "Why it is asked, for the sites' operators and their logs."),
 }
 
 Command = Callable[..., None]
 
 
 def with_options(
-    *, only: Collection[str] = FLAGS.keys(), without: Collection[str] = ()
+    *, only: Collection[str] = FLAGS.keys(), without: Collection[str] = (), meanings: Mapping[str, str] | None = None
 ) -> Callable[[Command], Command]:
-    """Spreads a command's `options` parameter into flags, and gathers their values back into it."""
+    """Spreads a command's `options` into flags, and gathers their values back. `meanings` replace the usual help."""
     names = [name for name in FLAGS if name in only and name not in without]
 
     def decorate(command: Command) -> Command:
@@ -63,9 +65,10 @@ def with_options(
         def spread(**values: Any) -> None:
             command(options={name: values.pop(name) for name in names}, **values)
 
+        flags = [_flag(name, (meanings or {}).get(name)) for name in names]
         parameters: list[inspect.Parameter] = []
         for each in inspect.signature(command).parameters.values():
-            parameters += map(_flag, names) if each.name == "options" else [each.replace(kind=each.KEYWORD_ONLY)]
+            parameters += flags if each.name == "options" else [each.replace(kind=each.KEYWORD_ONLY)]
         spread.__signature__ = inspect.Signature(parameters)  # type: ignore[attr-defined]
         spread.__annotations__ = {each.name: each.annotation for each in parameters}
         return spread
@@ -73,8 +76,10 @@ def with_options(
     return decorate
 
 
-def _flag(name: str) -> inspect.Parameter:
+def _flag(name: str, own_meaning: str | None) -> inspect.Parameter:
     kind, metavar, meaning = FLAGS[name]
-    option = typer.Option(f"--{name.rstrip('_').replace('_', '-')}", help=meaning, metavar=metavar or None)
+    option = typer.Option(
+        f"--{name.rstrip('_').replace('_', '-')}", help=own_meaning or meaning, metavar=metavar or None
+    )
     annotation = Annotated[kind | None, option]  # type: ignore[valid-type]
     return inspect.Parameter(name, inspect.Parameter.KEYWORD_ONLY, default=None, annotation=annotation)

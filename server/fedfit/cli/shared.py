@@ -4,10 +4,11 @@ import json
 import os
 import sys
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import closing, contextmanager
+from dataclasses import dataclass
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any, cast
 
 import typer
 
@@ -16,10 +17,11 @@ from fedfit.analyst.archive import Archive, AtRest
 from fedfit.consortium import Consortium, Progress, default_home
 from fedfit.coordinator import store
 from fedfit.results.fit import Fit
-from fedfit.results.kinds import Finished, Printable, as_fit
+from fedfit.results.kinds import Finished, Printable, as_fit, presented
 from fedfit_common.commands import say
 from fedfit_common.errors import BadInput
 from fedfit_common.files import is_locked, printable
+from fedfit_common.wire.v1.analysis_pb2 import Analysis
 
 QUIET_SECONDS = 1.0
 
@@ -34,7 +36,44 @@ PolicyName = Annotated[
 ]
 Csv = Annotated[Path | None, typer.Option(metavar="FILE", help="Also write the table, at full precision.")]
 Plot = Annotated[Path | None, typer.Option(metavar="FILE", help="Also draw the result, as .png, .svg or .pdf.")]
-StudyName = Annotated[str, typer.Argument(metavar="STUDY", help="A name from `fedfit studies`.")]
+Detach = Annotated[bool, typer.Option("--detach", help="Print the study's id, and do not wait.")]
+StudyName = Annotated[str, typer.Argument(metavar="STUDY", help="An id or a name from `fedfit studies`.")]
+
+
+@dataclass(frozen=True)
+class Delivery:
+    """Where a study runs, and what becomes of its result."""
+
+    data: Path | None
+    policy: str | None
+    home: Path | None
+    as_json: bool
+    detach: bool = False
+    csv: Path | None = None
+    plot: Path | None = None
+
+    def run(self, request: Callable[[Consortium], Analysis]) -> Finished | None:
+        if self.detach and (self.data or self.plot or self.csv):
+            raise BadInput(
+                "--detach cannot go with --plot or --csv, or with --data, since a rehearsal ends with this command."
+            )
+        check_outputs(self.csv, self.plot)
+        with consortium_for(self.data, self.policy, self.home) as consortium:
+            study = consortium.start(request(consortium))
+            if self.detach:
+                say(json.dumps({"study": study}) if self.as_json else study)
+                return None
+            try:
+                with progress_line() as progress:
+                    result = consortium.wait(study, progress)
+            except KeyboardInterrupt:
+                if not self.data:
+                    typer.echo(f"\nThe study goes on: `fedfit show {study}`, or `fedfit cancel {study}`.", err=True)
+                raise
+        deliver(shown := presented(result), self.as_json, self.csv)
+        if self.plot and not result.analysis.dry_run:
+            cast(Any, shown).plot().savefig(self.plot)
+        return shown
 
 
 def consortium_for(data: Path | None, policy: str | None, home: Path | None) -> Consortium:
@@ -91,10 +130,13 @@ def progress_line() -> Iterator[Progress]:
 
     def show(message: str) -> None:
         nonlocal shown
+        if "its operator" in message:  # that wait has been explained in full
+            message = ""
         if message != shown and time.monotonic() - began > QUIET_SECONDS:
             shown = message
             line = printable(" ".join(message.split()))
-            print(f"\r\033[K{line}" if terminal else line, end="" if terminal else "\n", file=sys.stderr, flush=True)
+            if terminal or line:
+                print(f"\r\033[K{line}" if terminal else f"{line}\n", end="", file=sys.stderr, flush=True)
 
     try:
         yield show

@@ -10,10 +10,8 @@ from fedfit.cli.shared import Csv, Home, Json, StudyName, archive_at, check_outp
 from fedfit.consortium import connect
 from fedfit_common.commands import say
 from fedfit_common.errors import BadInput
-from fedfit_common.formula import formula_from_wire, names_in
-from fedfit_common.model import describe
+from fedfit_common.studies import in_words
 from fedfit_common.text import aligned
-from fedfit_common.wire.v1.analysis_pb2 import Analysis
 
 app = typer.Typer()
 
@@ -21,7 +19,7 @@ app = typer.Typer()
 @app.command()
 def studies(
     limit: Annotated[int, typer.Option(min=1, max=100_000, help="How many.")] = 50,
-    last: Annotated[bool, typer.Option("--last", help="Print only the latest study's name, for scripts.")] = False,
+    last: Annotated[bool, typer.Option("--last", help="Print only the latest study's id, for scripts.")] = False,
     home: Home = None,
 ) -> None:
     """List the latest studies."""
@@ -35,24 +33,15 @@ def studies(
     rows = [
         [
             each.name,
+            each.analysis.name,
             time.strftime("%Y-%m-%d %H:%M", time.localtime(each.submitted)),
             each.analyst,
             f"running: {each.message}" if each.state == "running" and each.message else each.state,
-            _subject(each.analysis)[:100],
+            in_words(each.analysis)[:100],
         ]
         for each in listed
     ]
-    say(*aligned([["study", "submitted", "analyst", "state", "model"], *rows]) if rows else ["No studies yet."])
-
-
-def _subject(analysis: Analysis) -> str:
-    task = analysis.WhichOneof("task")
-    if task in ("validation", "heterogeneity"):
-        return f"{task} of {getattr(analysis, task).fit}, at {', '.join(analysis.sites)}"
-    if task == "description":
-        step = analysis.description.Step.Name(analysis.description.step).removeprefix("STEP_").lower()
-        return f"description, {step}: {', '.join(names_in(formula_from_wire(analysis.model.formula)))}"
-    return describe(analysis.model)
+    say(*aligned([["study", "name", "submitted", "analyst", "state", "model"], *rows]) if rows else ["No studies yet."])
 
 
 @app.command()

@@ -1,8 +1,7 @@
 """One design for all sites, from what each found in its own table."""
 
 from collections import defaultdict
-from collections.abc import Collection, Mapping
-from dataclasses import replace
+from collections.abc import Collection, Iterable, Mapping, Sequence
 
 from fedfit_common.columns import Kind
 from fedfit_common.dictionary import level_names
@@ -13,44 +12,64 @@ from fedfit_common.formula.levels import reference
 from fedfit_common.formula.syntax import Call, unwrap
 from fedfit_common.model import FEW_VALUES, LOGICAL_LEVELS, SITE, Model
 from fedfit_common.spelling import level_key, name_key
-from fedfit_common.wire.v1 import analysis_pb2
+from fedfit_common.studies import model_of
 from fedfit_common.wire.v1.analysis_pb2 import (
     VARIABLE_KIND_FACTOR,
     VARIABLE_KIND_MANY_VALUED,
     VARIABLE_KIND_TWO_VALUED,
     Design,
+    Rows,
     Variable,
 )
 from fedfit_common.wire.v1.rounds_pb2 import Opened
 
+# Stands for a site that does not pass alone, whose name is not given with its levels.
+SMALL_SITE = "a small site"
 
-def agree(
-    message: analysis_pb2.Model, opened: Mapping[str, Opened], empty: Collection[tuple[int, str]] = ()
-) -> tuple[Model, Design]:
-    """`empty` holds declared levels known to have no rows, by variable."""
-    dot = list(next(iter(opened.values())).dot)
-    model = replace(Model.from_wire(message, dot), opened=opened)
-    if model.reads:  # a study that only lists the served columns is how their differences are found
-        _check_dot(opened)
-    kinds = _agree_types(model, opened)
-    with_rows = {site: each for site, each in opened.items() if each.has_rows}
-    if not with_rows:
+
+def agree_model(rows: Rows, opened: Mapping[str, Opened]) -> tuple[Model, dict[str, Kind]]:
+    """And the types of its columns."""
+    model = model_of(rows, next(iter(opened.values())).dot)
+    _check_dot(opened)
+    kinds = agree_types(model.reads, opened)
+    if not any(each.has_rows for each in opened.values()):
         blank = [f"`{name}`" for name in model.reads if name not in kinds]
         cause = f"{', '.join(blank)} has no values at any site" if blank else "check missing values and --subset"
         raise BadInput(f"No site has a row that is complete in the model's variables: {cause}.")
-    found: dict[int, dict[str, Variable]] = defaultdict(dict)
-    for site, each in with_rows.items():
-        if len(each.variables) != len(model.variables):
+    for site, each in opened.items():
+        if each.has_rows and len(each.variables) != len(model.variables):
             raise BadInput(f"Site {site} read the formula differently. Check that all run the same version of fedfit.")
+    return model, kinds
+
+
+def agree_design(
+    model: Model, kinds: Mapping[str, Kind], opened: Mapping[str, Opened], unnamed: Sequence[Design] = ()
+) -> Design:
+    found: list[list[tuple[str, Variable]]] = [[] for _ in model.variables]
+    for site, each in opened.items():
         for index, variable in zip(model.shared_order, each.variables, strict=True):
-            found[index][site] = variable
-    variables = [_agree_variable(each, found[index], kinds) for index, each in enumerate(model.variables)]
+            found[index].append((site, variable))
+    for number, design in enumerate(unnamed, 1):
+        for index, variable in enumerate(design.variables):
+            found[index].append((SMALL_SITE if len(unnamed) == 1 else f"{SMALL_SITE} ({number})", variable))
+    variables = [
+        _agree_variable(expression, {site: each for site, each in said if each.kind}, kinds)
+        for expression, said in zip(model.variables, found, strict=True)
+    ]
     for expression, variable in zip(model.variables, variables, strict=True):
         if variable.kind == VARIABLE_KIND_FACTOR and declared_levels(expression) is None:
             variable.levels[:] = _dictionary_order(model, expression, variable.levels) or list(variable.levels)
-    for index, level in empty:
-        variables[index].levels.remove(level)
-    return model, Design(dot=dot, variables=variables)
+    return Design(dot=model.dot, variables=variables)
+
+
+def blank_design(model: Model, opened: Mapping[str, Opened]) -> Design:
+    """It knows only which variables are factors."""
+    said = dict(zip(model.shared_order, next(iter(opened.values())).variables, strict=True))
+    kinds = (
+        VARIABLE_KIND_FACTOR if said[at].kind == VARIABLE_KIND_FACTOR else VARIABLE_KIND_TWO_VALUED
+        for at in sorted(said)
+    )
+    return Design(dot=model.dot, variables=[Variable(kind=kind) for kind in kinds])
 
 
 def check_levels(model: Model, design: Design) -> None:
@@ -78,15 +97,15 @@ def _check_dot(opened: Mapping[str, Opened]) -> None:
             )
 
 
-def _agree_types(model: Model, opened: Mapping[str, Opened]) -> dict[str, Kind]:
+def agree_types(names: Iterable[str], opened: Mapping[str, Opened]) -> dict[str, Kind]:
     """A column with no values at a site has no type there."""
     sites: dict[str, dict[str, list[str]]] = defaultdict(lambda: defaultdict(list))
     for site, each in opened.items():
         for column in each.columns:
-            if column.type != Kind.EMPTY:
+            if column.type not in ("", Kind.EMPTY):
                 sites[name_key(column.name)][column.type].append(site)
     kinds = {SITE: Kind.TEXT}
-    for name in model.reads:
+    for name in names:
         types = sites[name_key(name)]
         if len(types) > 1:
             where = " and ".join(f"{kind} at {', '.join(names)}" for kind, names in types.items())
@@ -103,7 +122,7 @@ def _agree_variable(expression: Expr, found: Mapping[str, Variable], kinds: Mapp
     types = {each.kind for each in found.values()}
     levels = {level for each in found.values() for level in each.levels}
     if VARIABLE_KIND_FACTOR not in types:
-        if types == {VARIABLE_KIND_TWO_VALUED} and len(levels) <= 2:
+        if types <= {VARIABLE_KIND_TWO_VALUED} and len(levels) <= 2:
             return Variable(kind=VARIABLE_KIND_TWO_VALUED, levels=sorted(levels))
         values = levels.union(*(each.values for each in found.values()))
         few = len(values) <= FEW_VALUES and all(each.few_valued for each in found.values())

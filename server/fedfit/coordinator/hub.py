@@ -3,16 +3,19 @@
 import queue
 import threading
 import time
-from collections.abc import Callable, Mapping
+from collections import defaultdict
+from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, field
 
 from fedfit_common.errors import Unreachable
-from fedfit_common.wire.v1.services_pb2 import AttendRequest, AttendResponse
+from fedfit_common.wire.v1.services_pb2 import AttendRequest, AttendResponse, Standing
 
 TICK_SECONDS = 0.1
 
 # Envelopes to send, then the reason for ending the stream.
 Stream = queue.SimpleQueue[AttendResponse | str]
+# Is told who holds a round up, or "" if nobody does; and whether that is a site's operator.
+Report = Callable[[str, bool], None]
 
 
 class Interrupted(Exception):
@@ -32,6 +35,10 @@ class Hub:
         self._lock = threading.Lock()
         self._streams: dict[str, Stream] = {}
         self._rounds: dict[str, _Round] = {}
+        self._arrival = threading.Condition(self._lock)
+        # Of each site that has connected: its certificate, and whose studies it would run at once.
+        self.certificates: dict[str, bytes] = {}
+        self.standings: dict[str, Standing] = {}
         # Ends of studies that a site was away for, so that it can free them and drop them from its pending list.
         self._missed: dict[str, list[AttendResponse]] = {}
 
@@ -39,14 +46,15 @@ class Hub:
         with self._lock:
             return set(self._streams)
 
-    def attach(self, site: str) -> Stream:
+    def attach(self, site: str, certificate: bytes, standing: Standing, greeting: AttendResponse) -> Stream:
         """A site's new stream replaces its old one, and is sent every request that the site has not answered."""
         stream: Stream = queue.SimpleQueue()
-        stream.put(AttendResponse())
+        stream.put(greeting)
         with self._lock:
             if site in self._streams:
                 self._streams[site].put(f"Another daemon has connected as {site}.")
-            self._streams[site] = stream
+            self._streams[site], self.certificates[site], self.standings[site] = stream, certificate, standing
+            self._arrival.notify_all()
             for envelope in self._missed.pop(site, []):
                 stream.put(envelope)
             for each in self._rounds.values():
@@ -86,18 +94,27 @@ class Hub:
                 else:
                     self._missed[site] = [*self._missed.get(site, [])[-99:], envelope]
 
+    def gather(self, sites: Collection[str], timeout: float, interrupt: threading.Event, report: Report) -> None:
+        """Waits until these sites are all connected."""
+        began = time.monotonic()
+        with self._arrival:
+            while absent := sorted(set(sites) - self._streams.keys()):
+                if interrupt.is_set():
+                    raise Interrupted
+                if time.monotonic() - began >= timeout:
+                    raise _stayed_away(absent, timeout)
+                report(_in_words(dict.fromkeys(absent, "a connection")), False)
+                self._arrival.wait(TICK_SECONDS)
+
     def exchange(
         self,
         study: str,
         envelopes: Mapping[str, AttendResponse],
         timeout: float,
         interrupt: threading.Event,
-        report: Callable[[str], None],
+        report: Report,
     ) -> dict[str, AttendRequest]:
-        """`report` is told who holds the round up, or "" if nobody does.
-
-        Waits as long as every site is connected, and `timeout` seconds in all for one that is not.
-        """
+        """Waits as long as every site is connected, and `timeout` seconds in all for one that is not."""
         current = _Round(envelopes)
         with self._lock:
             self._rounds[study] = current
@@ -118,17 +135,29 @@ class Hub:
                     return answers
                 elapsed, checked = time.monotonic() - checked, time.monotonic()
                 # Time away adds up, or a site that keeps dropping out would hold the study for ever.
-                # A wait for an operator may span days of short breaks, so it starts afresh.
-                away |= dict.fromkeys(stalled.keys() - set(absent), 0.0)
-                away |= {site: away[site] + elapsed for site in absent}
+                # A wait for an operator has no timeout, even while that site is down.
+                away |= {site: away[site] + elapsed for site in absent if site not in stalled}
                 if late := [site for site in absent if away[site] >= timeout]:
-                    raise Unreachable(
-                        f"Site {', '.join(late)} stayed away for {timeout:g} s. Its operator can run "
-                        "`fedfit-site check`. Raise --timeout, or leave it out with --sites."
-                    )
-                stalled |= dict.fromkeys(absent, "a connection")
-                report("; ".join(f"{site} is waiting for {why}" for site, why in sorted(stalled.items())))
+                    raise _stayed_away(late, timeout)
+                report(_in_words(stalled | dict.fromkeys(absent, "a connection")), bool(stalled))
             raise Interrupted
         finally:
             with self._lock:
                 del self._rounds[study]
+
+
+def _stayed_away(sites: Sequence[str], timeout: float) -> Unreachable:
+    return Unreachable(
+        f"Site {', '.join(sites)} stayed away for {timeout:g} s. Its operator can run `fedfit-site check`. "
+        "Raise --timeout, or leave it out with --sites."
+    )
+
+
+def _in_words(reasons: Mapping[str, str]) -> str:
+    alike = defaultdict(list)
+    for site, why in sorted(reasons.items()):
+        alike[why].append(site)
+    return "; ".join(
+        f"{sites[0]} is waiting for {why}" if len(sites) == 1 else f"each of {', '.join(sites)} is waiting for {why}"
+        for why, sites in alike.items()
+    )

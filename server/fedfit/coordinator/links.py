@@ -1,104 +1,196 @@
 """Where a round's replies come from: the live sites, with every round logged, or the log itself."""
 
 import threading
-from collections.abc import Callable, Iterator, Mapping, MutableSequence
-from pathlib import Path
+import time
+from collections import deque
+from collections.abc import Callable, Collection, Iterable, Mapping, MutableSequence
+from dataclasses import dataclass
+from typing import Protocol
 
 import numpy as np
 from google.protobuf.message import Message
 
-from fedfit.coordinator.hub import Hub
-from fedfit.coordinator.replies import AttemptLost, combine
-from fedfit.coordinator.rounds import Inboxes
-from fedfit_common.errors import CheckFailed
-from fedfit_common.trust.audit import JSON, AuditLog, Entry, read_entries
+from fedfit.coordinator.hub import Report
+from fedfit.coordinator.replies import AttemptLost, Inboxes, check_signatures, hashes_of, total_of
+from fedfit_common.errors import BadInput, CheckFailed
+from fedfit_common.trust.audit import JSON, Journal
 from fedfit_common.trust.audit.records import head_to_json
-from fedfit_common.wire.arrays import decode, digest
+from fedfit_common.trust.certificates import Credentials, holder_of
+from fedfit_common.trust.signatures import sign_request
+from fedfit_common.wire.arrays import decode, digest, serialised
+from fedfit_common.wire.logged import LoggedRound
 from fedfit_common.wire.rounds import head_from_wire, head_to_wire, kind_of
 from fedfit_common.wire.v1.array_pb2 import Array
-from fedfit_common.wire.v1.rounds_pb2 import Outcome, Request
-from fedfit_common.wire.v1.services_pb2 import AttendResponse
+from fedfit_common.wire.v1.rounds_pb2 import Open, Outcome, Request
+from fedfit_common.wire.v1.services_pb2 import AttendRequest, AttendResponse, Standing
 
 
-def logged_rounds(folder: Path, study: str, attempt: int, offset: int = 0) -> Iterator[Entry]:
-    for entry in read_entries(folder, offset):
-        if entry.event == "round" and (entry.fields["study"], entry.fields["attempt"]) == (study, attempt):
-            yield entry
+class Sites(Protocol):
+    """The hub, or a simulation's sites."""
+
+    certificates: dict[str, bytes]
+    standings: dict[str, Standing]
+
+    def gather(self, sites: Collection[str], timeout: float, interrupt: threading.Event, report: Report) -> None: ...
+
+    def exchange(
+        self,
+        study: str,
+        envelopes: Mapping[str, AttendResponse],
+        timeout: float,
+        interrupt: threading.Event,
+        report: Report,
+    ) -> dict[str, AttendRequest]: ...
+
+    def announce(self, envelopes: Mapping[str, AttendResponse]) -> None: ...
+
+
+@dataclass(frozen=True)
+class Station:
+    """What all of a coordinator's studies share."""
+
+    sites: Sites
+    audit: Journal
+    credentials: Callable[[], Credentials]
+    # The fingerprints of the enrolled sites.
+    directory: Callable[[], Mapping[str, str]]
+
+
+class Watcher(Protocol):
+    """One study's run."""
+
+    interrupt: threading.Event
+
+    def report(self, progress: str, waiting: bool) -> None: ...
+
+    def insist(self, write: Callable[[], object]) -> object:
+        """Repeats a write until it succeeds."""
 
 
 class LiveLink:
-    def __init__(
-        self,
-        hub: Hub,
-        audit: AuditLog,
-        timeout: float,
-        interrupt: threading.Event,
-        report: Callable[[str], None],
-        logged: Iterator[Entry],
-        insist: Callable[[Callable[[], object]], object],
-    ) -> None:
-        """`logged` holds this attempt's rounds from before a restart. `insist` repeats a write until it succeeds."""
-        self._insist = insist
-        self._hub, self._audit, self._timeout, self._interrupt, self._report = hub, audit, timeout, interrupt, report
-        self._logged = iter(list(logged))
+    def __init__(self, station: Station, run: Watcher, timeout: float, logged: Iterable[LoggedRound] = ()) -> None:
+        """`logged` holds this attempt's rounds from before a restart."""
+        self._station, self._run, self._timeout, self._logged = station, run, timeout, deque(logged)
+        self._certificates: dict[str, bytes] = {}
+
+    def introductions(self, opening: Open, sites: Collection[str]) -> Mapping[str, str] | None:
+        if self._logged:
+            return _introductions(self._logged[0])
+        hub = self._station.sites
+        hub.gather(sites, self._timeout, self._run.interrupt, self._run.report)
+        keys = {site: holder_of(hub.certificates[site]).fingerprint for site in sites}
+        analyst = holder_of(opening.certificate).fingerprint
+        if all(_runs_at_once(hub.standings[site], analyst, site, keys) for site in sites):
+            return None
+        return self._station.directory()
 
     def exchange(self, request: Request, inboxes: Inboxes) -> Outcome:
-        if entry := next(self._logged, None):
-            if Request.FromString(entry.payload("request")) != request:
-                raise AttemptLost
-            return Outcome.FromString(entry.payload("outcome"))
-
-        def report(delay: str) -> None:
-            self._report(delay or f"round {request.round}")
-
-        report("")
-        envelopes = self._envelopes(request, inboxes)
-        answers = self._hub.exchange(request.study, envelopes, self._timeout, self._interrupt, report)
-        outcome = combine(request, {site: answer.reply for site, answer in answers.items()})
-        outcome.bytes = (
-            len(inboxes) * request.ByteSize()
-            + sum(sealed.ByteSize() for inbox in inboxes.values() for sealed in inbox)
-            + sum(answer.reply.ByteSize() for answer in answers.values())
-        )
-        fields: dict[str, JSON] = {
-            "study": request.study,
-            "attempt": request.attempt,
-            "round": request.round,
-            "request": kind_of(request),
-            "replies": {site: digest(answer.reply).hex() for site, answer in sorted(answers.items())},
-            "heads": {site: head_to_json(head_from_wire(answer.head)) for site, answer in sorted(answers.items())},
-        }
-        payloads = {"request": request.SerializeToString(), "outcome": outcome.SerializeToString()}
-        self._insist(lambda: self._audit.append("round", fields, payloads))
+        request_hash, earlier = digest(request), self._logged.popleft() if self._logged else None
+        if earlier and earlier.request != request:
+            raise AttemptLost
+        if earlier is None:
+            self._log("asked", request, {"sites": sorted(inboxes)}, {"request": serialised(request)})
+        if earlier and (outcome := earlier.outcome):
+            hashes = earlier.replies
+        else:
+            outcome, hashes = self._ask(request, request_hash, inboxes)
+        self._certificates.update(outcome.certificates)
+        try:
+            check_signatures(request_hash, hashes, outcome, self._certificates)
+        except CheckFailed as error:
+            raise BadInput(f"{error} Check that the site runs the same version of fedfit.") from None
         return outcome
 
     def announce(self, request: Request, inboxes: Inboxes) -> None:
-        self._hub.announce(self._envelopes(request, inboxes))
+        self._station.sites.announce(self._envelopes(request, b"", inboxes))
 
-    def _envelopes(self, request: Request, inboxes: Inboxes) -> dict[str, AttendResponse]:
-        head = head_to_wire(self._audit.head)
-        return {site: AttendResponse(request=request, inbox=inbox, head=head) for site, inbox in inboxes.items()}
+    def _ask(self, request: Request, request_hash: bytes, inboxes: Inboxes) -> tuple[Outcome, Mapping[str, str]]:
+        def report(delay: str, waiting: bool) -> None:
+            self._run.report(delay or f"round {request.round}", waiting)
+
+        report("", False)
+        hub, signature = self._station.sites, sign_request(self._station.credentials(), request_hash)
+        envelopes = self._envelopes(request, signature, inboxes)
+        answers = dict(
+            sorted(hub.exchange(request.study, envelopes, self._timeout, self._run.interrupt, report).items())
+        )
+        outcome = Outcome(
+            replies={site: each.reply for site, each in answers.items()},
+            signatures={site: each.signature for site, each in answers.items()},
+            total=total_of(request, {site: each.reply for site, each in answers.items()}),
+        )
+        outcome.certificates.update(
+            {site: hub.certificates[site] for site in answers if hub.certificates[site] != self._certificates.get(site)}
+        )
+        outcome.bytes = (
+            len(inboxes) * request.ByteSize()
+            + sum(sealed.ByteSize() for inbox in inboxes.values() for sealed in inbox)
+            + sum(each.reply.ByteSize() for each in answers.values())
+        )
+        fields: dict[str, JSON] = {
+            "replies": (hashes := hashes_of(outcome)),
+            "heads": {site: head_to_json(head_from_wire(each.head)) for site, each in answers.items()},
+        }
+        self._log("round", request, fields, {"outcome": outcome.SerializeToString()})
+        return outcome, hashes
+
+    def _log(self, event: str, request: Request, fields: Mapping[str, JSON], payloads: Mapping[str, bytes]) -> None:
+        where: dict[str, JSON] = {"study": request.study, "attempt": request.attempt, "round": request.round}
+        logged = {**where, "request": kind_of(request), **fields}
+        self._run.insist(lambda: self._station.audit.append(event, logged, payloads))
+
+    def _envelopes(self, request: Request, signature: bytes, inboxes: Inboxes) -> dict[str, AttendResponse]:
+        head = head_to_wire(self._station.audit.head)
+        return {
+            site: AttendResponse(request=request, inbox=inbox, head=head, signature=signature)
+            for site, inbox in inboxes.items()
+        }
+
+
+def _runs_at_once(standing: Standing, analyst: str, site: str, keys: Mapping[str, str]) -> bool:
+    is_trusted = standing.analysts.get(analyst, 0) > time.time()
+    pinned = all(standing.peers.get(peer) == key for peer, key in keys.items() if peer != site)
+    return standing.everyone or (is_trusted and pinned)
+
+
+def _introductions(logged: LoggedRound) -> Mapping[str, str] | None:
+    return logged.request.consent.sites if logged.request.HasField("consent") else None
+
+
+class LogEnded(Exception):
+    """The method goes on where the log does not."""
 
 
 class ReplayLink:
-    """Answers from the log, and checks that each logged request is the one that the method makes."""
+    """Answers from the log. Each logged request must be the method's, and each total the sum of signed replies."""
 
-    def __init__(self, logged: Iterator[Entry]) -> None:
-        self._logged = logged
+    def __init__(self, logged: Iterable[LoggedRound]) -> None:
+        self._logged = deque(logged)
+        self._certificates: dict[str, bytes] = {}
+
+    def introductions(self, opening: Open, sites: Collection[str]) -> Mapping[str, str] | None:
+        return _introductions(self._logged[0]) if self._logged else None
 
     def exchange(self, request: Request, inboxes: Inboxes) -> Outcome:
-        entry = next(self._logged, None)
-        if entry is None:
-            raise CheckFailed(f"The method needs a round {request.round}, which the log does not hold.")
-        if not alike(Request.FromString(entry.payload("request")), request):
-            raise CheckFailed(
-                f"Round {request.round} (log entry {entry.seq}) is not the request that the method makes."
-            )
-        return Outcome.FromString(entry.payload("outcome"))
+        if not self._logged:
+            raise LogEnded
+        logged = self._logged.popleft()
+        where, made = f"Round {request.round} (log entry {logged.seq})", logged.request
+        if not alike(made, request) or logged.sites != sorted(inboxes):
+            raise CheckFailed(f"{where} is not the request that the method makes.")
+        if (outcome := logged.outcome) is None:
+            raise LogEnded
+        self._certificates.update(outcome.certificates)
+        if logged.replies != hashes_of(outcome):
+            raise CheckFailed(f"{where} lists other replies than it holds.")
+        check_signatures(digest(made), logged.replies, outcome, self._certificates)
+        if (total_of(made, outcome.replies) or Array()) != outcome.total:
+            raise CheckFailed(f"{where} holds a total that is not the sum of its replies.")
+        return outcome
 
     def announce(self, request: Request, inboxes: Inboxes) -> None:
-        if entry := next(self._logged, None):
-            raise CheckFailed(f"Log entry {entry.seq} is a round that the method does not make.")
+        if self._logged:
+            raise CheckFailed(f"Log entry {self._logged[0].seq} is a round that the method does not make.")
 
 
 def alike(first: object, second: object) -> bool:

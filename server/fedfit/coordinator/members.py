@@ -113,5 +113,11 @@ class Members:
     def sites(self, state: str = "enrolled") -> list[str]:
         return [each.name for each in self.listed() if each.role == Role.SITE and each.state == state]
 
+    def directory(self) -> dict[str, str]:
+        """The enrolled sites' fingerprints."""
+        return {
+            each.name: each.fingerprint for each in self.listed() if (each.role, each.state) == (Role.SITE, "enrolled")
+        }
+
     def close(self) -> None:
         self._database.close()

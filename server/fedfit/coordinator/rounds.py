@@ -1,156 +1,172 @@
-"""Federation over real sites. Opening, counts, masks and the relay of sealed notes all stay behind its three verbs."""
+"""Federation over real sites. The design, counts and masks all stay behind its three verbs."""
 
-from collections import defaultdict
-from collections.abc import Collection, Mapping, Sequence
-from typing import Protocol
+from collections.abc import Collection, Sequence
 
 import numpy as np
 
-from fedfit.coordinator.agreement import agree
-from fedfit.coordinator.replies import check_replies
-from fedfit_common.errors import BadInput, Refused, Unreachable
+from fedfit.coordinator.agreement import agree_design, agree_model, blank_design
+from fedfit.coordinator.conversation import Conversation
+from fedfit.methods.federation import OutOfRounds
+from fedfit_common.errors import BadInput, Refused
 from fedfit_common.maths.basis import Basis
-from fedfit_common.model import Model
-from fedfit_common.wire.arrays import Quantities, Shape, decode, digest, layout_of, length, unflatten
-from fedfit_common.wire.rounds import FEWEST_MASKED_SITES, always_masked
+from fedfit_common.statistics import STATISTICS, Sizes, layout_of, name_of, outputs_of
+from fedfit_common.studies import Spending, model_of
+from fedfit_common.wire.arrays import Quantities, decode, length, unflatten
+from fedfit_common.wire.rounds import FEWEST_MASKED_SITES, strictest
 from fedfit_common.wire.v1 import rounds_pb2 as wire
-from fedfit_common.wire.v1.analysis_pb2 import Design
+from fedfit_common.wire.v1.analysis_pb2 import Design, Stage
+from fedfit_common.wire.v1.array_pb2 import Quantity
+from fedfit_common.wire.v1.result_pb2 import Result
 from fedfit_common.wire.v1.statistics_pb2 import Statistic
 
 # Shorter replies are not worth the narrower ring.
 FEWEST_NARROW_NUMBERS = 1000
-MOST_COUNTS = 30
-
-Inboxes = Mapping[str, Sequence[wire.Sealed]]
-
-
-class Link(Protocol):
-    """The live sites, or a log of what they said."""
-
-    def exchange(self, request: wire.Request, inboxes: Inboxes) -> wire.Outcome:
-        """One round with the sites that have an inbox."""
-
-    def announce(self, request: wire.Request, inboxes: Inboxes) -> None: ...
 
 
 class Rounds:
-    def __init__(self, link: Link, study: str, attempt: int, opening: wire.Open) -> None:
-        self._link, self._study, self._attempt, self._opening = link, study, attempt, opening
-        self._mail: dict[str, list[wire.Sealed]] = defaultdict(list)
-        self.sites: Sequence[str] = ()
-        self.lead, self.matrices = "", False
-        self.rounds = self.bytes = 0
-        self.bindings: list[wire.Binding] = []
+    """One stage that sums over a model's rows. Making one opens it, and agrees its design."""
+
+    # One that the sites have yet to be sent.
+    _basis: Basis | None
+    _sizes: Sizes
+
+    def __init__(
+        self, conversation: Conversation, stage: Stage | None = None, lead: str = "", design: Design | None = None
+    ) -> None:
+        """`lead` is the one asked for, if any. `design` is a fit's, to use in place of the one that the sites find."""
+        self._conversation, self._before = conversation, (conversation.rounds, conversation.bytes)
+        self._needs = needs = conversation.begin(stage or Stage())
+        self._opened, self._spending = conversation.opened, Spending(needs)
+        self.sites: Sequence[str] = conversation.sites
+        with_rows = {site: self._opened[site] for site in self.sites}
+        self.model, self._kinds = agree_model(needs.rows, self._opened)
+        self.matrices = not needs.vectors_only and all(each.matrices_allowed for each in with_rows.values())
+        self.limits = strictest(each.offer for each in with_rows.values())
+        self.lead = _choose_lead(with_rows, lead) if needs.lead else ""
+        self._judging = {site for site, each in with_rows.items() if each.HasField("needs_counts")}
+        if design := design or needs.design:
+            self._adopt(design)
+        else:
+            self._find_design(with_rows)
 
     @property
     def masked(self) -> bool:
-        return len(self.sites) >= FEWEST_MASKED_SITES and not self._opening.needs.each
+        return len(self.sites) >= FEWEST_MASKED_SITES and not self._needs.rows.shown
 
-    def open(self, empty: Collection[tuple[int, str]] = ()) -> tuple[Model, Design]:
-        analysis, needs = self._opening.analysis, self._opening.needs
-        self._agreement: wire.Agreement | None = None
-        self._basis: Basis | None = None
-        self._design_hash, self._moderate = b"", False
-        outcome = self._exchange(wire.Request(open=self._opening), analysis.sites)
-        opened = {site: outcome.replies[site].opened for site in analysis.sites}
-        model, design = agree(analysis.model, opened, empty)
-        if analysis.HasField("design"):
-            design = analysis.design
-            model = Model.from_wire(analysis.model, design.dot)
-        self.design = design
-        self.dropped_whole = sum(each.dropped for each in opened.values())
-        opened = {site: each for site, each in opened.items() if each.has_rows}
-        self.sites = list(opened)
-        self.matrices = not needs.vectors_only and all(each.matrices_allowed for each in opened.values())
-        self.lead = _choose_lead(opened, analysis.lead) if needs.lead else ""
-        self.table_versions = {site: version for site, each in opened.items() if (version := each.offer.table_version)}
-        peers = [each.offer for each in opened.values()]
-        self._agreement = wire.Agreement(design=design, peers=peers, lead=self.lead, matrices=self.matrices)
-        self._design_hash = digest(design)
-        self._judging = {site: each.needs_counts for site, each in opened.items() if each.HasField("needs_counts")}
-        self._must_count = bool(self._judging) and self.masked
-        return model, design
+    def drop_levels(self, empty: Collection[tuple[int, str]]) -> None:
+        """Declared levels that turn out to have no rows, by variable."""
+        design = Design()
+        design.CopyFrom(self.design)
+        for index, level in empty:
+            design.variables[index].levels.remove(level)
+        self._adopt(design)
 
     def verdict(self) -> None:
         self._judged(wire.Request(verdict=wire.Verdict()), self.sites)
 
-    def close(self) -> None:
-        request = wire.Request(study=self._study, attempt=self._attempt, round=self.rounds + 1, close=wire.Close())
-        self._link.announce(request, {site: self._mail.pop(site, []) for site in self._opening.analysis.sites})
+    def record(self, result: Result) -> Result:
+        """Adds what this stage knows of where a result came from."""
+        result.sites[:] = self.sites
+        result.sites_without_rows[:] = [site for site in self._opened if site not in self.sites]
+        result.rows_dropped += sum(each.dropped for each in self._opened.values())
+        result.design.CopyFrom(self.design)
+        versions = {site: each.offer.table_version for site, each in self._opened.items()}
+        result.table_versions.update({site: version for site, version in versions.items() if version})
+        result.masked, result.lead = self.masked, self.lead
+        result.frozen = min((each.frozen for each in self._opened.values() if each.frozen), default=0)
+        result.rounds = self._conversation.rounds - self._before[0]
+        result.bytes = self._conversation.bytes - self._before[1]
+        return result
 
     def rebase(self, basis: Basis, moderate: bool) -> None:
-        self._basis, self._moderate, self._told = basis, moderate, set[str]()
+        self._basis, self._moderate = basis, moderate
+        self._sizes = self._sizes._replace(p=basis.size)
 
-    def sum(self, statistic: Statistic, shapes: Mapping[str, Shape]) -> Quantities:
-        layout = layout_of(shapes)
-        encoding = wire.ENCODING_MASKED_256 if self.masked or always_masked(statistic) else wire.ENCODING_PLAIN
-        if self.masked and self._moderate and length(layout) >= FEWEST_NARROW_NUMBERS:
-            encoding = wire.ENCODING_MASKED_128
-        outcome = self._compute(wire.Compute(statistic=statistic, quantities=layout, encoding=encoding), self.sites)
+    def sum(self, statistic: Statistic, wanted: Sequence[str]) -> Quantities:
+        layout, encoding = self._layout(statistic, wanted), wire.ENCODING_PLAIN
+        if len(self.sites) >= FEWEST_MASKED_SITES or STATISTICS[name_of(statistic)].always_masked:
+            is_narrow = self._moderate and length(layout) >= FEWEST_NARROW_NUMBERS
+            encoding = wire.ENCODING_MASKED_128 if is_narrow else wire.ENCODING_MASKED_256
+        outcome = self._compute(wire.Compute(statistic=statistic, quantities=layout, encoding=encoding))
         return unflatten(decode(outcome.total), layout)
 
-    def each(self, statistic: Statistic, shapes: Mapping[str, Shape]) -> dict[str, Quantities]:
-        return self._plain(self.sites, statistic, shapes)
+    def each(self, statistic: Statistic, wanted: Sequence[str]) -> dict[str, Quantities]:
+        return self._shown(statistic, wanted)
 
-    def ask(self, site: str, statistic: Statistic, shapes: Mapping[str, Shape]) -> Quantities:
-        return self._plain([site], statistic, shapes)[site]
+    def ask(self, site: str, statistic: Statistic, wanted: Sequence[str]) -> Quantities:
+        return self._shown(statistic, wanted, site)[site]
 
-    def _plain(self, sites: Sequence[str], statistic: Statistic, shapes: Mapping[str, Shape]) -> dict[str, Quantities]:
-        layout = layout_of(shapes)
-        outcome = self._compute(
-            wire.Compute(statistic=statistic, quantities=layout, encoding=wire.ENCODING_PLAIN), sites
+    def _find_design(self, with_rows: dict[str, wire.Opened]) -> None:
+        """Sites that do not pass alone name no level. They add any that the others lack through each other."""
+        try:
+            design, is_blank = agree_design(self.model, self._kinds, with_rows), False
+        except BadInput:
+            if not self._judging:
+                raise
+            design, is_blank = blank_design(self.model, with_rows), True
+        self._adopt(design)
+        if self._judging:
+            self._must_count = False
+            if self._conversation.count(self._judging) or is_blank:
+                unnamed = self._conversation.tell(min(self._judging)).unnamed
+                self._adopt(agree_design(self.model, self._kinds, with_rows, unnamed))
+
+    def _adopt(self, design: Design) -> None:
+        if tuple(design.dot) != self.model.dot:  # a fit's, from another table
+            self.model = model_of(self._needs.rows, design.dot)
+        self.design, self._must_count = design, bool(self._judging)
+        self._conversation.agree(design, self.lead, self.matrices)
+        self._basis, self._moderate, columns = None, False, len(self.model.columns(design))
+        self._sizes = Sizes(
+            self._needs.rows, design, len(self.sites), columns, columns, len(self.model.declared(design))
         )
-        return {site: unflatten(np.frombuffer(outcome.replies[site].values, "<f8"), layout) for site in sites}
 
-    def _compute(self, compute: wire.Compute, sites: Sequence[str]) -> wire.Outcome:
-        if self._basis is not None and not self._told.issuperset(sites):
+    def _layout(self, statistic: Statistic, wanted: Sequence[str]) -> list[Quantity]:
+        return layout_of(outputs_of(statistic, wanted, self._sizes))
+
+    def _shown(self, statistic: Statistic, wanted: Sequence[str], recipient: str = "") -> dict[str, Quantities]:
+        layout = self._layout(statistic, wanted)
+        compute = wire.Compute(statistic=statistic, quantities=layout, encoding=wire.ENCODING_PLAIN, shown=True)
+        replies = sorted(self._compute(compute, recipient).replies.items())
+        return {site: unflatten(np.frombuffer(reply.values, "<f8"), layout) for site, reply in replies}
+
+    def _compute(self, compute: wire.Compute, recipient: str = "") -> wire.Outcome:
+        """A new basis rides on every request until one has gone to all the sites."""
+        allowance, spent = self._spending.add(compute, bool(recipient) and recipient == self.lead, recipient)
+        if allowance and spent > allowance.times:
+            raise OutOfRounds(
+                "No fit was reached in the rounds that sites allow this method, which are more than an ordinary fit "
+                "takes. There may be none. Try --method newton, the family's default --link, or fewer terms."
+            )
+        if self._basis is not None:
             compute.basis.CopyFrom(self._basis.to_wire())
-            self._told.update(sites)
-        return self._judged(wire.Request(compute=compute), sites)
+            self._basis = self._basis if recipient else None
+        return self._judged(
+            wire.Request(compute=compute, recipient=recipient), [recipient] if recipient else self.sites
+        )
 
     def _judged(self, request: wire.Request, sites: Sequence[str]) -> wire.Outcome:
-        """Sends the request, after a round of counts whenever some site needs them to judge it."""
-        for _ in range(MOST_COUNTS):
+        """Sends the request, after a round of counts if some site needs them to judge it."""
+        while True:
             if self._must_count:
-                row_sets = sorted({name for each in self._judging.values() for name in each.row_sets})
-                self._exchange(
-                    wire.Request(count=wire.Count(judging=sorted(self._judging), row_sets=row_sets)), self.sites
-                )
-            outcome = self._exchange(request, sites)
-            asking = {
-                site: each.needs_counts for site, each in outcome.replies.items() if each.HasField("needs_counts")
-            }
-            self._judging |= asking
-            self._must_count = bool(asking)
+                self._conversation.count(self._judging)
+            self._must_count = False
+            outcome = self._conversation.exchange(request, sites)
+            asking = {site for site, each in outcome.replies.items() if each.HasField("needs_counts")}
             if not asking:
-                for binding in (binding for site in sites for binding in outcome.replies[site].bindings):
-                    if binding not in self.bindings:
-                        self.bindings.append(binding)
                 return outcome
-        raise Unreachable("Other studies kept changing the sites' ledgers. Try again when fewer are running.")
-
-    def _exchange(self, content: wire.Request, sites: Sequence[str]) -> wire.Outcome:
-        self.rounds += 1
-        request = wire.Request(study=self._study, attempt=self._attempt, round=self.rounds, agreement=self._agreement)
-        request.MergeFrom(content)
-        request.design_hash, self._agreement = self._design_hash, None
-        outcome = self._link.exchange(request, {site: self._mail.pop(site, []) for site in sites})
-        self.bytes += outcome.bytes
-        for site in sorted(outcome.replies):
-            for sealed in outcome.replies[site].outbox:
-                if sealed.sender == site and sealed.recipient in self.sites:
-                    self._mail[sealed.recipient].append(sealed)
-        check_replies(outcome)
-        return outcome
+            if asking <= self._judging:
+                raise BadInput(f"Site {min(asking)} could not use the others' counts. Check fedfit's versions.")
+            self._judging, self._must_count = self._judging | asking, True
 
 
-def _choose_lead(opened: Mapping[str, wire.Opened], asked: str) -> str:
+def _choose_lead(opened: dict[str, wire.Opened], asked: str) -> str:
     if asked and asked not in opened:
         raise BadInput(f"--lead {asked} is not among the sites with rows: {', '.join(opened)}.")
     lead = asked or max(opened, key=lambda site: opened[site].lead_size)
     if not opened[lead].lead_size:
         raise Refused(
             f"{f'Site {asked} may not' if asked else 'No site may'} lead: a lead shows its own fit, so it must pass "
-            "its policy alone and be free of bindings.\nWhat to do: choose another --lead, or use --method newton."
+            "its policy alone.\nWhat to do: choose another --lead, or use --method newton."
         )
     return lead

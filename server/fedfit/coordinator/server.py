@@ -11,7 +11,9 @@ from typing import Any
 
 import grpc
 
+from fedfit.coordinator.heads import Heads
 from fedfit.coordinator.hub import Hub
+from fedfit.coordinator.links import Station
 from fedfit.coordinator.members import CERTIFICATE_SECONDS, MOST_SITES, OPERATOR, Members
 from fedfit.coordinator.services import Admission, Services
 from fedfit.coordinator.studies import Studies
@@ -22,11 +24,14 @@ from fedfit_common.trust.certificates import Authority, Credentials, Role, hosts
 from fedfit_common.trust.witness import COORDINATOR
 from fedfit_common.wire.channels import OPTIONS, split_address
 from fedfit_common.wire.enrolment import CREDENTIALS, renewal_time
+from fedfit_common.wire.rounds import head_to_wire
 from fedfit_common.wire.v1 import services_pb2_grpc as stubs
+from fedfit_common.wire.v1.services_pb2 import AttendResponse, Greeting
 
 SERVER_CREDENTIALS = "coordinator.json"
 # Port 0 is any free one. A home with this address is a rehearsal's.
 REHEARSAL_ADDRESS = "127.0.0.1:0"
+CHORE_SECONDS = 0.25
 MOST_CALLS = MOST_SITES + 500
 SERVER_OPTIONS = [
     *OPTIONS,
@@ -61,9 +66,11 @@ class Coordinator:
             self.audit = stack.enter_context(closing(AuditLog(home / "audit", self._own)))
             self.hub = Hub()
             self.members = stack.enter_context(closing(Members(home, self.authority, self.audit, lifetime)))
-            self.studies = Studies(home, self.hub, self.audit)
+            self.heads = stack.enter_context(closing(Heads(home, self.audit, self._own.certificate)))
+            self.station = Station(self.hub, self.audit, lambda: self._own, self.members.directory)
+            self.studies = Studies(home, self.station, self.audit)
             stack.callback(self.studies.store.close)
-            services = Services(self.members, self.studies, self.hub)
+            services = Services(self.members, self.studies, self.hub, self.heads, self._greeting)
             self._server, bound = self._bind(services, listen)
             self.address = services.address = _join(host, port or bound)
             self._local = _join(local, bound)
@@ -71,7 +78,8 @@ class Coordinator:
             self.studies.resume(cancel=self._named == REHEARSAL_ADDRESS)
             self._server.start()
             self._resources = stack.pop_all()
-        threading.Thread(target=self._renew, daemon=True).start()
+        self._chores = threading.Thread(target=self._do_chores, daemon=True)
+        self._chores.start()
 
     def stop(self) -> None:
         self._stopping.set()
@@ -79,14 +87,18 @@ class Coordinator:
         for site in self.hub.connected():
             self.hub.detach(site)
         self._server.stop(grace=2).wait()
+        self._chores.join()
         self._resources.close()
+
+    def _greeting(self) -> AttendResponse:
+        return AttendResponse(greeting=Greeting(certificate=self._own.certificate), head=head_to_wire(self.audit.head))
 
     def _bind(self, services: Services, listen: str) -> tuple[grpc.Server, int]:
         from grpc_health.v1 import health, health_pb2_grpc
 
         server = grpc.server(
             ThreadPoolExecutor(MOST_CALLS),
-            interceptors=[Admission(self.members)],
+            interceptors=[Admission(self.members, self.heads)],
             options=SERVER_OPTIONS,
             maximum_concurrent_rpcs=MOST_CALLS,
         )
@@ -113,9 +125,12 @@ class Coordinator:
         credentials.save(path)
         return credentials
 
-    def _renew(self) -> None:
-        while not self._stopping.wait(min(self._lifetime / 10, 3600)):
-            if time.time() >= renewal_time(self._own):
+    def _do_chores(self) -> None:
+        next_renewal = 0.0
+        while not self._stopping.wait(min(self._lifetime / 10, CHORE_SECONDS)):
+            self.heads.save()
+            if time.time() >= max(renewal_time(self._own), next_renewal):
+                next_renewal = time.time() + min(self._lifetime / 10, 3600)
                 try:
                     self.operator = self._certify(CREDENTIALS, OPERATOR, Role.OPERATOR, self._local)
                     self._own = self._certify(SERVER_CREDENTIALS, COORDINATOR, Role.COORDINATOR, self._named)

@@ -11,6 +11,7 @@ from typing import Any
 
 import grpc
 
+from fedfit.coordinator.heads import STOPPED, Heads
 from fedfit.coordinator.hub import Hub, Stream
 from fedfit.coordinator.members import INVITED, Members
 from fedfit.coordinator.studies import Studies
@@ -19,6 +20,7 @@ from fedfit_common.trust.certificates import Holder, Role, holder_of
 from fedfit_common.wire.channels import PROTOCOL, PROTOCOL_HEADER
 from fedfit_common.wire.enrolment import SIGNING_REQUEST_HEADER
 from fedfit_common.wire.v1 import services_pb2 as wire
+from fedfit_common.wire.v1.rounds_pb2 import Open
 
 Context = grpc.ServicerContext
 ANALYSTS = (Role.ANALYST, Role.OPERATOR)
@@ -38,6 +40,7 @@ ROLES = {
     "/fedfit.v1.StudyService/ListSites": ANALYSTS,
     "/fedfit.v1.MembershipService/Invite": (Role.OPERATOR,),
     "/fedfit.v1.MembershipService/Revoke": (Role.OPERATOR,),
+    "/fedfit.v1.MembershipService/ConfirmRestore": (Role.OPERATOR,),
     f"{HEALTH}Check": (Role.SITE, *ANALYSTS),
     f"{HEALTH}Watch": (Role.SITE, *ANALYSTS),
 }
@@ -48,8 +51,8 @@ log = logging.getLogger("fedfit.coordinator")
 class Admission(grpc.ServerInterceptor):
     """Serves every call as a stream of requests, so that no message is read before its sender is let in."""
 
-    def __init__(self, members: Members) -> None:
-        self._members = members
+    def __init__(self, members: Members, heads: Heads) -> None:
+        self._members, self._heads = members, heads
 
     def intercept_service(self, continuation: Callable[[Any], Any], details: grpc.HandlerCallDetails) -> Any:
         method, handler = details.method, continuation(details)
@@ -93,6 +96,8 @@ class Admission(grpc.ServerInterceptor):
         if holder.expires < time.time():
             raise Unreachable(f"The certificate of {holder.name} has expired. Ask the operator for an invitation.")
         self._members.check(holder)
+        if holder.role != Role.OPERATOR or method.endswith("/Submit"):
+            self._heads.check_running()
 
 
 @dataclass
@@ -102,6 +107,9 @@ class Services:
     members: Members
     studies: Studies
     hub: Hub
+    heads: Heads
+    # What the coordinator says to a site that connects, but for that site's own head.
+    greeting: Callable[[], wire.AttendResponse]
     address: str = ""
 
     def Enrol(self, unread: object, context: Context) -> wire.EnrolResponse:
@@ -125,7 +133,16 @@ class Services:
 
     def Attend(self, answers: Iterator[wire.AttendRequest], context: Context) -> Iterator[wire.AttendResponse]:
         site = _caller(context)
-        stream = self.hub.attach(site.name)
+        hello = next(answers, wire.AttendRequest()).greeting
+        self.heads.compare(site.name, hello.seen)
+        if self.heads.stopped:
+            for other in self.hub.connected():
+                self.hub.detach(other, reason=STOPPED)
+            raise Unreachable(STOPPED)
+        greeting = self.greeting()
+        if seen := self.heads.of(site.name):
+            greeting.greeting.seen.CopyFrom(seen)
+        stream = self.hub.attach(site.name, _certificate(context), hello.standing, greeting)
         log.info("%s is connected", site.name)
         threading.Thread(target=self._listen, args=[site, stream, answers], daemon=True).start()
         self.members.check(site)  # it may have been revoked a moment before it was attached
@@ -139,14 +156,21 @@ class Services:
     def _listen(self, site: Holder, stream: Stream, answers: Iterator[wire.AttendRequest]) -> None:
         with suppress(grpc.RpcError):
             for answer in answers:
-                self.hub.deliver(site.name, answer, stream)
+                if answer.HasField("greeting"):
+                    self.hub.standings[site.name] = answer.greeting.standing
+                    if answer.HasField("head"):
+                        self.heads.note(site.name, answer.head)
+                else:
+                    self.hub.deliver(site.name, answer, stream)
         self.hub.detach(site.name, stream)
         if site.name not in self.hub.connected():
             log.info("%s is away", site.name)
 
     def Submit(self, request: wire.SubmitRequest, context: Context) -> wire.SubmitResponse:
-        sites = self.members.sites(), self.members.sites("invited")
-        return wire.SubmitResponse(study=self.studies.submit(request.analysis, _caller(context).name, *sites))
+        opening = Open(analysis=request.analysis, signature=request.signature)
+        opening.analyst, opening.certificate = _caller(context).name, _certificate(context)
+        self.studies.submit(request.study, opening, sorted(self.members.sites() + self.members.sites("invited")))
+        return wire.SubmitResponse()
 
     def Watch(self, request: wire.WatchRequest, context: Context) -> Iterator[wire.WatchResponse]:
         analyst = _caller(context)
@@ -160,9 +184,7 @@ class Services:
 
     def ListStudies(self, request: wire.ListStudiesRequest, context: Context) -> wire.ListStudiesResponse:
         studies = self.studies.store.studies(request.limit, _owner(_caller(context)))
-        for study in studies:
-            study.message = study.message or self.studies.progress(study.name)
-        return wire.ListStudiesResponse(studies=studies)
+        return wire.ListStudiesResponse(studies=map(self.studies.with_progress, studies))
 
     def ListSites(self, request: wire.ListSitesRequest, context: Context) -> wire.ListSitesResponse:
         connected, sees_all = self.hub.connected(), _caller(context).role == Role.OPERATOR
@@ -181,15 +203,26 @@ class Services:
         self._revoke(request.name, _caller(context))
         return wire.RevokeResponse()
 
+    def ConfirmRestore(self, request: wire.ConfirmRestoreRequest, context: Context) -> wire.ConfirmRestoreResponse:
+        self.heads.confirm(each.name for each in self.members.listed())
+        return wire.ConfirmRestoreResponse()
+
     def _revoke(self, name: str, by: Holder) -> None:
         self.members.revoke(name, by.name)
         self.hub.detach(name, reason=f"The certificate of {name} was revoked. Ask the operator for a new invitation.")
         self.studies.cancel_all_of(name)
+        # The sites keep this head, so that a backup from before the revocation is noticed.
+        self.hub.announce(dict.fromkeys(self.hub.connected(), self.greeting()))
         log.info("%s was revoked by %s", name, by.name)
 
 
 def _caller(context: Context) -> Holder:
-    return holder_of(next(iter(context.auth_context()["x509_pem_cert"])))
+    return holder_of(_certificate(context))
+
+
+def _certificate(context: Context) -> bytes:
+    certificates: Any = context.auth_context()["x509_pem_cert"]
+    return bytes(certificates[0])
 
 
 def _owner(caller: Holder) -> str | None:

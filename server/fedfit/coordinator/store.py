@@ -16,18 +16,23 @@ CREATE TABLE studies (
     name TEXT PRIMARY KEY, analyst TEXT NOT NULL, opening BLOB NOT NULL, submitted REAL NOT NULL,
     log_offset INTEGER NOT NULL, attempt INTEGER NOT NULL DEFAULT 1, state TEXT NOT NULL DEFAULT 'running',
     message TEXT NOT NULL DEFAULT '', exit_status INTEGER NOT NULL DEFAULT 0,
-    refused_by TEXT NOT NULL DEFAULT '{}', result BLOB)
+    refused_by TEXT NOT NULL DEFAULT '{}', result BLOB, label TEXT NOT NULL DEFAULT '')
 """
+UPGRADES = ["ALTER TABLE studies ADD COLUMN label TEXT NOT NULL DEFAULT ''"]
 _SELECT = "SELECT name, opening, state, message, exit_status, refused_by, submitted FROM studies"
 
 
 class Store:
     def __init__(self, home: Path) -> None:
-        self._database = Database(home / FILE, SCHEMA)
+        self._database = Database(home / FILE, SCHEMA, UPGRADES)
 
     def add(self, name: str, opening: Open, log_offset: int) -> None:
-        sql = "INSERT INTO studies (name, analyst, opening, submitted, log_offset) VALUES (?, ?, ?, ?, ?)"
-        self._database.query(sql, name, opening.analyst, opening.SerializeToString(), time.time(), log_offset)
+        sql = "INSERT INTO studies (name, analyst, opening, submitted, log_offset, label) VALUES (?, ?, ?, ?, ?, ?)"
+        stored = opening.SerializeToString()
+        self._database.query(sql, name, opening.analyst, stored, time.time(), log_offset, opening.analysis.name)
+
+    def holds(self, name: str) -> bool:
+        return bool(self._database.query("SELECT 1 FROM studies WHERE name = ?", name))
 
     def unfinished(self) -> list[tuple[str, Open, int, int]]:
         """Each running study's name, opening, attempt, and where its entries start in the log."""
@@ -44,9 +49,12 @@ class Store:
         self._database.query(sql, state, message, status, refused_by, result and result.SerializeToString(), name)
 
     def study(self, name: str, analyst: str | None = None) -> Study:
-        """Given an analyst, only that analyst's."""
-        for row in self._database.query(f"{_SELECT} WHERE name = ? AND analyst = coalesce(?, analyst)", name, analyst):
-            return _study(*row)
+        """By its id, or the latest of that name. Given an analyst, only theirs; otherwise the operator's come first."""
+        for column in ("name", "label") if name else ():
+            order = "ORDER BY analyst = 'operator' DESC, rowid DESC LIMIT 1"
+            sql = f"{_SELECT} WHERE {column} = ? AND analyst = coalesce(?, analyst) {order}"
+            for row in self._database.query(sql, name, analyst):
+                return _study(*row)
         raise BadInput(f"There is no study `{name}` of yours. `fedfit studies` lists them.")
 
     def studies(self, limit: int, analyst: str | None = None) -> list[Study]:

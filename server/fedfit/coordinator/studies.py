@@ -1,7 +1,6 @@
 """Runs each study on its own thread, through restarts of the sites and of the coordinator."""
 
 import logging
-import secrets
 import sqlite3
 import threading
 import time
@@ -12,23 +11,26 @@ from functools import partial
 from pathlib import Path
 from typing import TypeVar
 
-from fedfit.coordinator.conduct import conduct, needs_of
-from fedfit.coordinator.hub import Hub, Interrupted
-from fedfit.coordinator.links import LiveLink, logged_rounds
+from fedfit.coordinator.conversation import Conversation
+from fedfit.coordinator.hub import Interrupted
+from fedfit.coordinator.links import LiveLink, Station
 from fedfit.coordinator.replies import AttemptLost
-from fedfit.coordinator.rounds import Rounds
 from fedfit.coordinator.store import Store
-from fedfit.tasks.validation import check_is_stored
+from fedfit.studies import check_request, conduct, is_id, study_of
+from fedfit.studies.validation import check_is_stored
+from fedfit_common import RELEASE
 from fedfit_common.errors import BadInput, CheckFailed, FedfitError, NoFit, Unreachable
 from fedfit_common.formula import suggest
-from fedfit_common.trust.audit import JSON, AuditLog
-from fedfit_common.wire.v1.analysis_pb2 import Analysis
+from fedfit_common.studies import roster_of
+from fedfit_common.studies.kinds import MOST_ATTEMPTS
+from fedfit_common.trust.audit import JSON, AuditLog, read_entries
+from fedfit_common.trust.signatures import signer_of
+from fedfit_common.wire.logged import LoggedRound, logged_rounds
 from fedfit_common.wire.v1.result_pb2 import Result
 from fedfit_common.wire.v1.rounds_pb2 import Close, Open, Request
-from fedfit_common.wire.v1.services_pb2 import AttendResponse, WatchResponse
+from fedfit_common.wire.v1.services_pb2 import AttendResponse, Study, WatchResponse
 
 MOST_RUNNING = 100
-MOST_ATTEMPTS = 100
 LARGEST_ANALYSIS = 2**21
 PROGRESS_SECONDS = 0.25
 WRITE_RETRY_SECONDS = 1.0
@@ -45,16 +47,17 @@ class _Run:
     attempt: int = 1
     # Where the study's entries start in the log, if it is being resumed.
     log_offset: int | None = None
-    rounds: Rounds | None = None
+    conversation: Conversation | None = None
     progress: str = "starting"
+    waiting: bool = False
     cancelled: bool = False
     # Since when its records could not be written.
     blocked: float | None = None
     interrupt: threading.Event = field(default_factory=threading.Event)
     ended: threading.Event = field(default_factory=threading.Event)
 
-    def report(self, progress: str) -> None:
-        self.progress = progress
+    def report(self, progress: str, waiting: bool) -> None:
+        self.progress, self.waiting = progress, waiting
 
     def cancel(self) -> None:
         self.cancelled = True
@@ -77,8 +80,9 @@ class _Run:
 
 
 class Studies:
-    def __init__(self, home: Path, hub: Hub, audit: AuditLog) -> None:
-        self.store, self._log_folder, self._hub, self._audit = Store(home), home / "audit", hub, audit
+    def __init__(self, home: Path, station: Station, audit: AuditLog) -> None:
+        self.store, self._station, self._audit = Store(home), station, audit
+        self._submitting = threading.Lock()
         self._runs: dict[str, _Run] = {}
         self._stopping = threading.Event()
 
@@ -87,61 +91,62 @@ class Studies:
         for study in self.store.studies(MOST_RUNNING):
             if study.state in ("failed", "cancelled"):
                 end = AttendResponse(request=Request(study=study.name, close=Close()))
-                self._hub.announce(dict.fromkeys(study.analysis.sites, end))
+                self._station.sites.announce(dict.fromkeys(roster_of(study.analysis), end))
         for name, opening, attempt, offset in self.store.unfinished():
             run = _Run(name, opening, attempt, offset)
+            if not opening.signature:
+                self._end(run, "failed", NoFit("The coordinator was upgraded while this study ran. Ask for it again."))
+                continue
             if cancel:
                 run.cancel()
             self._start(run)
 
-    def submit(self, analysis: Analysis, analyst: str, enrolled: list[str], invited: list[str]) -> str:
-        """A site that is invited but has not joined takes part only if it is named, and is then waited for."""
+    def submit(self, name: str, opening: Open, known: list[str]) -> None:
+        """A site that is invited but has not joined is `known` too, and is waited for."""
+        analysis = opening.analysis
         if self._stopping.is_set():
             raise Unreachable("The coordinator is stopping. Try again when it is back.")
         if analysis.ByteSize() > LARGEST_ANALYSIS:
             raise BadInput(f"The request is larger than {LARGEST_ANALYSIS // 2**20} MiB. Use `.` for many terms.")
         if len(self._runs) >= MOST_RUNNING:
             raise Unreachable(f"{MOST_RUNNING} studies are running already. Wait for one, or `fedfit cancel` one.")
-        needs = needs_of(analysis)
+        check_request(analysis)
+        signer_of(name, opening, self._station.credentials().authority)
         if analysis.HasField("validation"):
             check_is_stored(analysis, self.store.result(self.store.study(analysis.validation.fit).name))
-        known = sorted(enrolled + invited)
-        if not known or not (enrolled or analysis.sites):
-            raise Unreachable("No site has joined yet. Use `fedfit invite`, then `fedfit-site run --join` at each.")
-        for site in set(analysis.sites) - set(known):
+        for site in sorted(set(roster_of(analysis)) - set(known)):
             raise BadInput(f"There is no site `{site}`.{suggest(site, known)} The sites are {', '.join(known)}.")
-        analysis.sites[:] = sorted(set(analysis.sites or enrolled))
-        run = _Run(
-            f"{time.strftime('%Y%m%d')}-{secrets.token_hex(4)}", Open(analysis=analysis, analyst=analyst, needs=needs)
-        )
-        offset = self._audit.size
-        self._audit.append(
-            "submitted", {"study": run.name, "analyst": analyst}, {"open": run.opening.SerializeToString()}
-        )
-        self.store.add(run.name, run.opening, offset)
-        self._start(run)
-        return run.name
+        fields: dict[str, JSON] = {"study": name, "analyst": opening.analyst}
+        fields |= {"release": RELEASE, "version": study_of(analysis).VERSION}
+        with self._submitting:
+            if not is_id(name) or self.store.holds(name):
+                raise BadInput("The study's id is malformed, or is taken. Ask for the study again.")
+            offset = self._audit.size
+            self._audit.append("submitted", fields, {"open": opening.SerializeToString()})
+            self.store.add(name, opening, offset)
+            self._start(_Run(name, opening))
 
     def watch(self, name: str, analyst: str | None) -> Iterator[WatchResponse]:
         """The study's state a few times a second, and last its end."""
-        run = self._runs.get(name)
-        study = self.store.study(name, analyst)
-        while run and not run.ended.is_set():
+        name = self.store.study(name, analyst).name
+        run, study = self._runs.get(name), self.store.study(name)
+        while run and not run.ended.is_set() and study.state == "running":
             if (blocked := run.blocked) and time.monotonic() - blocked > study.analysis.timeout_seconds:
                 raise Unreachable(
                     "The coordinator cannot write its records. Is its disk full? "
                     f"The study goes on when there is room: `fedfit show {name}`."
                 )
-            study.message = run.progress
-            yield WatchResponse(study=study)
+            yield WatchResponse(study=self.with_progress(study))
             run.ended.wait(PROGRESS_SECONDS)
         yield WatchResponse(study=self.store.study(name), result=self.store.result(name))
 
-    def progress(self, name: str) -> str:
-        return run.progress if (run := self._runs.get(name)) else ""
+    def with_progress(self, study: Study) -> Study:
+        if study.state == "running" and (run := self._runs.get(study.name)):
+            study.message, study.waiting = run.progress, run.waiting
+        return study
 
     def cancel(self, name: str, analyst: str | None) -> None:
-        self.store.study(name, analyst)
+        name = self.store.study(name, analyst).name
         if run := self._runs.get(name):
             run.cancel()
             run.ended.wait(10)
@@ -192,17 +197,10 @@ class Studies:
     def _attempts(self, run: _Run) -> Result:
         analysis, began = run.opening.analysis, time.perf_counter()
         while run.attempt <= MOST_ATTEMPTS:
-            logged = (
-                iter(())
-                if run.log_offset is None
-                else logged_rounds(self._log_folder, run.name, run.attempt, run.log_offset)
-            )
-            link = LiveLink(
-                self._hub, self._audit, analysis.timeout_seconds, run.interrupt, run.report, logged, run.insist
-            )
-            run.rounds = Rounds(link, run.name, run.attempt, run.opening)
+            link = LiveLink(self._station, run, analysis.timeout_seconds, self._logged(run))
+            run.conversation = Conversation(link, run.name, run.attempt, run.opening)
             try:
-                result = conduct(run.rounds, analysis)
+                result = conduct(run.conversation, analysis)
             except AttemptLost:
                 run.attempt, run.log_offset = run.attempt + 1, None
                 run.insist(partial(self.store.set_attempt, run.name, run.attempt))
@@ -210,6 +208,14 @@ class Studies:
             result.study, result.seconds = run.name, time.perf_counter() - began
             return result
         raise Unreachable(f"Sites restarted {MOST_ATTEMPTS} times during the study. Have their operators check them.")
+
+    def _logged(self, run: _Run) -> list[LoggedRound]:
+        """The attempt's rounds from before a restart."""
+        if run.log_offset is None:
+            return []
+        entries = read_entries(self._audit.folder, run.log_offset)
+        place = run.name, run.attempt
+        return list(logged_rounds(e for e in entries if (e.fields.get("study"), e.fields.get("attempt")) == place))
 
     def _end(self, run: _Run, state: str, error: FedfitError | None = None, result: Result | None = None) -> None:
         message = error.message if error else ""
@@ -219,6 +225,6 @@ class Studies:
         if result:
             result.audit_hash = head.hash
         run.insist(lambda: self.store.finish(run.name, state, error, result), self._stopping)
-        if run.rounds:
-            run.rounds.close()
+        if run.conversation:
+            run.conversation.close()
         log.info("Study %s: %s", run.name, state)

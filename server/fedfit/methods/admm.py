@@ -20,7 +20,6 @@ from fedfit.methods.problem import Method, Problem
 from fedfit_common.columns import Floats
 from fedfit_common.maths.penalties import Penalty
 from fedfit_common.wire.arrays import encode
-from fedfit_common.wire.v1.rounds_pb2 import Needs
 from fedfit_common.wire.v1.statistics_pb2 import Consensus, Statistic
 
 MOST_ROUNDS = 2000
@@ -45,7 +44,7 @@ def minimise(federation: Federation, problem: Problem, penalty: Penalty, start: 
     while going:
         request.consensus.CopyFrom(encode(z))
         request.keep = kept = anderson.kept
-        totals = federation.sum(Statistic(consensus=request), {"pull": z.shape, "products": (kept + 1,)})
+        totals = federation.sum(Statistic(consensus=request), ["pull", "products"])
         products = totals["products"] * request.product_unit
         pulls = [*pulls[len(pulls) - kept :], totals["pull"]]
         mixture = anderson.mixture(products)
@@ -86,7 +85,6 @@ def _start(
 
 METHOD = Method(
     unpenalised(minimise),
-    Needs(),
     ["published", "rounds", "rho"],
     penalised=penalised(minimise),
 )

@@ -13,7 +13,6 @@ from fedfit.methods.problem import Estimate, Method, Problem
 from fedfit_common.columns import Floats
 from fedfit_common.maths.linear import inverse, solve
 from fedfit_common.wire.arrays import Quantities
-from fedfit_common.wire.v1.rounds_pb2 import Needs
 
 # The models whose predictor may take any value, so that a step to either side of it is safe.
 BENT = {*(("binomial", link) for link in ("logit", "probit", "cloglog")), ("poisson", "log"), ("gamma", "log")}
@@ -50,6 +49,4 @@ def _dispersion(problem: Problem, totals: Quantities, b: Floats) -> float:
     return squares / df if df > 0 else math.nan
 
 
-METHOD = Method(
-    fit, Needs(matrices=True), ["published"], equations=True, check=check_smooth, errors=["model", "robust"]
-)
+METHOD = Method(fit, ["published"], equations=True, check=check_smooth, errors=["model", "robust"])

@@ -3,7 +3,6 @@
 from fedfit.methods.federation import Federation
 from fedfit.methods.local_fits import check_smooth, size_warnings, sum_local_fits
 from fedfit.methods.problem import Estimate, Method, Problem
-from fedfit_common.wire.v1.rounds_pb2 import Needs
 
 
 def fit(federation: Federation, problem: Problem) -> Estimate:
@@ -12,6 +11,4 @@ def fit(federation: Federation, problem: Problem) -> Estimate:
     return Estimate(b, covariance, notes=size_warnings(problem, totals), trace=[b], approximate=True)
 
 
-METHOD = Method(
-    fit, Needs(matrices=True), ["published"], equations=True, check=check_smooth, errors=["model", "robust"]
-)
+METHOD = Method(fit, ["published"], equations=True, check=check_smooth, errors=["model", "robust"])

@@ -13,7 +13,7 @@ from fedfit_common.columns import Floats
 from fedfit_common.errors import BadInput
 from fedfit_common.formula import suggest
 from fedfit_common.maths.linear import inverse, normal_draws
-from fedfit_common.wire.arrays import Symmetric, encode
+from fedfit_common.wire.arrays import encode
 from fedfit_common.wire.v1.statistics_pb2 import Evaluation, Statistic
 
 BOOTSTRAPS = ("pooled", "k-grad", "n+k-1-grad")
@@ -80,6 +80,6 @@ def around(
 def _lead_spread(federation: Federation, sites: SiteGradients, b: Floats) -> Floats:
     """sum (s_i - g)(s_i - g)' over the lead's rows. Normal draws with it are distributed as its multiplier sums."""
     request = Statistic(evaluation=Evaluation(coefficients=encode(b)))
-    meat = federation.ask(federation.lead, request, {"meat": Symmetric(len(b))})["meat"]
+    meat = federation.ask(federation.lead, request, ["meat"])["meat"]
     n, G, g = sites.rows[sites.lead], sites.totals[sites.lead], sites.mean
     return np.asarray(meat - np.outer(G, g) - np.outer(g, G) + n * np.outer(g, g))

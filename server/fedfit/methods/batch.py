@@ -1,6 +1,6 @@
 """The mean loss and its derivatives at many points, in one round."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -8,7 +8,7 @@ import numpy as np
 from fedfit.methods.federation import Federation
 from fedfit_common.columns import Floats
 from fedfit_common.errors import NoFit
-from fedfit_common.wire.arrays import Quantities, Shape, Symmetric, encode
+from fedfit_common.wire.arrays import Quantities, encode
 from fedfit_common.wire.v1.statistics_pb2 import Batch, Statistic
 
 
@@ -30,22 +30,20 @@ class Point:
 def sum_batch(
     federation: Federation,
     points: Floats,
-    shapes: Mapping[str, Shape],
+    wanted: Sequence[str],
     left_out: Sequence[int] = (),
     curved: Sequence[int] = (),
 ) -> Quantities:
     request = Batch(coefficients=encode(points), left_out=left_out or [0] * len(points), curved=curved)
-    return federation.sum(Statistic(batch=request), shapes)
+    return federation.sum(Statistic(batch=request), wanted)
 
 
 def evaluate_batch(
     federation: Federation, points: Sequence[Floats], left_out: Sequence[int], curved: Sequence[int] = ()
 ) -> tuple[list[Point], list[Floats]]:
     """Also gives the mean Hessian at each of the points that `curved` lists."""
-    m, p = len(points), len(points[0])
-    shapes: dict[str, Shape] = dict.fromkeys(["loss", "whole_loss", "weight", "total_curvature", "slope_squares"], (m,))
-    shapes |= {"gradient": (m, p)} | ({"hessian": Symmetric(p, (len(curved),))} if curved else {})
-    at = sum_batch(federation, np.array(points), shapes, left_out, curved)
+    wanted = ["loss", "whole_loss", "weight", "total_curvature", "slope_squares", "gradient"]
+    at = sum_batch(federation, np.array(points), [*wanted, "hessian"] if curved else wanted, left_out, curved)
     weight = at["weight"]
     if not weight.all():
         raise NoFit("A fold holds every row, so there is nothing to train on. Give --lambda a number.")

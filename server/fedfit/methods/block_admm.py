@@ -16,7 +16,6 @@ from fedfit_common.maths.penalties import Penalty
 from fedfit_common.wire.arrays import encode
 from fedfit_common.wire.v1.analysis_pb2 import Analysis
 from fedfit_common.wire.v1.optimisers_pb2 import BlockSplit
-from fedfit_common.wire.v1.rounds_pb2 import Needs
 from fedfit_common.wire.v1.statistics_pb2 import Statistic
 
 MOST_ROUNDS = 2000
@@ -30,7 +29,7 @@ def minimise(federation: Federation, problem: Problem, penalty: Penalty, start: 
     M, v = rho * np.eye(problem.p), np.zeros(problem.p)
     while True:
         request = BlockSplit(coefficients=encode(b), rho=rho)
-        totals = federation.sum(Statistic(block_split=request), {"pull": b.shape, "gap": ()})
+        totals = federation.sum(Statistic(block_split=request), ["pull", "gap"])
         c = penalty.minimise(M, rho * (c - b + v), c)
         previous, b = b, (c + v + totals["pull"] / problem.weight) / 2
         v = v + c - b
@@ -40,7 +39,7 @@ def minimise(federation: Federation, problem: Problem, penalty: Penalty, start: 
             return iteration
 
 
-def check(analysis: Analysis, loss: Loss, needs: Needs) -> None:
+def check(analysis: Analysis, loss: Loss) -> None:
     if analysis.penalty.kind in ("scad", "mcp"):
         raise BadInput(f"--method {analysis.method} needs a convex penalty. Use --penalty lasso, or --method newton.")
     if loss.link not in (links := LINKS[loss.family]):
@@ -52,7 +51,6 @@ def check(analysis: Analysis, loss: Loss, needs: Needs) -> None:
 
 METHOD = Method(
     unpenalised(minimise),
-    Needs(vectors_only=True),
     ["rounds", "rho"],
     errors=["model", "robust"],
     penalised=penalised(minimise),

@@ -17,7 +17,6 @@ from fedfit_common.maths.penalties import Penalty
 from fedfit_common.wire.arrays import encode
 from fedfit_common.wire.v1.analysis_pb2 import Analysis
 from fedfit_common.wire.v1.optimisers_pb2 import DualAscent
-from fedfit_common.wire.v1.rounds_pb2 import Needs
 from fedfit_common.wire.v1.statistics_pb2 import Statistic
 
 MOST_ROUNDS = 2000
@@ -30,7 +29,7 @@ def minimise(federation: Federation, problem: Problem, penalty: Penalty, start: 
     b = centre = problem.origin if start is None else start
     while True:
         request = DualAscent(coefficients=encode(b), ridge=encode(mu), tolerance=1e-10 * problem.unit)
-        totals = federation.sum(Statistic(dual_ascent=request), {"duals": b.shape, "gap": ()})
+        totals = federation.sum(Statistic(dual_ascent=request), ["duals", "gap"])
         v = totals["duals"] / problem.weight
         previous, centre = centre, penalty.minimise(tie, -v, centre)
         asked, b = b, penalty.minimise(tie, -v, centre)
@@ -41,12 +40,10 @@ def minimise(federation: Federation, problem: Problem, penalty: Penalty, start: 
             return iteration
 
 
-def check(analysis: Analysis, loss: Loss, needs: Needs) -> None:
+def check(analysis: Analysis, loss: Loss) -> None:
     if analysis.penalty.alpha == 1 or 0 in analysis.penalty.lambdas:
         raise BadInput("--method cocoa needs a ridge. Use --penalty ridge or elastic-net, with --lambda above 0.")
-    block_admm.check(analysis, loss, needs)
+    block_admm.check(analysis, loss)
 
 
-METHOD = Method(
-    None, Needs(vectors_only=True), ["rounds"], penalised=penalised(minimise), families=GLM_FAMILIES, check=check
-)
+METHOD = Method(None, ["rounds"], penalised=penalised(minimise), families=GLM_FAMILIES, check=check)

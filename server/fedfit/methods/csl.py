@@ -19,14 +19,13 @@ from fedfit_common.columns import Floats
 from fedfit_common.errors import BadInput
 from fedfit_common.maths.loss import Loss
 from fedfit_common.maths.penalties import Penalty
+from fedfit_common.studies.fits import TUNED_UPDATES
 from fedfit_common.wire.arrays import encode
 from fedfit_common.wire.v1.analysis_pb2 import Analysis
-from fedfit_common.wire.v1.rounds_pb2 import Needs
 from fedfit_common.wire.v1.statistics_pb2 import Statistic, Surrogate
 
 MOST_ROUNDS = 300
 MOST_HALVINGS = 12
-TUNED_UPDATES = 4
 
 
 def minimise(federation: Federation, problem: Problem, penalty: Penalty, start: Floats | None) -> Iteration:
@@ -36,9 +35,7 @@ def minimise(federation: Federation, problem: Problem, penalty: Penalty, start: 
     elif start is None and (penalty or problem.loss.starts_linear):
         start = problem.start
     elif start is None:
-        start = federation.ask(federation.lead, local_fit(problem, not published), {"estimate": (problem.p,)})[
-            "estimate"
-        ]
+        start = federation.ask(federation.lead, local_fit(problem, not published), ["estimate"])["estimate"]
     (_as_published if published else _safeguarded)(federation, problem, penalty, start, iteration)
     return iteration
 
@@ -52,9 +49,9 @@ def _edsl_start(federation: Federation, problem: Problem, penalty: Penalty, iter
             break
         try:
             g = _means(federation, problem, b)[1]
+            b = _lead_point(federation, problem, replace(penalty, strength=strength), b, g, Surrogate(published=True))
         except TooFar:
             raise iteration.diverged() from None
-        b = _lead_point(federation, problem, replace(penalty, strength=strength), b, g, Surrogate(published=True))
         iteration.goes_on(b)
     return b
 
@@ -91,12 +88,13 @@ def _as_published(federation: Federation, problem: Problem, penalty: Penalty, b:
     while not losses or iteration.goes_on(b):
         try:
             L, g = _means(federation, problem, b)
+            point = _lead_point(federation, problem, penalty, b, g, Surrogate(published=True))
         except TooFar:
             raise iteration.diverged() from None
         losses.append(L := L + penalty.value(b))
         if len(losses) > 2 and losses[-1] > losses[-3] * (1 + 1e-9) and min(losses) * (1 + 1e-6) < L:
             raise iteration.diverged()
-        previous, b = b, _lead_point(federation, problem, penalty, b, g, Surrogate(published=True))
+        previous, b = b, point
         iteration.moved(np.abs(b - previous).max())
 
 
@@ -122,7 +120,7 @@ def _lead_point(
         coefficients=encode(b), gradient=encode(g), tolerance=1e-10 * problem.unit, penalty=penalty.to_wire()
     )
     request.MergeFrom(extra or Surrogate())
-    return federation.ask(federation.lead, Statistic(surrogate=request), {"point": b.shape})["point"]
+    return federation.ask(federation.lead, Statistic(surrogate=request), ["point"])["point"]
 
 
 def fit_penalised(federation: Federation, problem: Problem) -> Estimate:
@@ -143,17 +141,15 @@ def fit_penalised(federation: Federation, problem: Problem) -> Estimate:
     return replace(estimate, path=path, notes=notes, approximate=not exact)
 
 
-def check(analysis: Analysis, loss: Loss, needs: Needs) -> None:
+def check(analysis: Analysis, loss: Loss) -> None:
     if analysis.penalty.choice != "cv":
         return
     if not loss.separate_rows:
         raise BadInput(f"--method csl cannot cross-validate the {loss.family} family. Give --lambda a number.")
-    needs.each |= analysis.published
 
 
 METHOD = Method(
     unpenalised(minimise),
-    Needs(lead=True),
     ["published", "rounds", "lead", "folds"],
     penalised=fit_penalised,
     check=check,

@@ -15,7 +15,7 @@ from fedfit.methods.tuning import penalty_at, plug_in
 from fedfit_common.columns import Floats
 from fedfit_common.errors import BadInput, NoFit
 from fedfit_common.maths.quantile import Quantile
-from fedfit_common.wire.arrays import Shape, encode
+from fedfit_common.wire.arrays import encode
 from fedfit_common.wire.v1.optimisers_pb2 import Ballot, SurrogateValidation
 from fedfit_common.wire.v1.statistics_pb2 import Batch, Statistic
 
@@ -61,7 +61,7 @@ def lead_lasso(federation: Federation, problem: Problem) -> tuple[Floats, float]
     request = ballot(problem)
     if request.ballot.penalty.kind in ("scad", "mcp"):
         request.ballot.penalty.kind = "lasso"
-    reply = federation.ask(federation.lead, request, {"estimate": (problem.p,), "strength": ()})
+    reply = federation.ask(federation.lead, request, ["estimate", "strength"])
     return reply["estimate"], float(reply["strength"])
 
 
@@ -90,8 +90,9 @@ def _validate(federation: Federation, problem: Problem, at: _Folds, strength: fl
         lambdas=lambdas.tolist(),
         tolerance=1e-8 * problem.unit,
     )
-    shapes: dict[str, Shape] = {"scored": (), "score": lambdas.shape, "error": lambdas.shape, "point": at.b.shape}
-    reply = federation.ask(federation.lead, Statistic(surrogate_validation=request), shapes)
+    reply = federation.ask(
+        federation.lead, Statistic(surrogate_validation=request), ["scored", "score", "error", "point"]
+    )
     scored = slice(round(float(reply["scored"])))
     path = Path(lambdas[scored], None, at.loss + reply["score"][scored], reply["error"][scored])
     return Update(reply["point"], float(lambdas[np.argmin(reply["score"][scored])]), path)
@@ -123,7 +124,7 @@ def _row_folds(federation: Federation, problem: Problem, b: Floats) -> _Folds:
 
 def _site_folds(federation: Federation, problem: Problem, b: Floats) -> _Folds:
     request = Statistic(batch=Batch(coefficients=encode([b]), left_out=[0]))
-    replies = federation.each(request, {"loss": (1,), "weight": (1,), "gradient": (1, problem.p)})
+    replies = federation.each(request, ["loss", "weight", "gradient"])
     others = [reply for site, reply in replies.items() if site != federation.lead]
     count = min(problem.analysis.model.folds, len(others))
 

@@ -9,7 +9,6 @@ from fedfit_common.errors import BadInput
 from fedfit_common.maths.loss import Loss
 from fedfit_common.wire.v1.analysis_pb2 import Analysis
 from fedfit_common.wire.v1.debiasing_pb2 import OwnDebiased
-from fedfit_common.wire.v1.rounds_pb2 import Needs
 from fedfit_common.wire.v1.statistics_pb2 import Statistic
 
 NOTE = "The sites' own biases do not average away, so intervals of real effects cover too rarely. Prefer --debias."
@@ -17,16 +16,15 @@ NOTE = "The sites' own biases do not average away, so intervals of real effects 
 
 def fit(federation: Federation, problem: Problem) -> Estimate:
     request = OwnDebiased(lasso=ballot(problem).ballot, refit=not problem.analysis.published)
-    shapes = {"weighted_estimate": (problem.p,), "weighted_variances": (len(problem.columns),)}
-    totals = federation.sum(Statistic(own_debiased=request), shapes)
+    totals = federation.sum(Statistic(own_debiased=request), ["weighted_estimate", "weighted_variances"])
     b = totals["weighted_estimate"] / problem.rows
     errors = np.sqrt(totals["weighted_variances"]) / problem.rows / problem.basis.scale
     return Estimate(b, None, notes=[NOTE], trace=[b], approximate=True, se="robust", errors=errors)
 
 
-def check(analysis: Analysis, loss: Loss, needs: Needs) -> None:
+def check(analysis: Analysis, loss: Loss) -> None:
     if (analysis.penalty.kind, analysis.penalty.choice) != ("lasso", "plug-in"):
         raise BadInput("With debiased-average each site fits its own plug-in lasso. Drop --penalty and --lambda.")
 
 
-METHOD = Method(None, Needs(vectors_only=True), ["published"], penalised=fit, families=GLM_FAMILIES, check=check)
+METHOD = Method(None, ["published"], penalised=fit, families=GLM_FAMILIES, check=check)

@@ -113,7 +113,7 @@ def _pooled(federation: Federation, problem: Problem, b: Floats) -> Estimate:
 
 
 def _at_lead(federation: Federation, problem: Problem, b: Floats) -> Estimate:
-    analysis, p, draws = problem.analysis, len(b), problem.analysis.draws or SITE_DRAWS
+    analysis, draws = problem.analysis, problem.analysis.draws or SITE_DRAWS
     request = LeadInverse(coefficients=encode(b), factors=encode(problem.penalised), published=analysis.published)
     request.band.extend(bands.members(problem) if analysis.simultaneous else [])
     if (units := bands.fixed_units(problem)) is not None:
@@ -122,13 +122,12 @@ def _at_lead(federation: Federation, problem: Problem, b: Floats) -> Estimate:
         request.MergeFrom(LeadInverse(site_draws=site_draws, own_share=sites.lead_share, units=encode(units)))
 
     multipliers = Statistic(multipliers=Multipliers(coefficients=encode(b), draws=draws))
-    totals = federation.sum(multipliers, {"gradient": (p,), "draws": (draws, p + 1)})
+    totals = federation.sum(multipliers, ["gradient", "draws"])
     G, Z, t = totals["gradient"], totals["draws"][:, :-1], totals["draws"][:, -1:]
     g, noise = G / problem.weight, (Z - t * G / problem.rows) / problem.weight
     converged = _settled(problem, g, noise)
     request.MergeFrom(LeadInverse(gradient=encode(g), pooled_draws=encode(noise), weight=problem.weight))
-    shapes = {"correction": (p,), "errors": (len(problem.columns),), "maxima": (draws,)}
-    lead = federation.ask(federation.lead, Statistic(lead_inverse=request), shapes)
+    lead = federation.ask(federation.lead, Statistic(lead_inverse=request), ["correction", "errors", "maxima"])
 
     debiased, errors = b - lead["correction"], lead["errors"]
     band = (

@@ -1,16 +1,16 @@
 """All that a method can do with the sites."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from typing import Protocol
 
 from fedfit_common.errors import FedfitError, NoFit, Refused
 from fedfit_common.maths.basis import Basis
-from fedfit_common.wire.arrays import Quantities, Shape
+from fedfit_common.wire.arrays import Quantities
 from fedfit_common.wire.v1.statistics_pb2 import Statistic
 
 
 class Federation(Protocol):
-    """Each verb is one round. `shapes` names the quantities wanted from the statistic."""
+    """Each verb is one round. `wanted` names some of the outputs that the statistic declares."""
 
     # The sites that have rows, in order.
     sites: Sequence[str]
@@ -18,17 +18,21 @@ class Federation(Protocol):
     # Whether p x p matrices may be asked for.
     matrices: bool
 
-    def sum(self, statistic: Statistic, shapes: Mapping[str, Shape]) -> Quantities:
+    def sum(self, statistic: Statistic, wanted: Sequence[str]) -> Quantities:
         """The total over the sites."""
 
-    def each(self, statistic: Statistic, shapes: Mapping[str, Shape]) -> dict[str, Quantities]:
-        """Every site's own reply. The method must declare Needs.each."""
+    def each(self, statistic: Statistic, wanted: Sequence[str]) -> dict[str, Quantities]:
+        """Every site's own reply. The study's needs must allow it."""
 
-    def ask(self, site: str, statistic: Statistic, shapes: Mapping[str, Shape]) -> Quantities:
-        """One site's reply. The method must declare Needs.lead, and ask the lead."""
+    def ask(self, site: str, statistic: Statistic, wanted: Sequence[str]) -> Quantities:
+        """One site's reply. The study's needs must allow it."""
 
     def rebase(self, basis: Basis, moderate: bool) -> None:
         """Sets later rounds' coordinates. `moderate` promises sums neither huge nor tiny, which travel smaller."""
+
+
+class OutOfRounds(NoFit):
+    """The method has had all that the sites allow it of some statistic."""
 
 
 class TooFar(Exception):
@@ -59,14 +63,14 @@ class Scaled:
         self._federation, self._scale = federation, scale
         self.sites, self.lead, self.matrices = federation.sites, federation.lead, federation.matrices
 
-    def sum(self, statistic: Statistic, shapes: Mapping[str, Shape]) -> Quantities:
-        return self._federation.sum(self._scaled(statistic), shapes)
+    def sum(self, statistic: Statistic, wanted: Sequence[str]) -> Quantities:
+        return self._federation.sum(self._scaled(statistic), wanted)
 
-    def each(self, statistic: Statistic, shapes: Mapping[str, Shape]) -> dict[str, Quantities]:
-        return self._federation.each(self._scaled(statistic), shapes)
+    def each(self, statistic: Statistic, wanted: Sequence[str]) -> dict[str, Quantities]:
+        return self._federation.each(self._scaled(statistic), wanted)
 
-    def ask(self, site: str, statistic: Statistic, shapes: Mapping[str, Shape]) -> Quantities:
-        return self._federation.ask(site, self._scaled(statistic), shapes)
+    def ask(self, site: str, statistic: Statistic, wanted: Sequence[str]) -> Quantities:
+        return self._federation.ask(site, self._scaled(statistic), wanted)
 
     def rebase(self, basis: Basis, moderate: bool) -> None:
         self._federation.rebase(basis, moderate)

@@ -11,7 +11,6 @@ from fedfit.methods.iteration import Iteration, penalised, unpenalised
 from fedfit.methods.problem import GLM_FAMILIES, Method, Problem, evaluate
 from fedfit_common.columns import Floats
 from fedfit_common.maths.penalties import Penalty
-from fedfit_common.wire.v1.rounds_pb2 import Needs
 
 MOST_ROUNDS = 2000
 # Beta falls by this factor in a round that shows no steeper curvature.
@@ -46,7 +45,6 @@ def minimise(federation: Federation, problem: Problem, penalty: Penalty, start: 
 
 METHOD = Method(
     unpenalised(minimise),
-    Needs(vectors_only=True),
     ["rounds"],
     errors=["model", "robust"],
     penalised=penalised(minimise),

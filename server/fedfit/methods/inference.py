@@ -52,7 +52,7 @@ def conclude(
     information = at["information" if "information" in at else "hessian"]  # the expected one, as in R
     if problem.se == "cluster":
         request = Statistic(evaluation=Evaluation(coefficients=encode(b + step)))
-        scores = np.stack([each["gradient"] for each in federation.each(request, {"gradient": b.shape}).values()])
+        scores = np.stack([each["gradient"] for each in federation.each(request, ["gradient"]).values()])
         scores -= scores.mean(axis=0)
         covariance = sandwich(information, scores.T @ scores * len(scores) / (len(scores) - 1))
         if len(scores) < ENOUGH_CLUSTERS:
@@ -112,10 +112,7 @@ def conclude_at(federation: Federation, problem: Problem, b: Floats, converged: 
 
 def _conclude_from_vectors(federation: Federation, problem: Problem, b: Floats, figures: dict[str, float]) -> Estimate:
     """Sites' own precisions for a coefficient add up to at most the pooled one, so these errors run large."""
-    shape = (len(problem.names),)
-    totals = federation.sum(
-        Statistic(own_errors=OwnErrors(coefficients=encode(b))), {"precision": shape, "robust_precision": shape}
-    )
+    totals = federation.sum(Statistic(own_errors=OwnErrors(coefficients=encode(b))), ["precision", "robust_precision"])
     precision = np.where(totals["precision"] > 0, totals["precision"], np.nan)
     variances = (
         figures.get("dispersion", 1.0) / precision

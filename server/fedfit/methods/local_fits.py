@@ -9,9 +9,8 @@ from fedfit.methods.problem import Problem
 from fedfit_common.columns import Floats
 from fedfit_common.errors import BadInput, NoFit
 from fedfit_common.maths.loss import Loss
-from fedfit_common.wire.arrays import Quantities, Shape, Symmetric, encode
+from fedfit_common.wire.arrays import Quantities, encode
 from fedfit_common.wire.v1.analysis_pb2 import Analysis
-from fedfit_common.wire.v1.rounds_pb2 import Needs
 from fedfit_common.wire.v1.statistics_pb2 import LocalFit, Statistic
 
 TOLERANCE = 1e-10
@@ -19,7 +18,7 @@ TOLERANCE = 1e-10
 LONGEST_STEP = 0.5
 
 
-def check_smooth(analysis: Analysis, loss: Loss, needs: Needs) -> None:
+def check_smooth(analysis: Analysis, loss: Loss) -> None:
     """A site's own fit and Hessian are too rough where the loss has a kink."""
     if loss.starts_linear:
         raise BadInput(f"--method {analysis.method} does not suit the {loss.family} family. Use --method newton.")
@@ -37,10 +36,7 @@ def local_fit(problem: Problem, ridge: bool) -> Statistic:
 
 
 def sum_local_fits(federation: Federation, problem: Problem, wanted: Sequence[str], *, ridge: bool) -> Quantities:
-    p = problem.p
-    shapes: dict[str, Shape] = {"pearson": (), "fitted": (), "constant": (), "sizes": (2,)}
-    shapes |= dict.fromkeys(["weighted_estimate", "precise_estimate", "target", "gradient", "bend"], (p,))
-    return federation.sum(local_fit(problem, ridge), {name: shapes.get(name, Symmetric(p)) for name in wanted})
+    return federation.sum(local_fit(problem, ridge), wanted)
 
 
 def check_step(problem: Problem, step: Floats) -> None:

@@ -15,9 +15,8 @@ from fedfit_common.columns import Floats
 from fedfit_common.errors import NoFit
 from fedfit_common.maths.linear import is_definite, solve
 from fedfit_common.wire.arrays import Quantities
-from fedfit_common.wire.v1.rounds_pb2 import Needs
 
-MOST_ROUNDS = 100
+MOST_ROUNDS = 50
 MOST_REFUSED_STEPS = 20
 TOLERANCE = 1e-7
 # After a step this short the next round may be the last, so it carries what the errors need.
@@ -91,4 +90,4 @@ def _converged(problem: Problem, size: float, gain: float, loss: float, round_: 
     return round_ >= 2 or gain <= (1e-16 if problem.se == "robust" else 1e-6) * loss
 
 
-METHOD = Method(fit, Needs(matrices=True), ["folds"], penalised=proximal_newton.fit_penalised)
+METHOD = Method(fit, ["folds"], penalised=proximal_newton.fit_penalised)

@@ -10,7 +10,6 @@ from fedfit_common.errors import BadInput
 from fedfit_common.maths.linear import solve
 from fedfit_common.maths.loss import Loss
 from fedfit_common.wire.v1.analysis_pb2 import Analysis
-from fedfit_common.wire.v1.rounds_pb2 import Needs
 
 
 def fit(federation: Federation, problem: Problem) -> Estimate:
@@ -32,10 +31,10 @@ def fit(federation: Federation, problem: Problem) -> Estimate:
     return replace(estimate, figures=figures, trace=trace, approximate=not problem.loss.quadratic)
 
 
-def check(analysis: Analysis, loss: Loss, needs: Needs) -> None:
-    check_smooth(analysis, loss, needs)
+def check(analysis: Analysis, loss: Loss) -> None:
+    check_smooth(analysis, loss)
     if analysis.rounds == 1:
         raise BadInput("one-step takes 2 or more --rounds: one for its start, and one for each step. aee takes 1.")
 
 
-METHOD = Method(fit, Needs(matrices=True), ["published", "rounds"], equations=True, check=check)
+METHOD = Method(fit, ["published", "rounds"], equations=True, check=check)

@@ -14,14 +14,13 @@ from fedfit_common.maths.nodewise import MOST_SITE_DRAWS
 from fedfit_common.maths.penalties import PENALTIES
 from fedfit_common.model import MOST_FOLDS, SITE, Model
 from fedfit_common.wire.v1.analysis_pb2 import Analysis
-from fedfit_common.wire.v1.rounds_pb2 import Needs
 
 METHOD_OPTIONS = ("published", "rounds", "rho", "lead")
 LONGEST_PATH = 200
 FEWEST_DRAWS, MOST_DRAWS = 20, 100_000
 
 
-def check_analysis(analysis: Analysis) -> Needs:
+def check_analysis(analysis: Analysis) -> None:
     model, method = Model.from_wire(analysis.model, ["."]), method_named(analysis.method)
     loss, name = model.loss, analysis.method
     for option in METHOD_OPTIONS:
@@ -41,20 +40,11 @@ def check_analysis(analysis: Analysis) -> Needs:
         raise BadInput(
             f"With the {loss.family} family and {name}, --se can be {' or '.join(errors)}, not `{analysis.se}`."
         )
-    needs = Needs()
-    needs.CopyFrom(method.needs)
-    if analysis.se == "cluster":
-        if any(SITE in names_in(each) for each in model.terms.variables):
-            raise BadInput(
-                "--se cluster does not hold with `site` in the model, which zeroes each site's score. Use robust."
-            )
-        needs.each = needs.matrices = True
-    _check_inference(analysis, loss, needs)
-    if analysis.HasField("penalty") and name == "csl" and not loss.starts_linear:
-        needs.vectors_only = True
+    if analysis.se == "cluster" and any(SITE in names_in(each) for each in model.terms.variables):
+        raise BadInput("--se cluster does not hold with a `site` term, which zeroes each site's score. Use robust.")
+    _check_inference(analysis, loss)
     if method.check:
-        method.check(analysis, loss, needs)
-    return needs
+        method.check(analysis, loss)
 
 
 def _inference_options(analysis: Analysis) -> tuple[str, ...]:
@@ -62,7 +52,7 @@ def _inference_options(analysis: Analysis) -> tuple[str, ...]:
     return bootstrap + ("published",) * analysis.debias
 
 
-def _check_inference(analysis: Analysis, loss: Loss, needs: Needs) -> None:
+def _check_inference(analysis: Analysis, loss: Loss) -> None:
     name, kind = analysis.method, analysis.simultaneous
     if analysis.debias and (name not in ("newton", "csl") or loss.family not in GLM_FAMILIES):
         raise BadInput(f"--debias needs --method newton or csl, and one of the families {', '.join(GLM_FAMILIES)}.")
@@ -79,12 +69,9 @@ def _check_inference(analysis: Analysis, loss: Loss, needs: Needs) -> None:
         raise BadInput(f"--draws must be between {FEWEST_DRAWS} and {most:,}, and enough for --level.")
     if kind and analysis.HasField("penalty") and not analysis.debias:
         raise BadInput("--simultaneous with a penalty needs --debias, with --method newton or csl.")
-    if kind not in ("", "pooled"):
-        if loss.family not in GLM_FAMILIES or name not in ("newton", "csl", "admm", "one-step"):
-            raise BadInput(f"--simultaneous {kind} does not suit this family and method. Use --simultaneous pooled.")
-        needs.each = True
-        needs.lead |= kind == "n+k-1-grad"
-    needs.matrices |= bool(kind) and not analysis.debias
+    by_site_suits = loss.family in GLM_FAMILIES and name in ("newton", "csl", "admm", "one-step")
+    if kind not in ("", "pooled") and not by_site_suits:
+        raise BadInput(f"--simultaneous {kind} does not suit this family and method. Use --simultaneous pooled.")
 
 
 def _check_penalty(analysis: Analysis, method: Method) -> None:

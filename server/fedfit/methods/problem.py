@@ -9,9 +9,8 @@ from fedfit_common.formula import ModelColumn
 from fedfit_common.maths.basis import Basis
 from fedfit_common.maths.loss import Loss
 from fedfit_common.model import Model
-from fedfit_common.wire.arrays import Quantities, Shape, Symmetric, encode
+from fedfit_common.wire.arrays import Quantities, encode
 from fedfit_common.wire.v1.analysis_pb2 import Analysis
-from fedfit_common.wire.v1.rounds_pb2 import Needs
 from fedfit_common.wire.v1.statistics_pb2 import Evaluation, Statistic
 
 
@@ -104,7 +103,6 @@ Fitter = Callable[[Federation, Problem], Estimate]
 class Method:
     # None if the method needs a penalty.
     fit: Fitter | None
-    needs: Needs
     # The optional fields of Analysis that it takes.
     options: Collection[str] = ()
     # Whether it solves estimating equations that are not the gradient of a loss.
@@ -114,8 +112,8 @@ class Method:
     penalised: Fitter | None = None
     # The families that it suits, if not all.
     families: Collection[str] | None = None
-    # Raises BadInput for anything else that it cannot run, and may add to its needs.
-    check: Callable[[Analysis, Loss, Needs], None] | None = None
+    # Raises BadInput for anything else that it cannot run.
+    check: Callable[[Analysis, Loss], None] | None = None
 
 
 GLM_FAMILIES = ("gaussian", "binomial", "poisson", "gamma")
@@ -123,8 +121,5 @@ GLM_FAMILIES = ("gaussian", "binomial", "poisson", "gamma")
 
 def evaluate(federation: Federation, b: Floats, wanted: Sequence[str], null_intercept: float = 0.0) -> Quantities:
     """Pooled totals at b, in one round."""
-    p = len(b)
-    shapes: dict[str, Shape] = dict.fromkeys(["loss", "pearson", "likelihood", "total_curvature", "slope_squares"], ())
-    shapes |= {"null": (3,), "scale_terms": (2,), "gradient": (p,), "scale_cross": (p,)}
     request = Statistic(evaluation=Evaluation(coefficients=encode(b), null_intercept=null_intercept))
-    return federation.sum(request, {name: shapes.get(name, Symmetric(p)) for name in wanted})
+    return federation.sum(request, wanted)

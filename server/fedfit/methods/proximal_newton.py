@@ -11,7 +11,7 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 
 from fedfit.methods.batch import Point, evaluate_batch
-from fedfit.methods.federation import Federation, TooFar
+from fedfit.methods.federation import Federation, OutOfRounds, TooFar
 from fedfit.methods.inference import conclude_at
 from fedfit.methods.problem import Estimate, Problem
 from fedfit.methods.tuning import Solver, Task, tune
@@ -126,6 +126,8 @@ def descend(
             break
         try:
             _look(federation, problem, moving, _curved(problem, moving, round_, len(tasks)))
+        except OutOfRounds:
+            break
         except TooFar:
             if (refused := refused + 1) > MOST_REFUSED_STEPS:
                 if len(moving) == len(descents):
@@ -229,5 +231,5 @@ def fit_penalised(federation: Federation, problem: Problem) -> Estimate:
 def fit(federation: Federation, problem: Problem) -> Estimate:
     point = descend(federation, problem, [Task(NO_PENALTY)], problem.start)[0]
     if not point.converged:
-        raise NoFit(f"Newton's method did not converge in {MOST_ROUNDS} rounds. Try fewer terms.")
+        raise NoFit("Newton's method did not converge. Try fewer terms.")
     return replace(conclude_at(federation, problem, point.b, True), trace=point.trace)

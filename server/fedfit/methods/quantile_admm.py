@@ -44,7 +44,7 @@ def minimise(federation: Federation, problem: Problem, penalty: Penalty, start: 
 def _accelerated(federation: Federation, problem: Problem, penalty: Penalty, z: Floats, rho: float) -> Iteration:
     def split(z: Floats, advance: bool = False) -> _Split:
         request = Statistic(quantile_split=QuantileSplit(coefficients=encode(z), rho=rho, advance=advance))
-        totals = federation.sum(request, {"lagrangian": (), "gradient": z.shape, "change": ()})
+        totals = federation.sum(request, ["lagrangian", "gradient", "change"])
         gap = float(totals["change"]) / math.sqrt(problem.weight * len(federation.sites)) / rho
         return _Split(z, float(totals["lagrangian"]) / problem.weight, totals["gradient"] / problem.weight, gap)
 
@@ -89,7 +89,7 @@ def _as_published(federation: Federation, problem: Problem, penalty: Penalty, z:
     iteration, M = Iteration(problem, MOST_ROUNDS, PUBLISHED_TOLERANCE), rho * np.eye(problem.p)
     while True:
         request = Statistic(quantile_split=QuantileSplit(coefficients=encode(z), rho=rho, published=True))
-        totals = federation.sum(request, {"pull": z.shape, "gap": ()})
+        totals = federation.sum(request, ["pull", "gap"])
         previous, z = z, penalty.linearised(z).minimise(M, rho * (z - totals["pull"] / problem.weight), z)
         iteration.moved(max(float(totals["gap"]) / problem.weight, np.abs(z - previous).max()))
         if not iteration.goes_on(z):

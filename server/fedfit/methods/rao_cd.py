@@ -13,8 +13,7 @@ from fedfit.methods.iteration import Iteration
 from fedfit.methods.local_fits import check_smooth
 from fedfit.methods.problem import Estimate, Method, Problem
 from fedfit_common.maths.linear import inverse
-from fedfit_common.wire.arrays import Shape, Symmetric, encode
-from fedfit_common.wire.v1.rounds_pb2 import Needs
+from fedfit_common.wire.arrays import encode
 from fedfit_common.wire.v1.statistics_pb2 import RaoScore, Statistic
 
 MOST_ROUNDS = 50
@@ -24,16 +23,14 @@ def fit(federation: Federation, problem: Problem) -> Estimate:
     start, refresh = wald_cd.fit(federation, problem), problem.analysis.published
     b, covariance = start.coefficients, start.covariance
     assert covariance is not None
-    shapes: dict[str, Shape] = {"score": b.shape, "precision": Symmetric(len(b))} if refresh else {"score": b.shape}
+    wanted = ["score", "precision"] if refresh else ["score"]
     iteration = Iteration(problem, MOST_ROUNDS)
     while iteration.goes_on(b):
-        totals = federation.sum(Statistic(rao_score=RaoScore(coefficients=encode(b), refresh=refresh)), shapes)
+        totals = federation.sum(Statistic(rao_score=RaoScore(coefficients=encode(b), refresh=refresh)), wanted)
         step = -(inverse(totals["precision"]) if refresh else covariance) @ totals["score"]
         b = b + step
         iteration.moved(np.abs(step).max())
     return replace(start, coefficients=b, trace=iteration.trace, converged=iteration.converged)
 
 
-METHOD = Method(
-    fit, Needs(matrices=True), ["published", "rounds"], equations=True, check=check_smooth, errors=["robust"]
-)
+METHOD = Method(fit, ["published", "rounds"], equations=True, check=check_smooth, errors=["robust"])

@@ -13,7 +13,7 @@ from fedfit_common.formula import render, suggest
 from fedfit_common.maths.basis import Basis
 from fedfit_common.maths.linear import independent_columns, inverse, pivots, solve
 from fedfit_common.model import Model
-from fedfit_common.wire.arrays import Quantities, Shape, Symmetric
+from fedfit_common.wire.arrays import Quantities
 from fedfit_common.wire.v1.analysis_pb2 import Analysis, Design
 from fedfit_common.wire.v1.statistics_pb2 import Statistic, Summary
 
@@ -115,18 +115,17 @@ def _summarise(federation: Federation, model: Model, design: Design, p: int, qua
     if not p:
         raise BadInput("The model has no columns. Add a term, or the intercept.")
     declared = model.declared(design)
-    shapes: dict[str, Shape] = {"rows": (), "dropped": (), "weight": (), "sums": (p + 2,), "squares": (p + 2,)}
-    shapes["level_rows"] = (len(declared),)
+    wanted = ["rows", "dropped", "weight", "sums", "squares", "level_rows"]
     if federation.matrices and p > MOST_MATRIX_COLUMNS:
         raise BadInput(
             f"The model has {p:,} columns, and matrices take {MOST_MATRIX_COLUMNS:,}. "
             "Use fewer terms, --method hydra, or --method csl with a --penalty."
         )
     if quadratic:
-        shapes |= {"curvature": Symmetric(p), "target": (p,)}
+        wanted += ["curvature", "target"]
         if model.loss.quadratic or model.loss.starts_linear:
-            shapes["constant"] = ()
-    totals = federation.sum(Statistic(summary=Summary()), shapes)
+            wanted.append("constant")
+    totals = federation.sum(Statistic(summary=Summary()), wanted)
     if empty := {level for level, rows in zip(declared, totals["level_rows"], strict=True) if not rows}:
         raise EmptyLevels(empty)
     return totals

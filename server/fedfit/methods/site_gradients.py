@@ -12,7 +12,7 @@ from fedfit.methods.federation import Federation
 from fedfit.methods.problem import Problem
 from fedfit_common.columns import Flags, Floats
 from fedfit_common.errors import NoFit
-from fedfit_common.wire.arrays import Shape, encode
+from fedfit_common.wire.arrays import encode
 from fedfit_common.wire.v1.debiasing_pb2 import ScoreProfile
 from fedfit_common.wire.v1.statistics_pb2 import Statistic
 
@@ -70,10 +70,8 @@ def check_lead(federation: Federation, problem: Problem) -> None:
         )
 
 
-def _profile(b: Floats) -> tuple[Statistic, dict[str, Shape]]:
-    p = len(b)
-    shapes: dict[str, Shape] = {"rows": (), "gradient": (p,), "sizes": (p + 4,), "squares": (p + 4,)}
-    return Statistic(score_profile=ScoreProfile(coefficients=encode(b))), shapes
+def _profile(b: Floats) -> tuple[Statistic, list[str]]:
+    return Statistic(score_profile=ScoreProfile(coefficients=encode(b))), ["rows", "gradient", "sizes", "squares"]
 
 
 def _unlike(rows: Floats, totals: Floats, sizes: Floats, squares: Floats) -> Flags:

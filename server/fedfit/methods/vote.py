@@ -16,13 +16,12 @@ from fedfit_common.columns import Flags
 from fedfit_common.errors import BadInput, NoFit
 from fedfit_common.maths.loss import Loss
 from fedfit_common.wire.v1.analysis_pb2 import Analysis
-from fedfit_common.wire.v1.rounds_pb2 import Needs
 
 
 def fit(federation: Federation, problem: Problem) -> Estimate:
     given = problem.analysis.penalty.lambdas
     request = ballot(problem, given[0] if given else None, math.sqrt(2))
-    votes = np.round(federation.sum(request, {"votes": (problem.p,)})["votes"])
+    votes = np.round(federation.sum(request, ["votes"])["votes"])
     selected = (2 * votes > len(federation.sites)) | ~problem.penalised
     if not selected.any():
         raise NoFit("No column won a majority of the sites. Give a smaller --lambda, or use --method newton.")
@@ -58,11 +57,11 @@ def _refit(federation: Federation, problem: Problem, selected: Flags) -> Estimat
         federation.rebase(problem.basis, False)
 
 
-def check(analysis: Analysis, loss: Loss, needs: Needs) -> None:
+def check(analysis: Analysis, loss: Loss) -> None:
     if not analysis.penalty.alpha:
         raise BadInput("--method vote needs a penalty that selects, and ridge does not. Use --penalty lasso.")
     if analysis.penalty.choice == "path" or len(analysis.penalty.lambdas) > 1:
         raise BadInput("--method vote has no path. Give --lambda one number, or leave it out.")
 
 
-METHOD = Method(None, Needs(matrices=True), penalised=fit, families=GLM_FAMILIES, check=check)
+METHOD = Method(None, penalised=fit, families=GLM_FAMILIES, check=check)

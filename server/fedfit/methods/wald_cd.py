@@ -4,7 +4,6 @@ from fedfit.methods.federation import Federation
 from fedfit.methods.local_fits import check_smooth, size_warnings, sum_local_fits
 from fedfit.methods.problem import Estimate, Method, Problem
 from fedfit_common.maths.linear import inverse
-from fedfit_common.wire.v1.rounds_pb2 import Needs
 
 
 def fit(federation: Federation, problem: Problem) -> Estimate:
@@ -14,4 +13,4 @@ def fit(federation: Federation, problem: Problem) -> Estimate:
     return Estimate(b, covariance, notes=size_warnings(problem, totals), trace=[b], approximate=True, se="robust")
 
 
-METHOD = Method(fit, Needs(matrices=True), ["published"], equations=True, check=check_smooth, errors=["robust"])
+METHOD = Method(fit, ["published"], equations=True, check=check_smooth, errors=["robust"])

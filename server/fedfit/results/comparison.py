@@ -7,11 +7,13 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from fedfit.results.fit import Fit
-from fedfit.results.tabular import JSON_FORMAT, json_value
+from fedfit.results.provenance import last_lines, parts_of, provenance
+from fedfit.results.tabular import json_value
 from fedfit_common.columns import Floats
 from fedfit_common.errors import FedfitError
 from fedfit_common.files import printable
-from fedfit_common.text import aligned, size_in_words
+from fedfit_common.text import aligned, csv_text, size_in_words
+from fedfit_common.wire.v1.result_pb2 import Result
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -33,8 +35,10 @@ class Entry:
 
 
 class Comparison:
-    def __init__(self, fits: dict[str, Fit | FedfitError]) -> None:
-        """`fits` holds "newton" first."""
+    def __init__(self, result: Result) -> None:
+        self.result, self.study = result, result.study
+        # Newton's comes first.
+        fits = {method: Fit(each) if isinstance(each, Result) else each for method, each in parts_of(result).items()}
         reference = fits["newton"]
         assert isinstance(reference, Fit)
         self.fits, self.reference = fits, reference
@@ -66,7 +70,7 @@ class Comparison:
 
     def to_dict(self) -> dict[str, Any]:
         methods = [{name: json_value(value) for name, value in asdict(each).items()} for each in self.entries]
-        return {"format": JSON_FORMAT, "formula": self.reference.formula, "distance_in": self.unit, "methods": methods}
+        return provenance(self.result) | {"distance_in": self.unit, "methods": methods}
 
     def summary(self) -> str:
         rows = [["method", "distance", "rounds", "own rounds", "bytes", "seconds"]]
@@ -84,7 +88,13 @@ class Comparison:
                 }
                 name = each.method + "".join(f", {mark}" for mark, holds in marks.items() if holds)
                 rows.append([name, *figures, size_in_words(each.bytes or 0), f"{each.seconds:.2f}"])
-        return printable("\n".join([self.reference.formula, "", *aligned(rows, left=1), "", *remarks]))
+        return printable(
+            "\n".join([self.reference.formula, "", *aligned(rows, left=1), "", *remarks, *last_lines(self.result)])
+        )
+
+    def to_csv(self) -> str:
+        rows = [asdict(each) for each in self.entries]
+        return csv_text([list(rows[0]), *(list(each.values()) for each in rows)])
 
     def __repr__(self) -> str:
         return self.summary()

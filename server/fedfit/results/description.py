@@ -8,11 +8,14 @@ from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from fedfit.results.tabular import JSON_FORMAT, json_value
+from fedfit.results.provenance import last_lines, provenance
+from fedfit.results.tabular import json_value
 from fedfit_common.errors import BadInput
 from fedfit_common.files import printable
+from fedfit_common.formula import from_wire, render
 from fedfit_common.text import aligned, csv_text
 from fedfit_common.wire.v1 import description_pb2 as wire
+from fedfit_common.wire.v1.result_pb2 import Result
 
 if TYPE_CHECKING:
     from pandas import DataFrame
@@ -74,10 +77,29 @@ class Description:
     # None if a count of missing values is hidden, as it would then follow.
     table_rows: int | None = None
     masked: bool = True
-    # Sites that now release only together, and for which columns.
-    bindings: dict[str, list[str]] = field(default_factory=dict)
     notes: list[str] = field(default_factory=list)
-    studies: list[str] = field(default_factory=list)
+    result: Result = field(default_factory=Result)
+
+    @classmethod
+    def of(cls, result: Result) -> "Description":
+        stored, task, model = result.table_one, result.analysis.describe, result.analysis.model
+        table = cls(list(result.sites), masked=result.masked, notes=list(result.notes), result=result)
+        table.by = render(from_wire(task.by)) if task.HasField("by") else None
+        table.subset = render(from_wire(model.subset)) if model.HasField("subset") else None
+        table.complete, table.own_rows = list(stored.complete), task.own_rows
+        table.table_rows = stored.table_rows if stored.HasField("table_rows") else None
+        for each in stored.columns:
+            column = Column(each.name, each.label, each.type, [*each.levels], [*each.empty_at], [*each.warnings])
+            column.missing, column.counted = each.missing if each.HasField("missing") else None, each.counted
+            column.suppressed, column.suppressed_by_site = each.suppressed, each.suppressed_by_site
+            column.take(each.summary, by_site=False)
+            column.take(each.by_site, by_site=True)
+            table.columns.append(column)
+        return table
+
+    @property
+    def study(self) -> str:
+        return self.result.study
 
     def __getitem__(self, name: str) -> Column:
         return {each.name: each for each in self.columns}[name]
@@ -93,7 +115,8 @@ class Description:
     def to_dict(self) -> dict[str, Any]:
         """What `--json` prints."""
         document = asdict(self, dict_factory=lambda pairs: {name: json_value(value) for name, value in pairs})
-        return {"format": JSON_FORMAT, "n": self.n, **document}
+        del document["result"]
+        return {**provenance(self.result), "n": self.n, **document}
 
     def to_frame(self) -> "DataFrame":
         """A row for each column, group and level."""
@@ -143,11 +166,9 @@ class Description:
             reasons["Not described", each.suppressed].append(each.name)
             reasons["Not by site", each.suppressed_by_site].append(each.name)
         remarks = [f"{what}: {', '.join(names)}. {why}" for (what, why), names in reasons.items() if why]
-        remarks += [f"Bound to release together: {sites}, for {', '.join(on)}." for sites, on in self.bindings.items()]
         if self.n and any(each.missing != 0 for each in self.columns if each.groups):
             remarks.append(f"To fit models on these rows, add --complete {shlex.quote(','.join(self.complete))}")
-        if remarks := [*remarks, *self.notes]:
-            lines += ["", *map(_one_line, remarks)]
+        lines += ["", *map(_one_line, [*remarks, *self.notes, *last_lines(self.result)])]
         return printable("\n".join(lines))
 
     def _listing(self) -> list[str]:

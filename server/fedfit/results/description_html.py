@@ -1,7 +1,8 @@
 """A Table 1 as HTML."""
 
 from fedfit.results.description import Column, Description, Group
-from fedfit.results.tabular import html_lines, html_table, number
+from fedfit.results.tabular import number
+from fedfit_common.html import html_lines, html_table
 
 
 def description_html(table: Description) -> str:

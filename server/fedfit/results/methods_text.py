@@ -1,9 +1,8 @@
 """A fit's methods, as a paragraph for a paper."""
 
-from importlib.metadata import version
-
 from fedfit.results.fit import Fit
 from fedfit.results.summary import ERROR_NAMES
+from fedfit_common import RELEASE
 from fedfit_common.model import row_options
 
 MODELS = {
@@ -32,7 +31,7 @@ def methods_paragraph(fit: Fit) -> str:
         sentences.append(f"The penalty was {tuning.kind}{size}{', and estimates were de-biased' * analysis.debias}.")
     aim = "approximates" if result.approximate else "converges to"
     sentences.append(
-        f"We used fedfit {version('fedfit')} with its {analysis.method} method, which {aim} the fit to the pooled "
+        f"We used fedfit {RELEASE} with its {analysis.method} method, which {aim} the fit to the pooled "
         f"rows, in {fit.rounds} rounds of exchange with the sites."
     )
     if not fit.converged:

@@ -1,8 +1,10 @@
 """What every study's result says of where it came from."""
 
+import time
 from typing import Any
 
 from fedfit.results.tabular import JSON_FORMAT
+from fedfit_common.errors import FedfitError, error_for
 from fedfit_common.formula import formula_from_wire, render
 from fedfit_common.text import size_in_words
 from fedfit_common.wire.rounds import FEWEST_MASKED_SITES
@@ -13,15 +15,29 @@ def formula_of(result: Result) -> str:
     return render(formula_from_wire(result.analysis.model.formula))
 
 
+def parts_of(result: Result) -> dict[str, Result | FedfitError]:
+    """Each has the whole study's id and hash."""
+    parts: dict[str, Result | FedfitError] = {}
+    for each in result.parts:
+        if each.HasField("result"):
+            parts[each.name] = own = Result(study=result.study, audit_hash=result.audit_hash)
+            own.MergeFrom(each.result)
+        else:
+            parts[each.name] = error_for(each.failure.exit_status, each.failure.message)
+    return parts
+
+
 def provenance(result: Result) -> dict[str, Any]:
+    formula = {"formula": formula_of(result)} if result.analysis.model.HasField("formula") else {}
     return {
         "format": JSON_FORMAT,
         "study": result.study,
-        "formula": formula_of(result),
+        "name": result.analysis.name or None,
+        **formula,
         "sites": list(result.sites),
         "sites_without_rows": list(result.sites_without_rows),
         "masked": result.masked,
-        "bindings": [{"sites": list(each.sites), "columns": list(each.columns)} for each in result.bindings],
+        "frozen": _day(result.frozen) if result.frozen else None,
         "rounds": result.rounds,
         "bytes": result.bytes,
         "seconds": result.seconds,
@@ -37,9 +53,15 @@ def closing_remarks(result: Result) -> list[str]:
         few = len(result.sites) < FEWEST_MASKED_SITES
         why = f"fewer than {FEWEST_MASKED_SITES} sites have rows" if few else "the analysis needs each site's own sums"
         remarks.append(f"Not masked: {why}, so each site was judged alone.")
-    verb = "would" if result.analysis.dry_run else "will"
-    for each in result.bindings:
-        columns = ", ".join(each.columns[:8]) + f" and {len(each.columns) - 8:,} more" * (len(each.columns) > 8)
-        remarks.append(f"Binding: {', '.join(each.sites)} {verb} release {columns} only all together.")
-    cost = f"{result.rounds} rounds, {size_in_words(result.bytes)}, {result.seconds:.2f} s"
-    return [*remarks, f"Study {result.study}: {cost}"]
+    return [*remarks, *last_lines(result)]
+
+
+def last_lines(result: Result) -> list[str]:
+    frozen = [f"The rows are those frozen for the plan on {_day(result.frozen)}."] if result.frozen else []
+    name = f" ({result.analysis.name})" if result.analysis.name else ""
+    rounds = f"{result.rounds} round{'' if result.rounds == 1 else 's'}"
+    return [*frozen, f"Study {result.study}{name}: {rounds}, {size_in_words(result.bytes)}, {result.seconds:.2f} s"]
+
+
+def _day(moment: float) -> str:
+    return time.strftime("%Y-%m-%d", time.localtime(moment))

@@ -3,13 +3,12 @@
 import math
 import os
 from abc import ABC, abstractmethod
-from collections.abc import Iterable, Sequence
-from html import escape
 from pathlib import Path
 from typing import Any
 
 from fedfit_common.errors import BadInput
 from fedfit_common.files import printable
+from fedfit_common.html import html_lines, html_table
 from fedfit_common.text import aligned, csv_text
 
 JSON_FORMAT = 1
@@ -74,24 +73,6 @@ def json_value(value: object) -> object:
 
 def json_record(record: Record) -> Record:
     return {name: json_value(value) for name, value in record.items()}
-
-
-def html_text(text: str) -> str:
-    """Dollar signs are set apart, or a notebook would read the text between two as mathematics."""
-    return escape(printable(text)).replace("$", "<span>$</span>")
-
-
-def html_lines(lines: Iterable[str]) -> str:
-    return f"<p>{'<br>'.join(map(html_text, lines))}</p>"
-
-
-def html_table(cells: Sequence[Sequence[str]]) -> str:
-    header = "".join(f'<th scope="col">{html_text(each)}</th>' for each in cells[0])
-    rows = (
-        f'<tr><th scope="row">{html_text(name)}</th>{"".join(f"<td>{html_text(each)}</td>" for each in rest)}</tr>\n'
-        for name, *rest in cells[1:]
-    )
-    return f"<table><thead><tr>{header}</tr></thead><tbody>\n{''.join(rows)}</tbody></table>"
 
 
 def number(value: float) -> str:

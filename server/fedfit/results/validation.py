@@ -3,11 +3,15 @@
 import math
 from typing import TYPE_CHECKING, Any
 
-from fedfit.results.provenance import closing_remarks, formula_of, provenance
-from fedfit.results.tabular import JSON_FORMAT, Cells, Record, Tabular, json_record, number
+import numpy as np
+
+from fedfit.results.provenance import closing_remarks, formula_of, parts_of, provenance
+from fedfit.results.tabular import Cells, Record, Tabular, json_record, number
 from fedfit_common.errors import FedfitError
 from fedfit_common.model import row_options
+from fedfit_common.wire.arrays import decode, encode
 from fedfit_common.wire.v1.result_pb2 import Result
+from fedfit_common.wire.v1.validation_pb2 import ValidationTask
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -24,6 +28,11 @@ FIGURE_NAMES = {
     "calibration_slope": "calibration slope",
 }
 BOUND = "The AUC comes from smoothed ranks. The exact one differs from it by at most its bound."
+
+
+def task_for(fit: Result, name: str) -> ValidationTask:
+    coefficients = encode(np.nan_to_num(decode(fit.estimates)))
+    return ValidationTask(fit=name, coefficients=coefficients, scale=fit.figures.get("theta"), fitted_at=fit.sites)
 
 
 class Validation(Tabular):
@@ -75,17 +84,18 @@ class Validation(Tabular):
 
 
 class LeaveOneOut(Tabular):
-    def __init__(self, formula: str, sites: dict[str, Validation | FedfitError]) -> None:
-        self.formula = formula
-        self.validations = {site: each for site, each in sites.items() if isinstance(each, Validation)}
-        self.failures = {site: str(each) for site, each in sites.items() if isinstance(each, FedfitError)}
+    def __init__(self, result: Result) -> None:
+        self.result, self.study, self.formula = result, result.study, formula_of(result)
+        parts = parts_of(result)
+        self.validations = {site: Validation(each) for site, each in parts.items() if isinstance(each, Result)}
+        self.failures = {site: str(each) for site, each in parts.items() if isinstance(each, FedfitError)}
 
     def records(self) -> list[Record]:
         return [{"site": site, "n": each.n, **each.figures} for site, each in self.validations.items()]
 
     def to_dict(self) -> dict[str, Any]:
         held_out = {site: each.to_dict() for site, each in self.validations.items()}
-        return {"format": JSON_FORMAT, "formula": self.formula, "held_out": held_out, "failures": self.failures}
+        return provenance(self.result) | {"held_out": held_out, "failures": self.failures}
 
     def heading(self) -> list[str]:
         return [
@@ -101,9 +111,8 @@ class LeaveOneOut(Tabular):
 
     def remarks(self) -> list[str]:
         binned = any(math.isfinite(each.figures.get("auc", math.nan)) for each in self.validations.values())
-        studies = ", ".join(f"{each.study} ({site})" for site, each in self.validations.items())
         failures = [f"Not validated at {site}: {why}" for site, why in self.failures.items()]
-        return [*[BOUND] * binned, *failures, f"Studies: {studies}"]
+        return [*[BOUND] * binned, *failures, *closing_remarks(self.result)]
 
     def plot(self) -> "Figure":
         """Each held-out site's calibration."""

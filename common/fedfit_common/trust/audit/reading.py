@@ -7,7 +7,7 @@ from typing import IO
 
 from fedfit_common.errors import CheckFailed
 from fedfit_common.files import locked
-from fedfit_common.trust.audit.lines import lines_between, split_torn
+from fedfit_common.trust.audit.lines import lines_before, lines_between, split_torn
 from fedfit_common.trust.audit.records import (
     FORMAT,
     HEAD,
@@ -47,6 +47,14 @@ def read_entries(folder: Path, start: int = 0) -> Iterator[Entry]:
                 raise CheckFailed(f"{folder / LOG} has an unreadable entry at byte {start}. Verify the log.")
             start += len(line)
             yield entry
+
+
+def latest_entries(folder: Path) -> Iterator[Entry]:
+    """From the last one back. No signature is checked."""
+    with open_log(folder) as file:
+        with locked(folder, shared=True):
+            end, _ = split_torn(file.fileno())
+        yield from filter(None, (parse_line(line, folder) for line in lines_before(file.fileno(), end)))
 
 
 def verify_log(folder: Path, authority_certificate: bytes | None = None, fingerprint: str | None = None) -> Verified:

@@ -7,6 +7,7 @@ from collections.abc import Mapping
 from contextlib import suppress
 from pathlib import Path
 from types import MappingProxyType
+from typing import Protocol
 
 from fedfit_common.errors import CheckFailed
 from fedfit_common.files import locked, make_private_folder, write_private
@@ -35,6 +36,16 @@ _sync = getattr(os, "fdatasync", os.fsync)  # macOS has no fdatasync
 
 class _BadTail(CheckFailed):
     pass
+
+
+class Journal(Protocol):
+    """A log, as its writers see it."""
+
+    head: Head
+
+    def append(self, event: str, fields: Mapping[str, JSON], payloads: Mapping[str, bytes] = ...) -> Head: ...
+
+    def latest_head(self) -> Head: ...
 
 
 class AuditLog:
@@ -67,6 +78,11 @@ class AuditLog:
             if status.st_size != self.size:
                 self._resume(self.head)
             return self._write(event, fields, stored)
+
+    def latest_head(self) -> Head:
+        """Another process may have appended since this one did."""
+        with locked(self.folder, shared=True):
+            return max(self.head, read_head(self.folder), key=lambda head: head.seq)
 
     def close(self) -> None:
         with self._lock, self._log, self._head_file:

@@ -21,7 +21,7 @@ VARIABLE_KIND_TWO_VALUED: VariableKind
 VARIABLE_KIND_MANY_VALUED: VariableKind
 
 class Analysis(_message.Message):
-    __slots__ = ("model", "method", "se", "level", "sites", "timeout_seconds", "dry_run", "seed", "lead", "published", "rounds", "rho", "penalty", "debias", "simultaneous", "draws", "band_terms", "design", "description", "validation", "heterogeneity")
+    __slots__ = ("model", "method", "se", "level", "sites", "timeout_seconds", "dry_run", "seed", "lead", "published", "rounds", "rho", "penalty", "debias", "simultaneous", "draws", "band_terms", "design", "description_step", "validation", "heterogeneity", "describe", "compare", "leave_one_out", "proposal", "catalogue", "fitted", "name", "purpose", "default_sites")
     MODEL_FIELD_NUMBER: _ClassVar[int]
     METHOD_FIELD_NUMBER: _ClassVar[int]
     SE_FIELD_NUMBER: _ClassVar[int]
@@ -40,9 +40,18 @@ class Analysis(_message.Message):
     DRAWS_FIELD_NUMBER: _ClassVar[int]
     BAND_TERMS_FIELD_NUMBER: _ClassVar[int]
     DESIGN_FIELD_NUMBER: _ClassVar[int]
-    DESCRIPTION_FIELD_NUMBER: _ClassVar[int]
+    DESCRIPTION_STEP_FIELD_NUMBER: _ClassVar[int]
     VALIDATION_FIELD_NUMBER: _ClassVar[int]
     HETEROGENEITY_FIELD_NUMBER: _ClassVar[int]
+    DESCRIBE_FIELD_NUMBER: _ClassVar[int]
+    COMPARE_FIELD_NUMBER: _ClassVar[int]
+    LEAVE_ONE_OUT_FIELD_NUMBER: _ClassVar[int]
+    PROPOSAL_FIELD_NUMBER: _ClassVar[int]
+    CATALOGUE_FIELD_NUMBER: _ClassVar[int]
+    FITTED_FIELD_NUMBER: _ClassVar[int]
+    NAME_FIELD_NUMBER: _ClassVar[int]
+    PURPOSE_FIELD_NUMBER: _ClassVar[int]
+    DEFAULT_SITES_FIELD_NUMBER: _ClassVar[int]
     model: Model
     method: str
     se: str
@@ -61,10 +70,77 @@ class Analysis(_message.Message):
     draws: int
     band_terms: _containers.RepeatedScalarFieldContainer[str]
     design: Design
-    description: _description_pb2.DescriptionTask
+    description_step: _description_pb2.DescriptionStep
     validation: _validation_pb2.ValidationTask
     heterogeneity: _validation_pb2.HeterogeneityTask
-    def __init__(self, model: _Optional[_Union[Model, _Mapping]] = ..., method: _Optional[str] = ..., se: _Optional[str] = ..., level: _Optional[float] = ..., sites: _Optional[_Iterable[str]] = ..., timeout_seconds: _Optional[float] = ..., dry_run: bool = ..., seed: _Optional[int] = ..., lead: _Optional[str] = ..., published: bool = ..., rounds: _Optional[int] = ..., rho: _Optional[float] = ..., penalty: _Optional[_Union[Tuning, _Mapping]] = ..., debias: bool = ..., simultaneous: _Optional[str] = ..., draws: _Optional[int] = ..., band_terms: _Optional[_Iterable[str]] = ..., design: _Optional[_Union[Design, _Mapping]] = ..., description: _Optional[_Union[_description_pb2.DescriptionTask, _Mapping]] = ..., validation: _Optional[_Union[_validation_pb2.ValidationTask, _Mapping]] = ..., heterogeneity: _Optional[_Union[_validation_pb2.HeterogeneityTask, _Mapping]] = ...) -> None: ...
+    describe: _description_pb2.DescribeTask
+    compare: CompareTask
+    leave_one_out: _validation_pb2.LeaveOneOutTask
+    proposal: Proposal
+    catalogue: CatalogueTask
+    fitted: Analysis
+    name: str
+    purpose: str
+    default_sites: bool
+    def __init__(self, model: _Optional[_Union[Model, _Mapping]] = ..., method: _Optional[str] = ..., se: _Optional[str] = ..., level: _Optional[float] = ..., sites: _Optional[_Iterable[str]] = ..., timeout_seconds: _Optional[float] = ..., dry_run: bool = ..., seed: _Optional[int] = ..., lead: _Optional[str] = ..., published: bool = ..., rounds: _Optional[int] = ..., rho: _Optional[float] = ..., penalty: _Optional[_Union[Tuning, _Mapping]] = ..., debias: bool = ..., simultaneous: _Optional[str] = ..., draws: _Optional[int] = ..., band_terms: _Optional[_Iterable[str]] = ..., design: _Optional[_Union[Design, _Mapping]] = ..., description_step: _Optional[_Union[_description_pb2.DescriptionStep, _Mapping]] = ..., validation: _Optional[_Union[_validation_pb2.ValidationTask, _Mapping]] = ..., heterogeneity: _Optional[_Union[_validation_pb2.HeterogeneityTask, _Mapping]] = ..., describe: _Optional[_Union[_description_pb2.DescribeTask, _Mapping]] = ..., compare: _Optional[_Union[CompareTask, _Mapping]] = ..., leave_one_out: _Optional[_Union[_validation_pb2.LeaveOneOutTask, _Mapping]] = ..., proposal: _Optional[_Union[Proposal, _Mapping]] = ..., catalogue: _Optional[_Union[CatalogueTask, _Mapping]] = ..., fitted: _Optional[_Union[Analysis, _Mapping]] = ..., name: _Optional[str] = ..., purpose: _Optional[str] = ..., default_sites: bool = ...) -> None: ...
+
+class CompareTask(_message.Message):
+    __slots__ = ("methods",)
+    METHODS_FIELD_NUMBER: _ClassVar[int]
+    methods: _containers.RepeatedScalarFieldContainer[str]
+    def __init__(self, methods: _Optional[_Iterable[str]] = ...) -> None: ...
+
+class CatalogueTask(_message.Message):
+    __slots__ = ()
+    def __init__(self) -> None: ...
+
+class Proposal(_message.Message):
+    __slots__ = ("entries", "fresh")
+    ENTRIES_FIELD_NUMBER: _ClassVar[int]
+    FRESH_FIELD_NUMBER: _ClassVar[int]
+    entries: _containers.RepeatedCompositeFieldContainer[PlanEntry]
+    fresh: bool
+    def __init__(self, entries: _Optional[_Iterable[_Union[PlanEntry, _Mapping]]] = ..., fresh: bool = ...) -> None: ...
+
+class PlanEntry(_message.Message):
+    __slots__ = ("name", "study", "optional", "open")
+    NAME_FIELD_NUMBER: _ClassVar[int]
+    STUDY_FIELD_NUMBER: _ClassVar[int]
+    OPTIONAL_FIELD_NUMBER: _ClassVar[int]
+    OPEN_FIELD_NUMBER: _ClassVar[int]
+    name: str
+    study: Analysis
+    optional: _containers.RepeatedCompositeFieldContainer[_formula_pb2.Expression]
+    open: _containers.RepeatedScalarFieldContainer[str]
+    def __init__(self, name: _Optional[str] = ..., study: _Optional[_Union[Analysis, _Mapping]] = ..., optional: _Optional[_Iterable[_Union[_formula_pb2.Expression, _Mapping]]] = ..., open: _Optional[_Iterable[str]] = ...) -> None: ...
+
+class Stage(_message.Message):
+    __slots__ = ("part", "method", "sites", "layout", "rows")
+    PART_FIELD_NUMBER: _ClassVar[int]
+    METHOD_FIELD_NUMBER: _ClassVar[int]
+    SITES_FIELD_NUMBER: _ClassVar[int]
+    LAYOUT_FIELD_NUMBER: _ClassVar[int]
+    ROWS_FIELD_NUMBER: _ClassVar[int]
+    part: str
+    method: str
+    sites: _containers.RepeatedScalarFieldContainer[str]
+    layout: _description_pb2.Layout
+    rows: _containers.RepeatedCompositeFieldContainer[Rows]
+    def __init__(self, part: _Optional[str] = ..., method: _Optional[str] = ..., sites: _Optional[_Iterable[str]] = ..., layout: _Optional[_Union[_description_pb2.Layout, _Mapping]] = ..., rows: _Optional[_Iterable[_Union[Rows, _Mapping]]] = ...) -> None: ...
+
+class Rows(_message.Message):
+    __slots__ = ("model", "sites", "layout", "by", "shown")
+    MODEL_FIELD_NUMBER: _ClassVar[int]
+    SITES_FIELD_NUMBER: _ClassVar[int]
+    LAYOUT_FIELD_NUMBER: _ClassVar[int]
+    BY_FIELD_NUMBER: _ClassVar[int]
+    SHOWN_FIELD_NUMBER: _ClassVar[int]
+    model: Model
+    sites: _containers.RepeatedScalarFieldContainer[str]
+    layout: _description_pb2.Layout
+    by: _formula_pb2.Expression
+    shown: bool
+    def __init__(self, model: _Optional[_Union[Model, _Mapping]] = ..., sites: _Optional[_Iterable[str]] = ..., layout: _Optional[_Union[_description_pb2.Layout, _Mapping]] = ..., by: _Optional[_Union[_formula_pb2.Expression, _Mapping]] = ..., shown: bool = ...) -> None: ...
 
 class Tuning(_message.Message):
     __slots__ = ("kind", "choice", "lambdas", "path_length", "alpha", "exempt")

@@ -1,4 +1,5 @@
 from fedfit_common.wire.v1 import array_pb2 as _array_pb2
+from fedfit_common.wire.v1 import formula_pb2 as _formula_pb2
 from google.protobuf.internal import containers as _containers
 from google.protobuf.internal import enum_type_wrapper as _enum_type_wrapper
 from google.protobuf import descriptor as _descriptor
@@ -35,36 +36,88 @@ class Dictionary(_message.Message):
     columns: _containers.RepeatedCompositeFieldContainer[Dictionary.Entry]
     def __init__(self, columns: _Optional[_Iterable[_Union[Dictionary.Entry, _Mapping]]] = ...) -> None: ...
 
-class DescriptionTask(_message.Message):
-    __slots__ = ("step",)
-    class Step(int, metaclass=_enum_type_wrapper.EnumTypeWrapper):
-        __slots__ = ()
-        STEP_UNSPECIFIED: _ClassVar[DescriptionTask.Step]
-        STEP_SURVEY: _ClassVar[DescriptionTask.Step]
-        STEP_MISSING: _ClassVar[DescriptionTask.Step]
-        STEP_SUMMARY: _ClassVar[DescriptionTask.Step]
-    STEP_UNSPECIFIED: DescriptionTask.Step
-    STEP_SURVEY: DescriptionTask.Step
-    STEP_MISSING: DescriptionTask.Step
-    STEP_SUMMARY: DescriptionTask.Step
-    STEP_FIELD_NUMBER: _ClassVar[int]
-    step: DescriptionTask.Step
-    def __init__(self, step: _Optional[_Union[DescriptionTask.Step, str]] = ...) -> None: ...
+class DescribeTask(_message.Message):
+    __slots__ = ("columns", "by", "by_site", "own_rows", "list_only")
+    COLUMNS_FIELD_NUMBER: _ClassVar[int]
+    BY_FIELD_NUMBER: _ClassVar[int]
+    BY_SITE_FIELD_NUMBER: _ClassVar[int]
+    OWN_ROWS_FIELD_NUMBER: _ClassVar[int]
+    LIST_ONLY_FIELD_NUMBER: _ClassVar[int]
+    columns: _containers.RepeatedScalarFieldContainer[str]
+    by: _formula_pb2.Expression
+    by_site: bool
+    own_rows: bool
+    list_only: bool
+    def __init__(self, columns: _Optional[_Iterable[str]] = ..., by: _Optional[_Union[_formula_pb2.Expression, _Mapping]] = ..., by_site: bool = ..., own_rows: bool = ..., list_only: bool = ...) -> None: ...
+
+class Layout(_message.Message):
+    __slots__ = ("numbers", "factors", "complete")
+    NUMBERS_FIELD_NUMBER: _ClassVar[int]
+    FACTORS_FIELD_NUMBER: _ClassVar[int]
+    COMPLETE_FIELD_NUMBER: _ClassVar[int]
+    numbers: _containers.RepeatedScalarFieldContainer[str]
+    factors: _containers.RepeatedScalarFieldContainer[str]
+    complete: _containers.RepeatedScalarFieldContainer[str]
+    def __init__(self, numbers: _Optional[_Iterable[str]] = ..., factors: _Optional[_Iterable[str]] = ..., complete: _Optional[_Iterable[str]] = ...) -> None: ...
 
 class DescriptionStatistic(_message.Message):
-    __slots__ = ("only_missing", "centres", "edges", "groups")
-    ONLY_MISSING_FIELD_NUMBER: _ClassVar[int]
+    __slots__ = ("centres", "edges", "searches")
+    class Search(_message.Message):
+        __slots__ = ("number", "group", "share")
+        NUMBER_FIELD_NUMBER: _ClassVar[int]
+        GROUP_FIELD_NUMBER: _ClassVar[int]
+        SHARE_FIELD_NUMBER: _ClassVar[int]
+        number: int
+        group: int
+        share: float
+        def __init__(self, number: _Optional[int] = ..., group: _Optional[int] = ..., share: _Optional[float] = ...) -> None: ...
     CENTRES_FIELD_NUMBER: _ClassVar[int]
     EDGES_FIELD_NUMBER: _ClassVar[int]
-    GROUPS_FIELD_NUMBER: _ClassVar[int]
-    only_missing: bool
+    SEARCHES_FIELD_NUMBER: _ClassVar[int]
     centres: _array_pb2.Array
     edges: _array_pb2.Array
-    groups: _containers.RepeatedScalarFieldContainer[int]
-    def __init__(self, only_missing: bool = ..., centres: _Optional[_Union[_array_pb2.Array, _Mapping]] = ..., edges: _Optional[_Union[_array_pb2.Array, _Mapping]] = ..., groups: _Optional[_Iterable[int]] = ...) -> None: ...
+    searches: _containers.RepeatedCompositeFieldContainer[DescriptionStatistic.Search]
+    def __init__(self, centres: _Optional[_Union[_array_pb2.Array, _Mapping]] = ..., edges: _Optional[_Union[_array_pb2.Array, _Mapping]] = ..., searches: _Optional[_Iterable[_Union[DescriptionStatistic.Search, _Mapping]]] = ...) -> None: ...
+
+class TableOne(_message.Message):
+    __slots__ = ("columns", "complete", "table_rows")
+    class Column(_message.Message):
+        __slots__ = ("name", "label", "type", "levels", "empty_at", "warnings", "counted", "missing", "summary", "by_site", "suppressed", "suppressed_by_site")
+        NAME_FIELD_NUMBER: _ClassVar[int]
+        LABEL_FIELD_NUMBER: _ClassVar[int]
+        TYPE_FIELD_NUMBER: _ClassVar[int]
+        LEVELS_FIELD_NUMBER: _ClassVar[int]
+        EMPTY_AT_FIELD_NUMBER: _ClassVar[int]
+        WARNINGS_FIELD_NUMBER: _ClassVar[int]
+        COUNTED_FIELD_NUMBER: _ClassVar[int]
+        MISSING_FIELD_NUMBER: _ClassVar[int]
+        SUMMARY_FIELD_NUMBER: _ClassVar[int]
+        BY_SITE_FIELD_NUMBER: _ClassVar[int]
+        SUPPRESSED_FIELD_NUMBER: _ClassVar[int]
+        SUPPRESSED_BY_SITE_FIELD_NUMBER: _ClassVar[int]
+        name: str
+        label: str
+        type: str
+        levels: _containers.RepeatedScalarFieldContainer[str]
+        empty_at: _containers.RepeatedScalarFieldContainer[str]
+        warnings: _containers.RepeatedScalarFieldContainer[str]
+        counted: bool
+        missing: int
+        summary: Description
+        by_site: Description
+        suppressed: str
+        suppressed_by_site: str
+        def __init__(self, name: _Optional[str] = ..., label: _Optional[str] = ..., type: _Optional[str] = ..., levels: _Optional[_Iterable[str]] = ..., empty_at: _Optional[_Iterable[str]] = ..., warnings: _Optional[_Iterable[str]] = ..., counted: bool = ..., missing: _Optional[int] = ..., summary: _Optional[_Union[Description, _Mapping]] = ..., by_site: _Optional[_Union[Description, _Mapping]] = ..., suppressed: _Optional[str] = ..., suppressed_by_site: _Optional[str] = ...) -> None: ...
+    COLUMNS_FIELD_NUMBER: _ClassVar[int]
+    COMPLETE_FIELD_NUMBER: _ClassVar[int]
+    TABLE_ROWS_FIELD_NUMBER: _ClassVar[int]
+    columns: _containers.RepeatedCompositeFieldContainer[TableOne.Column]
+    complete: _containers.RepeatedScalarFieldContainer[str]
+    table_rows: int
+    def __init__(self, columns: _Optional[_Iterable[_Union[TableOne.Column, _Mapping]]] = ..., complete: _Optional[_Iterable[str]] = ..., table_rows: _Optional[int] = ...) -> None: ...
 
 class Description(_message.Message):
-    __slots__ = ("surveys", "table_rows", "missing", "fullest", "levels", "groups")
+    __slots__ = ("levels", "groups", "surveys", "table_rows", "missing")
     class MissingEntry(_message.Message):
         __slots__ = ("key", "value")
         KEY_FIELD_NUMBER: _ClassVar[int]
@@ -73,20 +126,16 @@ class Description(_message.Message):
         value: int
         def __init__(self, key: _Optional[str] = ..., value: _Optional[int] = ...) -> None: ...
     class Survey(_message.Message):
-        __slots__ = ("site", "served", "type", "has_rows", "many_valued", "values")
+        __slots__ = ("site", "served", "type", "has_rows")
         SITE_FIELD_NUMBER: _ClassVar[int]
         SERVED_FIELD_NUMBER: _ClassVar[int]
         TYPE_FIELD_NUMBER: _ClassVar[int]
         HAS_ROWS_FIELD_NUMBER: _ClassVar[int]
-        MANY_VALUED_FIELD_NUMBER: _ClassVar[int]
-        VALUES_FIELD_NUMBER: _ClassVar[int]
         site: str
         served: _containers.RepeatedScalarFieldContainer[str]
         type: str
         has_rows: bool
-        many_valued: bool
-        values: _containers.RepeatedScalarFieldContainer[str]
-        def __init__(self, site: _Optional[str] = ..., served: _Optional[_Iterable[str]] = ..., type: _Optional[str] = ..., has_rows: bool = ..., many_valued: bool = ..., values: _Optional[_Iterable[str]] = ...) -> None: ...
+        def __init__(self, site: _Optional[str] = ..., served: _Optional[_Iterable[str]] = ..., type: _Optional[str] = ..., has_rows: bool = ...) -> None: ...
     class Group(_message.Message):
         __slots__ = ("name", "rows", "level_rows", "mean", "deviation", "quartiles")
         NAME_FIELD_NUMBER: _ClassVar[int]
@@ -102,16 +151,30 @@ class Description(_message.Message):
         deviation: float
         quartiles: _containers.RepeatedScalarFieldContainer[float]
         def __init__(self, name: _Optional[str] = ..., rows: _Optional[int] = ..., level_rows: _Optional[_Iterable[int]] = ..., mean: _Optional[float] = ..., deviation: _Optional[float] = ..., quartiles: _Optional[_Iterable[float]] = ...) -> None: ...
+    LEVELS_FIELD_NUMBER: _ClassVar[int]
+    GROUPS_FIELD_NUMBER: _ClassVar[int]
     SURVEYS_FIELD_NUMBER: _ClassVar[int]
     TABLE_ROWS_FIELD_NUMBER: _ClassVar[int]
     MISSING_FIELD_NUMBER: _ClassVar[int]
-    FULLEST_FIELD_NUMBER: _ClassVar[int]
-    LEVELS_FIELD_NUMBER: _ClassVar[int]
-    GROUPS_FIELD_NUMBER: _ClassVar[int]
+    levels: _containers.RepeatedScalarFieldContainer[str]
+    groups: _containers.RepeatedCompositeFieldContainer[Description.Group]
     surveys: _containers.RepeatedCompositeFieldContainer[Description.Survey]
     table_rows: int
     missing: _containers.ScalarMap[str, int]
-    fullest: _containers.RepeatedScalarFieldContainer[str]
-    levels: _containers.RepeatedScalarFieldContainer[str]
-    groups: _containers.RepeatedCompositeFieldContainer[Description.Group]
-    def __init__(self, surveys: _Optional[_Iterable[_Union[Description.Survey, _Mapping]]] = ..., table_rows: _Optional[int] = ..., missing: _Optional[_Mapping[str, int]] = ..., fullest: _Optional[_Iterable[str]] = ..., levels: _Optional[_Iterable[str]] = ..., groups: _Optional[_Iterable[_Union[Description.Group, _Mapping]]] = ...) -> None: ...
+    def __init__(self, levels: _Optional[_Iterable[str]] = ..., groups: _Optional[_Iterable[_Union[Description.Group, _Mapping]]] = ..., surveys: _Optional[_Iterable[_Union[Description.Survey, _Mapping]]] = ..., table_rows: _Optional[int] = ..., missing: _Optional[_Mapping[str, int]] = ...) -> None: ...
+
+class DescriptionStep(_message.Message):
+    __slots__ = ("step",)
+    class Step(int, metaclass=_enum_type_wrapper.EnumTypeWrapper):
+        __slots__ = ()
+        STEP_UNSPECIFIED: _ClassVar[DescriptionStep.Step]
+        STEP_SURVEY: _ClassVar[DescriptionStep.Step]
+        STEP_MISSING: _ClassVar[DescriptionStep.Step]
+        STEP_SUMMARY: _ClassVar[DescriptionStep.Step]
+    STEP_UNSPECIFIED: DescriptionStep.Step
+    STEP_SURVEY: DescriptionStep.Step
+    STEP_MISSING: DescriptionStep.Step
+    STEP_SUMMARY: DescriptionStep.Step
+    STEP_FIELD_NUMBER: _ClassVar[int]
+    step: DescriptionStep.Step
+    def __init__(self, step: _Optional[_Union[DescriptionStep.Step, str]] = ...) -> None: ...

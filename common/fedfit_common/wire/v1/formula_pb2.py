@@ -24,7 +24,7 @@ _sym_db = _symbol_database.Default()
 
 
 
-DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x17\x66\x65\x64\x66it/v1/formula.proto\x12\tfedfit.v1\"\xc0\x02\n\nExpression\x12)\n\x05nodes\x18\x01 \x03(\x0b\x32\x1a.fedfit.v1.Expression.Node\x1a\xbe\x01\n\x04Node\x12\x0e\n\x04name\x18\x01 \x01(\tH\x00\x12\x10\n\x06number\x18\x02 \x01(\x01H\x00\x12\x0e\n\x04text\x18\x03 \x01(\tH\x00\x12\x11\n\x07logical\x18\x04 \x01(\x08H\x00\x12\x0f\n\x05unary\x18\x05 \x01(\tH\x00\x12,\n\x05\x63hain\x18\x06 \x01(\x0b\x32\x1b.fedfit.v1.Expression.ChainH\x00\x12*\n\x04\x63\x61ll\x18\x07 \x01(\x0b\x32\x1a.fedfit.v1.Expression.CallH\x00\x42\x06\n\x04kind\x1a\x1a\n\x05\x43hain\x12\x11\n\toperators\x18\x01 \x03(\t\x1a*\n\x04\x43\x61ll\x12\x10\n\x08\x66unction\x18\x01 \x01(\t\x12\x10\n\x08keywords\x18\x02 \x03(\t\"X\n\x07\x46ormula\x12\'\n\x08response\x18\x01 \x01(\x0b\x32\x15.fedfit.v1.Expression\x12$\n\x05right\x18\x02 \x01(\x0b\x32\x15.fedfit.v1.Expressionb\x06proto3')
+DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x17\x66\x65\x64\x66it/v1/formula.proto\x12\tfedfit.v1\"\xce\x02\n\nExpression\x12)\n\x05nodes\x18\x01 \x03(\x0b\x32\x1a.fedfit.v1.Expression.Node\x1a\xcc\x01\n\x04Node\x12\x0e\n\x04name\x18\x01 \x01(\tH\x00\x12\x10\n\x06number\x18\x02 \x01(\x01H\x00\x12\x0e\n\x04text\x18\x03 \x01(\tH\x00\x12\x11\n\x07logical\x18\x04 \x01(\x08H\x00\x12\x0f\n\x05unary\x18\x05 \x01(\tH\x00\x12,\n\x05\x63hain\x18\x06 \x01(\x0b\x32\x1b.fedfit.v1.Expression.ChainH\x00\x12*\n\x04\x63\x61ll\x18\x07 \x01(\x0b\x32\x1a.fedfit.v1.Expression.CallH\x00\x12\x0c\n\x04open\x18\x08 \x01(\x08\x42\x06\n\x04kind\x1a\x1a\n\x05\x43hain\x12\x11\n\toperators\x18\x01 \x03(\t\x1a*\n\x04\x43\x61ll\x12\x10\n\x08\x66unction\x18\x01 \x01(\t\x12\x10\n\x08keywords\x18\x02 \x03(\t\"X\n\x07\x46ormula\x12\'\n\x08response\x18\x01 \x01(\x0b\x32\x15.fedfit.v1.Expression\x12$\n\x05right\x18\x02 \x01(\x0b\x32\x15.fedfit.v1.Expressionb\x06proto3')
 
 _globals = globals()
 _builder.BuildMessageAndEnumDescriptors(DESCRIPTOR, _globals)
@@ -32,13 +32,13 @@ _builder.BuildTopDescriptorsAndMessages(DESCRIPTOR, 'fedfit_common.wire.v1.formu
 if not _descriptor._USE_C_DESCRIPTORS:
   DESCRIPTOR._loaded_options = None
   _globals['_EXPRESSION']._serialized_start=39
-  _globals['_EXPRESSION']._serialized_end=359
+  _globals['_EXPRESSION']._serialized_end=373
   _globals['_EXPRESSION_NODE']._serialized_start=97
-  _globals['_EXPRESSION_NODE']._serialized_end=287
-  _globals['_EXPRESSION_CHAIN']._serialized_start=289
-  _globals['_EXPRESSION_CHAIN']._serialized_end=315
-  _globals['_EXPRESSION_CALL']._serialized_start=317
-  _globals['_EXPRESSION_CALL']._serialized_end=359
-  _globals['_FORMULA']._serialized_start=361
-  _globals['_FORMULA']._serialized_end=449
+  _globals['_EXPRESSION_NODE']._serialized_end=301
+  _globals['_EXPRESSION_CHAIN']._serialized_start=303
+  _globals['_EXPRESSION_CHAIN']._serialized_end=329
+  _globals['_EXPRESSION_CALL']._serialized_start=331
+  _globals['_EXPRESSION_CALL']._serialized_end=373
+  _globals['_FORMULA']._serialized_start=375
+  _globals['_FORMULA']._serialized_end=463
 # @@protoc_insertion_point(module_scope)

@@ -8,7 +8,7 @@ DESCRIPTOR: _descriptor.FileDescriptor
 class Expression(_message.Message):
     __slots__ = ("nodes",)
     class Node(_message.Message):
-        __slots__ = ("name", "number", "text", "logical", "unary", "chain", "call")
+        __slots__ = ("name", "number", "text", "logical", "unary", "chain", "call", "open")
         NAME_FIELD_NUMBER: _ClassVar[int]
         NUMBER_FIELD_NUMBER: _ClassVar[int]
         TEXT_FIELD_NUMBER: _ClassVar[int]
@@ -16,6 +16,7 @@ class Expression(_message.Message):
         UNARY_FIELD_NUMBER: _ClassVar[int]
         CHAIN_FIELD_NUMBER: _ClassVar[int]
         CALL_FIELD_NUMBER: _ClassVar[int]
+        OPEN_FIELD_NUMBER: _ClassVar[int]
         name: str
         number: float
         text: str
@@ -23,7 +24,8 @@ class Expression(_message.Message):
         unary: str
         chain: Expression.Chain
         call: Expression.Call
-        def __init__(self, name: _Optional[str] = ..., number: _Optional[float] = ..., text: _Optional[str] = ..., logical: bool = ..., unary: _Optional[str] = ..., chain: _Optional[_Union[Expression.Chain, _Mapping]] = ..., call: _Optional[_Union[Expression.Call, _Mapping]] = ...) -> None: ...
+        open: bool
+        def __init__(self, name: _Optional[str] = ..., number: _Optional[float] = ..., text: _Optional[str] = ..., logical: bool = ..., unary: _Optional[str] = ..., chain: _Optional[_Union[Expression.Chain, _Mapping]] = ..., call: _Optional[_Union[Expression.Call, _Mapping]] = ..., open: bool = ...) -> None: ...
     class Chain(_message.Message):
         __slots__ = ("operators",)
         OPERATORS_FIELD_NUMBER: _ClassVar[int]

@@ -11,7 +11,7 @@ from typing import ClassVar as _ClassVar, Iterable as _Iterable, Mapping as _Map
 DESCRIPTOR: _descriptor.FileDescriptor
 
 class Result(_message.Message):
-    __slots__ = ("study", "analysis", "terms", "estimates", "covariance", "se", "test_df", "figures", "notes", "rows", "rows_dropped", "sites", "sites_without_rows", "masked", "bindings", "rounds", "bytes", "seconds", "audit_hash", "converged", "approximate", "trace", "lead", "errors", "path", "band_half_widths", "adjusted_p_values", "design", "description", "validation", "heterogeneity", "table_versions")
+    __slots__ = ("study", "analysis", "terms", "estimates", "covariance", "se", "test_df", "figures", "notes", "rows", "rows_dropped", "sites", "sites_without_rows", "masked", "rounds", "bytes", "seconds", "audit_hash", "converged", "approximate", "trace", "lead", "errors", "path", "band_half_widths", "adjusted_p_values", "design", "description_step", "validation", "heterogeneity", "table_versions", "table_one", "parts", "held", "catalogues", "frozen")
     class FiguresEntry(_message.Message):
         __slots__ = ("key", "value")
         KEY_FIELD_NUMBER: _ClassVar[int]
@@ -26,6 +26,13 @@ class Result(_message.Message):
         key: str
         value: str
         def __init__(self, key: _Optional[str] = ..., value: _Optional[str] = ...) -> None: ...
+    class CataloguesEntry(_message.Message):
+        __slots__ = ("key", "value")
+        KEY_FIELD_NUMBER: _ClassVar[int]
+        VALUE_FIELD_NUMBER: _ClassVar[int]
+        key: str
+        value: _rounds_pb2.Catalogue
+        def __init__(self, key: _Optional[str] = ..., value: _Optional[_Union[_rounds_pb2.Catalogue, _Mapping]] = ...) -> None: ...
     STUDY_FIELD_NUMBER: _ClassVar[int]
     ANALYSIS_FIELD_NUMBER: _ClassVar[int]
     TERMS_FIELD_NUMBER: _ClassVar[int]
@@ -40,7 +47,6 @@ class Result(_message.Message):
     SITES_FIELD_NUMBER: _ClassVar[int]
     SITES_WITHOUT_ROWS_FIELD_NUMBER: _ClassVar[int]
     MASKED_FIELD_NUMBER: _ClassVar[int]
-    BINDINGS_FIELD_NUMBER: _ClassVar[int]
     ROUNDS_FIELD_NUMBER: _ClassVar[int]
     BYTES_FIELD_NUMBER: _ClassVar[int]
     SECONDS_FIELD_NUMBER: _ClassVar[int]
@@ -54,10 +60,15 @@ class Result(_message.Message):
     BAND_HALF_WIDTHS_FIELD_NUMBER: _ClassVar[int]
     ADJUSTED_P_VALUES_FIELD_NUMBER: _ClassVar[int]
     DESIGN_FIELD_NUMBER: _ClassVar[int]
-    DESCRIPTION_FIELD_NUMBER: _ClassVar[int]
+    DESCRIPTION_STEP_FIELD_NUMBER: _ClassVar[int]
     VALIDATION_FIELD_NUMBER: _ClassVar[int]
     HETEROGENEITY_FIELD_NUMBER: _ClassVar[int]
     TABLE_VERSIONS_FIELD_NUMBER: _ClassVar[int]
+    TABLE_ONE_FIELD_NUMBER: _ClassVar[int]
+    PARTS_FIELD_NUMBER: _ClassVar[int]
+    HELD_FIELD_NUMBER: _ClassVar[int]
+    CATALOGUES_FIELD_NUMBER: _ClassVar[int]
+    FROZEN_FIELD_NUMBER: _ClassVar[int]
     study: str
     analysis: _analysis_pb2.Analysis
     terms: _containers.RepeatedScalarFieldContainer[str]
@@ -72,7 +83,6 @@ class Result(_message.Message):
     sites: _containers.RepeatedScalarFieldContainer[str]
     sites_without_rows: _containers.RepeatedScalarFieldContainer[str]
     masked: bool
-    bindings: _containers.RepeatedCompositeFieldContainer[_rounds_pb2.Binding]
     rounds: int
     bytes: int
     seconds: float
@@ -86,11 +96,34 @@ class Result(_message.Message):
     band_half_widths: _array_pb2.Array
     adjusted_p_values: _array_pb2.Array
     design: _analysis_pb2.Design
-    description: _description_pb2.Description
+    description_step: _description_pb2.Description
     validation: _validation_pb2.Validation
     heterogeneity: _validation_pb2.Heterogeneity
     table_versions: _containers.ScalarMap[str, str]
-    def __init__(self, study: _Optional[str] = ..., analysis: _Optional[_Union[_analysis_pb2.Analysis, _Mapping]] = ..., terms: _Optional[_Iterable[str]] = ..., estimates: _Optional[_Union[_array_pb2.Array, _Mapping]] = ..., covariance: _Optional[_Union[_array_pb2.Array, _Mapping]] = ..., se: _Optional[str] = ..., test_df: _Optional[float] = ..., figures: _Optional[_Mapping[str, float]] = ..., notes: _Optional[_Iterable[str]] = ..., rows: _Optional[int] = ..., rows_dropped: _Optional[int] = ..., sites: _Optional[_Iterable[str]] = ..., sites_without_rows: _Optional[_Iterable[str]] = ..., masked: bool = ..., bindings: _Optional[_Iterable[_Union[_rounds_pb2.Binding, _Mapping]]] = ..., rounds: _Optional[int] = ..., bytes: _Optional[int] = ..., seconds: _Optional[float] = ..., audit_hash: _Optional[str] = ..., converged: bool = ..., approximate: bool = ..., trace: _Optional[_Union[_array_pb2.Array, _Mapping]] = ..., lead: _Optional[str] = ..., errors: _Optional[_Union[_array_pb2.Array, _Mapping]] = ..., path: _Optional[_Union[Path, _Mapping]] = ..., band_half_widths: _Optional[_Union[_array_pb2.Array, _Mapping]] = ..., adjusted_p_values: _Optional[_Union[_array_pb2.Array, _Mapping]] = ..., design: _Optional[_Union[_analysis_pb2.Design, _Mapping]] = ..., description: _Optional[_Union[_description_pb2.Description, _Mapping]] = ..., validation: _Optional[_Union[_validation_pb2.Validation, _Mapping]] = ..., heterogeneity: _Optional[_Union[_validation_pb2.Heterogeneity, _Mapping]] = ..., table_versions: _Optional[_Mapping[str, str]] = ...) -> None: ...
+    table_one: _description_pb2.TableOne
+    parts: _containers.RepeatedCompositeFieldContainer[Part]
+    held: _containers.RepeatedCompositeFieldContainer[Held]
+    catalogues: _containers.MessageMap[str, _rounds_pb2.Catalogue]
+    frozen: float
+    def __init__(self, study: _Optional[str] = ..., analysis: _Optional[_Union[_analysis_pb2.Analysis, _Mapping]] = ..., terms: _Optional[_Iterable[str]] = ..., estimates: _Optional[_Union[_array_pb2.Array, _Mapping]] = ..., covariance: _Optional[_Union[_array_pb2.Array, _Mapping]] = ..., se: _Optional[str] = ..., test_df: _Optional[float] = ..., figures: _Optional[_Mapping[str, float]] = ..., notes: _Optional[_Iterable[str]] = ..., rows: _Optional[int] = ..., rows_dropped: _Optional[int] = ..., sites: _Optional[_Iterable[str]] = ..., sites_without_rows: _Optional[_Iterable[str]] = ..., masked: bool = ..., rounds: _Optional[int] = ..., bytes: _Optional[int] = ..., seconds: _Optional[float] = ..., audit_hash: _Optional[str] = ..., converged: bool = ..., approximate: bool = ..., trace: _Optional[_Union[_array_pb2.Array, _Mapping]] = ..., lead: _Optional[str] = ..., errors: _Optional[_Union[_array_pb2.Array, _Mapping]] = ..., path: _Optional[_Union[Path, _Mapping]] = ..., band_half_widths: _Optional[_Union[_array_pb2.Array, _Mapping]] = ..., adjusted_p_values: _Optional[_Union[_array_pb2.Array, _Mapping]] = ..., design: _Optional[_Union[_analysis_pb2.Design, _Mapping]] = ..., description_step: _Optional[_Union[_description_pb2.Description, _Mapping]] = ..., validation: _Optional[_Union[_validation_pb2.Validation, _Mapping]] = ..., heterogeneity: _Optional[_Union[_validation_pb2.Heterogeneity, _Mapping]] = ..., table_versions: _Optional[_Mapping[str, str]] = ..., table_one: _Optional[_Union[_description_pb2.TableOne, _Mapping]] = ..., parts: _Optional[_Iterable[_Union[Part, _Mapping]]] = ..., held: _Optional[_Iterable[_Union[Held, _Mapping]]] = ..., catalogues: _Optional[_Mapping[str, _rounds_pb2.Catalogue]] = ..., frozen: _Optional[float] = ...) -> None: ...
+
+class Held(_message.Message):
+    __slots__ = ("site", "refusal")
+    SITE_FIELD_NUMBER: _ClassVar[int]
+    REFUSAL_FIELD_NUMBER: _ClassVar[int]
+    site: str
+    refusal: _rounds_pb2.Refusal
+    def __init__(self, site: _Optional[str] = ..., refusal: _Optional[_Union[_rounds_pb2.Refusal, _Mapping]] = ...) -> None: ...
+
+class Part(_message.Message):
+    __slots__ = ("name", "result", "failure")
+    NAME_FIELD_NUMBER: _ClassVar[int]
+    RESULT_FIELD_NUMBER: _ClassVar[int]
+    FAILURE_FIELD_NUMBER: _ClassVar[int]
+    name: str
+    result: Result
+    failure: _rounds_pb2.Failure
+    def __init__(self, name: _Optional[str] = ..., result: _Optional[_Union[Result, _Mapping]] = ..., failure: _Optional[_Union[_rounds_pb2.Failure, _Mapping]] = ...) -> None: ...
 
 class Path(_message.Message):
     __slots__ = ("lambdas", "estimates", "cv_loss", "cv_error")

@@ -19,22 +19,64 @@ class LogHead(_message.Message):
     def __init__(self, seq: _Optional[int] = ..., hash: _Optional[str] = ..., signature: _Optional[bytes] = ...) -> None: ...
 
 class AttendRequest(_message.Message):
-    __slots__ = ("reply", "head")
+    __slots__ = ("reply", "head", "signature", "greeting")
     REPLY_FIELD_NUMBER: _ClassVar[int]
     HEAD_FIELD_NUMBER: _ClassVar[int]
+    SIGNATURE_FIELD_NUMBER: _ClassVar[int]
+    GREETING_FIELD_NUMBER: _ClassVar[int]
     reply: _rounds_pb2.Reply
     head: LogHead
-    def __init__(self, reply: _Optional[_Union[_rounds_pb2.Reply, _Mapping]] = ..., head: _Optional[_Union[LogHead, _Mapping]] = ...) -> None: ...
+    signature: bytes
+    greeting: Greeting
+    def __init__(self, reply: _Optional[_Union[_rounds_pb2.Reply, _Mapping]] = ..., head: _Optional[_Union[LogHead, _Mapping]] = ..., signature: _Optional[bytes] = ..., greeting: _Optional[_Union[Greeting, _Mapping]] = ...) -> None: ...
 
 class AttendResponse(_message.Message):
-    __slots__ = ("request", "inbox", "head")
+    __slots__ = ("request", "inbox", "head", "signature", "greeting")
     REQUEST_FIELD_NUMBER: _ClassVar[int]
     INBOX_FIELD_NUMBER: _ClassVar[int]
     HEAD_FIELD_NUMBER: _ClassVar[int]
+    SIGNATURE_FIELD_NUMBER: _ClassVar[int]
+    GREETING_FIELD_NUMBER: _ClassVar[int]
     request: _rounds_pb2.Request
     inbox: _containers.RepeatedCompositeFieldContainer[_rounds_pb2.Sealed]
     head: LogHead
-    def __init__(self, request: _Optional[_Union[_rounds_pb2.Request, _Mapping]] = ..., inbox: _Optional[_Iterable[_Union[_rounds_pb2.Sealed, _Mapping]]] = ..., head: _Optional[_Union[LogHead, _Mapping]] = ...) -> None: ...
+    signature: bytes
+    greeting: Greeting
+    def __init__(self, request: _Optional[_Union[_rounds_pb2.Request, _Mapping]] = ..., inbox: _Optional[_Iterable[_Union[_rounds_pb2.Sealed, _Mapping]]] = ..., head: _Optional[_Union[LogHead, _Mapping]] = ..., signature: _Optional[bytes] = ..., greeting: _Optional[_Union[Greeting, _Mapping]] = ...) -> None: ...
+
+class Greeting(_message.Message):
+    __slots__ = ("seen", "certificate", "standing")
+    SEEN_FIELD_NUMBER: _ClassVar[int]
+    CERTIFICATE_FIELD_NUMBER: _ClassVar[int]
+    STANDING_FIELD_NUMBER: _ClassVar[int]
+    seen: LogHead
+    certificate: bytes
+    standing: Standing
+    def __init__(self, seen: _Optional[_Union[LogHead, _Mapping]] = ..., certificate: _Optional[bytes] = ..., standing: _Optional[_Union[Standing, _Mapping]] = ...) -> None: ...
+
+class Standing(_message.Message):
+    __slots__ = ("everyone", "analysts", "peers")
+    class AnalystsEntry(_message.Message):
+        __slots__ = ("key", "value")
+        KEY_FIELD_NUMBER: _ClassVar[int]
+        VALUE_FIELD_NUMBER: _ClassVar[int]
+        key: str
+        value: float
+        def __init__(self, key: _Optional[str] = ..., value: _Optional[float] = ...) -> None: ...
+    class PeersEntry(_message.Message):
+        __slots__ = ("key", "value")
+        KEY_FIELD_NUMBER: _ClassVar[int]
+        VALUE_FIELD_NUMBER: _ClassVar[int]
+        key: str
+        value: str
+        def __init__(self, key: _Optional[str] = ..., value: _Optional[str] = ...) -> None: ...
+    EVERYONE_FIELD_NUMBER: _ClassVar[int]
+    ANALYSTS_FIELD_NUMBER: _ClassVar[int]
+    PEERS_FIELD_NUMBER: _ClassVar[int]
+    everyone: bool
+    analysts: _containers.ScalarMap[str, float]
+    peers: _containers.ScalarMap[str, str]
+    def __init__(self, everyone: bool = ..., analysts: _Optional[_Mapping[str, float]] = ..., peers: _Optional[_Mapping[str, str]] = ...) -> None: ...
 
 class EnrolRequest(_message.Message):
     __slots__ = ()
@@ -75,16 +117,18 @@ class LeaveResponse(_message.Message):
     def __init__(self) -> None: ...
 
 class SubmitRequest(_message.Message):
-    __slots__ = ("analysis",)
+    __slots__ = ("analysis", "study", "signature")
     ANALYSIS_FIELD_NUMBER: _ClassVar[int]
+    STUDY_FIELD_NUMBER: _ClassVar[int]
+    SIGNATURE_FIELD_NUMBER: _ClassVar[int]
     analysis: _analysis_pb2.Analysis
-    def __init__(self, analysis: _Optional[_Union[_analysis_pb2.Analysis, _Mapping]] = ...) -> None: ...
+    study: str
+    signature: bytes
+    def __init__(self, analysis: _Optional[_Union[_analysis_pb2.Analysis, _Mapping]] = ..., study: _Optional[str] = ..., signature: _Optional[bytes] = ...) -> None: ...
 
 class SubmitResponse(_message.Message):
-    __slots__ = ("study",)
-    STUDY_FIELD_NUMBER: _ClassVar[int]
-    study: str
-    def __init__(self, study: _Optional[str] = ...) -> None: ...
+    __slots__ = ()
+    def __init__(self) -> None: ...
 
 class WatchRequest(_message.Message):
     __slots__ = ("study",)
@@ -101,7 +145,7 @@ class WatchResponse(_message.Message):
     def __init__(self, study: _Optional[_Union[Study, _Mapping]] = ..., result: _Optional[_Union[_result_pb2.Result, _Mapping]] = ...) -> None: ...
 
 class Study(_message.Message):
-    __slots__ = ("name", "analyst", "analysis", "state", "message", "exit_status", "submitted", "refused_by")
+    __slots__ = ("name", "analyst", "analysis", "state", "message", "exit_status", "submitted", "refused_by", "waiting")
     class RefusedByEntry(_message.Message):
         __slots__ = ("key", "value")
         KEY_FIELD_NUMBER: _ClassVar[int]
@@ -117,6 +161,7 @@ class Study(_message.Message):
     EXIT_STATUS_FIELD_NUMBER: _ClassVar[int]
     SUBMITTED_FIELD_NUMBER: _ClassVar[int]
     REFUSED_BY_FIELD_NUMBER: _ClassVar[int]
+    WAITING_FIELD_NUMBER: _ClassVar[int]
     name: str
     analyst: str
     analysis: _analysis_pb2.Analysis
@@ -125,7 +170,8 @@ class Study(_message.Message):
     exit_status: int
     submitted: float
     refused_by: _containers.ScalarMap[str, str]
-    def __init__(self, name: _Optional[str] = ..., analyst: _Optional[str] = ..., analysis: _Optional[_Union[_analysis_pb2.Analysis, _Mapping]] = ..., state: _Optional[str] = ..., message: _Optional[str] = ..., exit_status: _Optional[int] = ..., submitted: _Optional[float] = ..., refused_by: _Optional[_Mapping[str, str]] = ...) -> None: ...
+    waiting: bool
+    def __init__(self, name: _Optional[str] = ..., analyst: _Optional[str] = ..., analysis: _Optional[_Union[_analysis_pb2.Analysis, _Mapping]] = ..., state: _Optional[str] = ..., message: _Optional[str] = ..., exit_status: _Optional[int] = ..., submitted: _Optional[float] = ..., refused_by: _Optional[_Mapping[str, str]] = ..., waiting: bool = ...) -> None: ...
 
 class CancelRequest(_message.Message):
     __slots__ = ("study",)
@@ -198,5 +244,13 @@ class RevokeRequest(_message.Message):
     def __init__(self, name: _Optional[str] = ...) -> None: ...
 
 class RevokeResponse(_message.Message):
+    __slots__ = ()
+    def __init__(self) -> None: ...
+
+class ConfirmRestoreRequest(_message.Message):
+    __slots__ = ()
+    def __init__(self) -> None: ...
+
+class ConfirmRestoreResponse(_message.Message):
     __slots__ = ()
     def __init__(self) -> None: ...

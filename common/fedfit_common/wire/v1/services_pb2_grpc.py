@@ -257,7 +257,7 @@ class SiteServiceServicer(object):
     """Missing associated documentation comment in .proto file."""
 
     def Attend(self, request_iterator, context):
-        """A site dials out and keeps this stream open. The first response is empty, and says that it was let in.
+        """A site dials out and keeps this stream open. Each end first sends a greeting, the site first.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')
@@ -577,6 +577,11 @@ class MembershipServiceStub(object):
                 request_serializer=fedfit_dot_v1_dot_services__pb2.RevokeRequest.SerializeToString,
                 response_deserializer=fedfit_dot_v1_dot_services__pb2.RevokeResponse.FromString,
                 _registered_method=True)
+        self.ConfirmRestore = channel.unary_unary(
+                '/fedfit.v1.MembershipService/ConfirmRestore',
+                request_serializer=fedfit_dot_v1_dot_services__pb2.ConfirmRestoreRequest.SerializeToString,
+                response_deserializer=fedfit_dot_v1_dot_services__pb2.ConfirmRestoreResponse.FromString,
+                _registered_method=True)
 
 
 class MembershipServiceServicer(object):
@@ -595,6 +600,13 @@ class MembershipServiceServicer(object):
         context.set_details('Method not implemented!')
         raise NotImplementedError('Method not implemented!')
 
+    def ConfirmRestore(self, request, context):
+        """Lets a coordinator go on, after it has found that its home was restored from a backup.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
 
 def add_MembershipServiceServicer_to_server(servicer, server):
     rpc_method_handlers = {
@@ -607,6 +619,11 @@ def add_MembershipServiceServicer_to_server(servicer, server):
                     servicer.Revoke,
                     request_deserializer=fedfit_dot_v1_dot_services__pb2.RevokeRequest.FromString,
                     response_serializer=fedfit_dot_v1_dot_services__pb2.RevokeResponse.SerializeToString,
+            ),
+            'ConfirmRestore': grpc.unary_unary_rpc_method_handler(
+                    servicer.ConfirmRestore,
+                    request_deserializer=fedfit_dot_v1_dot_services__pb2.ConfirmRestoreRequest.FromString,
+                    response_serializer=fedfit_dot_v1_dot_services__pb2.ConfirmRestoreResponse.SerializeToString,
             ),
     }
     generic_handler = grpc.method_handlers_generic_handler(
@@ -664,6 +681,33 @@ class MembershipService(object):
             '/fedfit.v1.MembershipService/Revoke',
             fedfit_dot_v1_dot_services__pb2.RevokeRequest.SerializeToString,
             fedfit_dot_v1_dot_services__pb2.RevokeResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def ConfirmRestore(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/fedfit.v1.MembershipService/ConfirmRestore',
+            fedfit_dot_v1_dot_services__pb2.ConfirmRestoreRequest.SerializeToString,
+            fedfit_dot_v1_dot_services__pb2.ConfirmRestoreResponse.FromString,
             options,
             channel_credentials,
             insecure,

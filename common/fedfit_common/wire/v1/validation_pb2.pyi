@@ -19,20 +19,28 @@ class ValidationTask(_message.Message):
     def __init__(self, fit: _Optional[str] = ..., coefficients: _Optional[_Union[_array_pb2.Array, _Mapping]] = ..., scale: _Optional[float] = ..., fitted_at: _Optional[_Iterable[str]] = ...) -> None: ...
 
 class ValidationStatistic(_message.Message):
-    __slots__ = ("coefficients", "edges", "recalibration", "widths", "heights", "group_edges")
+    __slots__ = ("coefficients", "edges", "recalibration", "widths", "heights", "group_edges", "fewest")
     COEFFICIENTS_FIELD_NUMBER: _ClassVar[int]
     EDGES_FIELD_NUMBER: _ClassVar[int]
     RECALIBRATION_FIELD_NUMBER: _ClassVar[int]
     WIDTHS_FIELD_NUMBER: _ClassVar[int]
     HEIGHTS_FIELD_NUMBER: _ClassVar[int]
     GROUP_EDGES_FIELD_NUMBER: _ClassVar[int]
+    FEWEST_FIELD_NUMBER: _ClassVar[int]
     coefficients: _array_pb2.Array
     edges: _array_pb2.Array
     recalibration: _array_pb2.Array
     widths: _array_pb2.Array
     heights: _array_pb2.Array
     group_edges: _containers.RepeatedScalarFieldContainer[int]
-    def __init__(self, coefficients: _Optional[_Union[_array_pb2.Array, _Mapping]] = ..., edges: _Optional[_Union[_array_pb2.Array, _Mapping]] = ..., recalibration: _Optional[_Union[_array_pb2.Array, _Mapping]] = ..., widths: _Optional[_Union[_array_pb2.Array, _Mapping]] = ..., heights: _Optional[_Union[_array_pb2.Array, _Mapping]] = ..., group_edges: _Optional[_Iterable[int]] = ...) -> None: ...
+    fewest: int
+    def __init__(self, coefficients: _Optional[_Union[_array_pb2.Array, _Mapping]] = ..., edges: _Optional[_Union[_array_pb2.Array, _Mapping]] = ..., recalibration: _Optional[_Union[_array_pb2.Array, _Mapping]] = ..., widths: _Optional[_Union[_array_pb2.Array, _Mapping]] = ..., heights: _Optional[_Union[_array_pb2.Array, _Mapping]] = ..., group_edges: _Optional[_Iterable[int]] = ..., fewest: _Optional[int] = ...) -> None: ...
+
+class LeaveOneOutTask(_message.Message):
+    __slots__ = ("fit",)
+    FIT_FIELD_NUMBER: _ClassVar[int]
+    fit: str
+    def __init__(self, fit: _Optional[str] = ...) -> None: ...
 
 class Validation(_message.Message):
     __slots__ = ("figures", "groups")

@@ -68,7 +68,7 @@ def _scale(federation: Federation, problem: Problem, b: Floats, guess: float, re
 
     def margins(edges: Floats) -> Floats:
         request = MedianSearch(coefficients=encode(b), edges=encode(edges), rows=problem.rows)
-        return federation.sum(Statistic(median_search=request), {"margins": edges.shape})["margins"]
+        return federation.sum(Statistic(median_search=request), ["margins"])["margins"]
 
     median = np.full(2, 0.6745 * guess)
     for _ in range(10):

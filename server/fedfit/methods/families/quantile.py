@@ -20,7 +20,6 @@ from fedfit_common.columns import Floats
 from fedfit_common.errors import NoFit
 from fedfit_common.maths.linear import pivots, solve
 from fedfit_common.maths.quantile import PEAK, WIDER, Quantile
-from fedfit_common.wire.arrays import Shape, Symmetric
 
 MOST_REFITS, MOST_ROUNDS, MOST_REFUSED_STEPS = 8, 100, 20
 # A kernel must span several rows, or its Hessian would show single ones. Sites refuse fewer than 2.5.
@@ -159,7 +158,7 @@ class _Continuation:
             each.step = self._bounded(each, each.newton - self.h * each.drift)
         points = self._points((0, 0.25, 0.5, 0.75, 1, 1.3, 1.7))
         try:
-            at = sum_batch(Scaled(self._federation, 2 * self.h), points, {"likelihood": (len(points),)})
+            at = sum_batch(Scaled(self._federation, 2 * self.h), points, ["likelihood"])
         except TooFar:
             return
         for each, index in zip(self.tracks, self._best(points, at["likelihood"] / self._problem.weight), strict=True):
@@ -173,10 +172,10 @@ class _Continuation:
         points = self._points(rungs)
         m, each_hessian = len(points), 1 if self._small else len(rungs)
         curved = range(each_hessian - 1, m, each_hessian)
-        shapes: dict[str, Shape] = dict.fromkeys(["loss", "likelihood", "total_curvature"], (m,))
-        shapes |= {"gradient": (m, p), "drift": (m, p), "hessian": Symmetric(p, (len(curved),))}
-        shapes |= {"column_sums": (p,)} if first else {}
-        totals = sum_batch(Scaled(self._federation, h), points, shapes, curved=curved)
+        wanted = ["loss", "likelihood", "total_curvature", "gradient", "drift", "hessian"]
+        if first:
+            wanted.append("column_sums")
+        totals = sum_batch(Scaled(self._federation, h), points, wanted, curved=curved)
         at = {name: total / self._problem.weight for name, total in totals.items()}
         densities = np.maximum(at["total_curvature"], 1e-9 / h)
         if first:
@@ -243,9 +242,8 @@ def _hall_sheather(loss: Quantile, rows: int) -> float:
 def _nid_covariance(federation: Federation, problem: Problem, loss: Quantile, path: _Continuation) -> Floats | None:
     """A row's density is 2 reach / x'(b_above - b_below) (Hendricks and Koenker). None if ties close that distance."""
     _, below, above = path.tracks
-    shapes = dict.fromkeys(["closeness", "weight_squares"], Symmetric(problem.p))
     try:
-        at = sum_batch(Scaled(federation, path.h), np.array([below.b, above.b]), shapes)
+        at = sum_batch(Scaled(federation, path.h), np.array([below.b, above.b]), ["closeness", "weight_squares"])
     except TooFar:
         return None
     H = 2 * above.tilt * at["closeness"]

@@ -1,0 +1,197 @@
+"""One page for a data-protection officer: what is served, to whom, what has left, and what is not protected."""
+
+import time
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
+
+from fedfit_client.grants.desk import HELD, Grant
+from fedfit_client.grants.office import Office
+from fedfit_client.grants.review import WARNING, day, entry_in_words
+from fedfit_client.release.policy import Policy
+from fedfit_client.release.rules import RULES
+from fedfit_client.tables import Source
+from fedfit_common import RELEASE
+from fedfit_common.errors import FedfitError
+from fedfit_common.html import html_lines, html_list, html_page, html_table, html_text
+from fedfit_common.studies import in_words
+from fedfit_common.trust.audit import Entry, read_entries, verify_log
+from fedfit_common.wire.arrays import length
+from fedfit_common.wire.rounds import RINGS
+from fedfit_common.wire.v1.rounds_pb2 import Request
+
+PROMISES = (
+    "Nothing that depends on rows leaves this site without a grant from its operator.",
+    "Exact answers go only to plans or analysts that the operator approved.",
+    "No row is sent, the site opens no port, and it runs no code of the analyst's.",
+)
+NOT_PROTECTED = (
+    "An approved analyst who sets out to work out a person's values can do so, most easily by subtracting two answers.",
+    "Under trust, nothing compares one study with another. Under a plan, only the rows that its entries use are.",
+    "If everyone in a group shares an outcome, any count of that group shows it.",
+    "The coordinator reads each round's total, and this site's own sums where they are not masked. It is trusted to "
+    "follow the method; the two logs can prove afterwards that it did not.",
+    "The totals of a group of only a few people, read in several rounds, can tell the coordinator their values.",
+    "Masks fail if the coordinator works with all the other sites, or invented them before their keys were pinned.",
+    "The answers are not differentially private.",
+)
+DECISIONS = ("approved", "denied", "trusted", "withdrawn", "published", "paused", "unpaused", "restore confirmed")
+
+
+@dataclass
+class Outflow:
+    """What the log says of one study."""
+
+    day: str
+    analyst: str = ""
+    words: str = ""
+    grants: set[str] = field(default_factory=set)
+    opened: bool = False
+    masked: int = 0
+    plain: int = 0
+    refused: bool = False
+
+    def what_left(self) -> str:
+        parts = ["column types and level names"] if self.opened else []
+        parts += [f"{self.masked:,} masked numbers"] if self.masked else []
+        parts += [f"{self.plain:,} of this site's own numbers, not masked"] if self.plain else []
+        return ("; ".join(parts) or "nothing") + ("; the site refused all or part of it" if self.refused else "")
+
+
+def statement(office: Office) -> str:
+    holder = office.credentials.holder
+    log = verify_log(office.home / "audit", office.credentials.authority, holder.fingerprint)
+    studies, decisions = _read_log(office)
+    made = time.strftime("%Y-%m-%d %H:%M %Z")
+    body = [
+        f"<h1>Data statement of the site {html_text(holder.name)}</h1>",
+        html_lines([f"Made on {made} by fedfit {RELEASE}. The coordinator is at {office.credentials.address}."]),
+        html_list(PROMISES),
+        html_lines([WARNING]),
+        "<h2>What is served</h2>",
+        html_table([["table", "source", "columns", "the rules count"], *_tables(office)], prose=True),
+        "<h2>To whom, and under which grants</h2>",
+        *_grants(office),
+        "<h2>What has left</h2>",
+        _table(
+            ["date", "study", "analyst", "asked for", "grant", "what left"], _outflows(studies), "No study has asked."
+        ),
+        "<h2>Decisions</h2>",
+        _table(["date", "decision", "about", "by", "reason"], decisions, "None has been made."),
+        "<h2>The rules</h2>",
+        html_lines(["They hold for every study that has a grant, and the site applies them itself."]),
+        html_table([["rule", "meaning here"], *rules_in_words(office.settings.policy)], prose=True),
+        "<h2>What is not protected</h2>",
+        html_list(NOT_PROTECTED),
+        "<h2>Proof</h2>",
+        html_lines(
+            [
+                f"The site's log has {log.entries:,} signed entries. It was verified for this page, and ends in",
+                log.head.hash,
+                "The site's key has the fingerprint",
+                holder.fingerprint,
+            ]
+        ),
+    ]
+    return html_page(f"fedfit statement: {holder.name}", body)
+
+
+def rules_in_words(policy: Policy) -> list[list[str]]:
+    def spelt(value: object) -> object:
+        if isinstance(value, bool):
+            return "yes" if value else "no"
+        if isinstance(value, tuple | dict):
+            return ", ".join(value) or "none listed"
+        return "all" if value is None else value
+
+    settings = {name: spelt(value) for name, value in vars(policy).items()}
+    meanings = defaultdict(list)
+    for rule in RULES:
+        meanings[rule.name].append(rule.meaning.format_map(settings))
+    return [[name, " ".join(each)] for name, each in meanings.items()]
+
+
+def grant_in_words(office: Office, grant: Grant) -> str:
+    if not grant.is_plan:
+        return "any study on the served columns"
+    count = len({each.name for each in office.desk.entries(grant)})
+    held = sum(each.verdict == HELD for each in office.desk.row_choices(grant))
+    return f"a plan of {count} on the table {grant.table}" + (f", {held} held" if held else "")
+
+
+def state_in_words(grant: Grant) -> str:
+    if not grant.ends:
+        return "withdrawn or replaced"
+    return f"{'until' if grant.in_force else 'ended on'} {day(grant.ends)}"
+
+
+def _table(header: list[str], rows: Sequence[Sequence[str]], if_empty: str) -> str:
+    return html_table([header, *rows], prose=True) if rows else html_lines([if_empty])
+
+
+def _tables(office: Office) -> Iterator[list[str]]:
+    for name, each in office.settings.tables.items():
+        source = str(each.source.path or "a database query") if isinstance(each.source, Source) else ""
+        columns = "all" if each.columns is None else ", ".join(each.columns)
+        yield [name, source, columns, f"people, by {each.person}" if each.person else "rows"]
+
+
+def _grants(office: Office) -> Iterator[str]:
+    policy, grants = office.settings.policy, office.desk.grants()
+    if policy.grants_everything:
+        yield html_lines(["The policy trusts every analyst of the consortium, so no study waits for a grant."])
+    if policy.approve_every_study:
+        yield html_lines(["The policy forbids trust, so only approved plans run."])
+    rows = [
+        [each.id, each.analyst, grant_in_words(office, each), f"{day(each.given)} by {each.by}", state_in_words(each)]
+        for each in grants
+    ]
+    yield _table(["grant", "analyst", "covers", "given", "in force"], rows, "No grant has been given.")
+    for plan in (each for each in grants if each.is_plan and each.in_force):
+        yield f"<h3>The plan {html_text(plan.id)}</h3>{html_list(map(entry_in_words, office.desk.entries(plan)))}"
+    if pins := office.desk.pins():
+        rows = [[name, role, key] for (role, name), key in sorted(pins.items())]
+        yield f"<h3>Pinned keys</h3>{html_table([['name', 'role', 'fingerprint'], *rows], prose=True)}"
+
+
+def _outflows(studies: dict[str, Outflow]) -> list[list[str]]:
+    return [
+        [each.day, id, each.analyst, each.words, ", ".join(sorted(each.grants)) or "none", each.what_left()]
+        for id, each in studies.items()
+    ]
+
+
+def _read_log(office: Office) -> tuple[dict[str, Outflow], list[list[str]]]:
+    studies: dict[str, Outflow] = {}
+    decisions = []
+    for entry in read_entries(office.home / "audit"):
+        fields = entry.fields
+        if entry.event == "reply":
+            _add_reply(studies.setdefault(fields["study"], Outflow(entry.time[:10])), entry)
+        elif entry.event in DECISIONS:
+            about = (str(fields[name]) for name in ("study", "grant", "analyst", "table") if name in fields)
+            decisions.append(
+                [entry.time[:10], entry.event, ", ".join(about), fields.get("by", ""), fields.get("reason", "")]
+            )
+    return studies, decisions
+
+
+def _add_reply(study: Outflow, entry: Entry) -> None:
+    request, decision = Request.FromString(entry.payload("request")), entry.fields["decision"]
+    study.analyst = entry.fields.get("analyst", study.analyst)
+    study.grants.update(entry.fields.get("grants", ()))
+    opening = request.consent.study if request.HasField("consent") else request.open
+    if opening.HasField("analysis") and not study.words:
+        try:
+            purpose = opening.analysis.purpose
+            study.words = in_words(opening.analysis) + (f" (for: {purpose})" if purpose else "")
+        except FedfitError:
+            study.words = "a malformed study"
+    study.opened |= decision == "opened" and opening.analysis.WhichOneof("task") not in ("proposal", "catalogue")
+    study.refused |= decision == "refusal"
+    if entry.has_payload("numbers") and request.HasField("count"):
+        study.masked += len(entry.payload("numbers")) // 8
+    elif decision == "values" and request.compute.encoding in RINGS:
+        study.masked += length(request.compute.quantities)
+    elif decision == "values":
+        study.plain += length(request.compute.quantities)

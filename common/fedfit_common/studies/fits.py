@@ -1,0 +1,137 @@
+"""The statistics that a fit may ask for, and how many of each: about twice the most that its method uses."""
+
+import math
+from collections import Counter
+from collections.abc import Mapping
+from types import MappingProxyType
+from typing import NamedTuple
+
+from fedfit_common.errors import BadInput
+from fedfit_common.formula import suggest
+from fedfit_common.maths.families import loss_for
+from fedfit_common.studies.needs import Allowance, Needs
+from fedfit_common.wire.v1.analysis_pb2 import Analysis, Rows
+
+Counts = Mapping[str, int]
+
+
+class Method(NamedTuple):
+    """The counts are for solving one problem."""
+
+    summed: Counts
+    lead: Counts = MappingProxyType({})
+    matrices: bool = False
+    vectors_only: bool = False
+
+
+METHODS = {
+    "newton": Method({"evaluation": 50}, matrices=True),
+    "average": Method({"local_fit": 1}, matrices=True),
+    "one-step": Method({"local_fit": 1, "evaluation": 2}, matrices=True),
+    "aee": Method({"local_fit": 1}, matrices=True),
+    "wald-cd": Method({"local_fit": 1}, matrices=True),
+    "rao-cd": Method({"local_fit": 1, "rao_score": 50}, matrices=True),
+    "admm": Method({"local_fit": 1, "consensus": 2000}),
+    "csl": Method({"evaluation": 400}, lead={"local_fit": 1, "ballot": 1, "surrogate": 320}),
+    "vote": Method({"ballot": 1, "evaluation": 50}, matrices=True),
+    "debiased-average": Method({"own_debiased": 1}, vectors_only=True),
+    "hydra": Method({"evaluation": 2000}, vectors_only=True),
+    "cocoa": Method({"dual_ascent": 2000}, vectors_only=True),
+    "block-admm": Method({"block_split": 2000}, vectors_only=True),
+}
+# The set-up, the null model and the errors.
+AROUND_ANY_METHOD = {"summary": 2, "evaluation": 16}
+# Newton's method under a penalty, or for a loss that has no likelihood.
+PROXIMAL_NEWTON = {"batch": 60}
+# How often a family solves its problem again, and what else it asks for each time.
+REFITS: Mapping[str, tuple[int, Counts]] = {
+    "negative-binomial": (12, {"evaluation": 8}),
+    "huber": (12, {"median_search": 8}),
+    "quantile": (8, {"evaluation": 2}),
+}
+PLUG_IN_FITS = 10
+TUNED_UPDATES = 4
+QUANTILE_PATH = {"batch": 1600}
+
+
+def method_called(name: str) -> Method:
+    if name not in METHODS:
+        raise BadInput(f"There is no method `{name}`.{suggest(name, METHODS)} The methods are {', '.join(METHODS)}.")
+    return METHODS[name]
+
+
+def fit_needs(analysis: Analysis) -> Needs:
+    method, loss = method_called(analysis.method), loss_for(analysis.model)
+    penalised = analysis.HasField("penalty")
+    summed = _allowances(_summed(analysis, method))
+    lead = _allowances(_times(method.lead, _problems(analysis)))
+    each: dict[str, Allowance] = {}
+
+    if analysis.method == "csl" and analysis.penalty.choice == "cv":
+        updates = 2 * max(analysis.rounds, TUNED_UPDATES) * _refits(analysis)
+        lead["surrogate_validation"] = Allowance(updates)
+        summed["batch"] = Allowance((2 * updates + 2) * (analysis.model.folds + 1))
+        if analysis.published:
+            each["batch"] = Allowance(2 * updates, ("loss", "weight", "gradient"))
+    if analysis.method == "csl" and analysis.debias:
+        summed |= _allowances({"multipliers": 1, "score_profile": 1})
+        lead |= _allowances({"lead_inverse": 1, "score_profile": 1})
+    if analysis.se == "cluster":
+        each["evaluation"] = Allowance(_refits(analysis), ("gradient",))
+    if analysis.simultaneous in ("k-grad", "n+k-1-grad"):
+        each["score_profile"] = Allowance(1)
+    if analysis.simultaneous == "n+k-1-grad":
+        lead["evaluation"] = Allowance(1, ("meat",))
+
+    needs_covariance = analysis.se == "cluster" or (bool(analysis.simultaneous) and not analysis.debias)
+    return Needs(
+        Rows(model=analysis.model, sites=analysis.sites, shown=bool(each)),
+        summed,
+        each,
+        lead,
+        matrices=method.matrices or needs_covariance,
+        vectors_only=method.vectors_only or (penalised and analysis.method == "csl" and not loss.starts_linear),
+    )
+
+
+def _summed(analysis: Analysis, method: Method) -> Counts:
+    loss, penalised = loss_for(analysis.model), analysis.HasField("penalty")
+    solving = method.summed
+    if analysis.method == "newton" and loss.family == "quantile" and not penalised:
+        return Counter(AROUND_ANY_METHOD) + Counter(QUANTILE_PATH)
+    if analysis.method == "newton" and (penalised or not loss.has_likelihood):
+        solving = PROXIMAL_NEWTON
+    elif analysis.method == "admm" and loss.family == "quantile":
+        solving = {"quantile_split": 2000, "evaluation": 1}
+    counts = Counter({name: max(times, 2 * analysis.rounds * (times > 1)) for name, times in solving.items()})
+    if penalised:  # the objective at each solution
+        counts["batch"] += 4
+    counts = _times(counts, _problems(analysis))
+    if not method.matrices:
+        counts["own_errors"] += _refits(analysis)
+    each_refit = Counter(AROUND_ANY_METHOD) + Counter(REFITS.get(loss.family, (1, {}))[1])
+    return {**(counts + _times(each_refit, _refits(analysis))), "summary": AROUND_ANY_METHOD["summary"]}
+
+
+def _refits(analysis: Analysis) -> int:
+    return REFITS.get(analysis.model.family, (1, {}))[0]
+
+
+def _problems(analysis: Analysis) -> int:
+    """How many problems the method is given to solve."""
+    tuning, problems = analysis.penalty, 1
+    if tuning.choice == "plug-in":
+        problems = PLUG_IN_FITS
+    elif analysis.HasField("penalty") and (analysis.method, tuning.choice) != ("csl", "cv"):
+        lambdas = len(tuning.lambdas) or tuning.path_length + 1
+        problems = lambdas * (analysis.model.folds + 1)
+    return (problems + analysis.debias) * _refits(analysis)
+
+
+def _times(counts: Counts, problems: int) -> Counter[str]:
+    """Each problem after the first starts near its answer, and gets half as many."""
+    return Counter({name: times + (problems - 1) * math.ceil(times / 2) for name, times in counts.items()})
+
+
+def _allowances(counts: Counts) -> dict[str, Allowance]:
+    return {name: Allowance(times) for name, times in counts.items()}

@@ -1,0 +1,16 @@
+"""The names of the served columns, and the dictionaries that operators have published. It needs no grant."""
+
+from fedfit.coordinator.conversation import Conversation
+from fedfit_common.wire.v1.analysis_pb2 import Analysis, Stage
+from fedfit_common.wire.v1.result_pb2 import Result
+
+VERSION = 1
+
+
+def check(analysis: Analysis) -> None:
+    """It has no options."""
+
+
+def run(sites: Conversation, analysis: Analysis) -> Result:
+    sites.begin(Stage())
+    return Result(catalogues={site: each.catalogue for site, each in sites.opened.items()}, sites=analysis.sites)

@@ -1,0 +1,63 @@
+"""One model, fitted by one method."""
+
+from fedfit.coordinator.agreement import check_levels
+from fedfit.coordinator.conversation import Conversation
+from fedfit.coordinator.rounds import Rounds
+from fedfit.methods.dispatch import estimate_of
+from fedfit.methods.federation import TooFar
+from fedfit.methods.pairing import check_analysis, check_roster
+from fedfit.methods.problem import Problem
+from fedfit.methods.setup import EmptyLevels, set_up
+from fedfit.results.original_scale import to_result
+from fedfit_common.errors import BadInput, Refused
+from fedfit_common.wire.v1.analysis_pb2 import Analysis, Stage
+from fedfit_common.wire.v1.result_pb2 import Result
+
+VERSION = 1
+
+
+def check(analysis: Analysis) -> None:
+    if analysis.HasField("fitted") or analysis.HasField("design"):
+        raise BadInput("A fit takes no stored fit or design.")
+    check_analysis(analysis)
+
+
+def run(sites: Conversation, analysis: Analysis, stage: Stage | None = None) -> Result:
+    """Another study gives the `stage` in which it makes this fit."""
+    rounds = Rounds(sites, stage, analysis.lead)
+    try:
+        result = _dry_run(rounds) if analysis.dry_run else _fit(rounds, analysis)
+    except TooFar as far:
+        raise far.as_error() from None
+    except Refused as refusal:
+        if not rounds.lead:
+            raise
+        raise refusal.adding("The lead's rows hide nobody, so --method newton may pass where this does not.") from None
+    result.analysis.CopyFrom(analysis)
+    return rounds.record(result)
+
+
+def problem_of(rounds: Rounds, analysis: Analysis) -> Problem:
+    while True:
+        try:
+            check_levels(rounds.model, rounds.design)
+        except BadInput:
+            rounds.verdict()  # a level that is too rare to name is the better explanation
+            raise
+        try:
+            return set_up(rounds, analysis, rounds.model, rounds.design)
+        except EmptyLevels as found:
+            rounds.drop_levels(found.levels)
+
+
+def _fit(rounds: Rounds, analysis: Analysis) -> Result:
+    check_roster(analysis, rounds.sites)
+    problem = problem_of(rounds, analysis)
+    return to_result(problem, estimate_of(rounds, problem), len(rounds.sites))
+
+
+def _dry_run(rounds: Rounds) -> Result:
+    rounds.verdict()
+    check_levels(rounds.model, rounds.design)
+    names = [column.name for column in rounds.model.columns(rounds.design)]
+    return Result(terms=names if rounds.model.loss.separate_rows else names[1:])

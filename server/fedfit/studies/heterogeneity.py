@@ -1,0 +1,86 @@
+"""Each site's own fit of one model. The coordinator sees each site's own sums, so each is judged alone."""
+
+import numpy as np
+
+from fedfit.coordinator.conversation import Conversation
+from fedfit.coordinator.rounds import Rounds
+from fedfit.methods import method_named
+from fedfit.methods.federation import Scaled
+from fedfit.methods.local_fits import local_fit
+from fedfit.methods.problem import GLM_FAMILIES
+from fedfit.studies.fit import problem_of
+from fedfit.studies.parts import as_shown, without_refusers
+from fedfit_common.errors import BadInput, NoFit, Refused
+from fedfit_common.formula import names_in
+from fedfit_common.model import SITE
+from fedfit_common.studies import model_of, needs_of
+from fedfit_common.wire.arrays import encode
+from fedfit_common.wire.v1.analysis_pb2 import Analysis, Stage
+from fedfit_common.wire.v1.result_pb2 import Result
+from fedfit_common.wire.v1.statistics_pb2 import Statistic, Summary
+from fedfit_common.wire.v1.validation_pb2 import Heterogeneity, SiteFit
+
+VERSION = 1
+FAMILIES = (*GLM_FAMILIES, "negative-binomial", "cox")
+
+
+def check(analysis: Analysis) -> None:
+    if analysis.fitted.HasField("penalty"):
+        raise BadInput("Estimates by site need standard errors. Fit the model without --penalty.")
+    model = model_of(needs_of(analysis, Stage()).rows, ["."])
+    if model.loss.family not in FAMILIES:
+        raise BadInput(f"Estimates by site need a fit without a penalty, in one of the families {', '.join(FAMILIES)}.")
+    if any(SITE in names_in(each) for each in model.terms.variables):
+        raise BadInput("A term with `site` in it does not vary within a site. Fit the model without that term.")
+
+
+def run(sites: Conversation, analysis: Analysis) -> Result:
+    shown = as_shown(analysis)
+    shown.model.CopyFrom(needs_of(analysis, Stage()).rows.model)
+    is_robust = analysis.fitted.se == "robust" or "model" not in method_named(analysis.fitted.method).errors
+    shown.se = "robust" if is_robust else ""
+    result, refusals = without_refusers(
+        analysis.sites, 2, lambda asked: _own_fits(Rounds(sites, Stage(sites=asked)), shown)
+    )
+    if result is None:
+        why = dict.fromkeys(map(str, refusals.values()))
+        raise Refused(
+            "\n".join(
+                [f"Fewer than 2 sites may show a fit of their own, as {', '.join(sorted(refusals))} may not.", *why]
+            ),
+            by={site: each.by[site] for site, each in refusals.items()},
+        )
+    shown.heterogeneity.withheld_by[:] = sorted(refusals)
+    result.analysis.CopyFrom(shown)
+    return result
+
+
+def _own_fits(rounds: Rounds, analysis: Analysis) -> Result:
+    problem = problem_of(rounds, analysis)
+    basis, sites = problem.basis, Scaled(rounds, analysis.heterogeneity.scale)
+    shown = slice(0 if problem.loss.separate_rows else 1, None)
+    unknown = np.full(len(problem.columns), np.nan)
+    unknown[basis.kept] = 0
+    found = Heterogeneity()
+    for site, size in rounds.each(Statistic(summary=Summary()), ["rows"]).items():
+        try:  # one site at a time, so that one without a fit does not stop the rest
+            own = sites.ask(site, local_fit(problem, ridge=False), ["estimate", "weighted_variance"])
+        except NoFit:
+            found.without_fit.append(site)
+            continue
+        rows = round(float(size["rows"]))
+        errors = np.sqrt(np.diag(basis.original(basis.original(own["weighted_variance"]).T))) / rows
+        estimates, errors = ((each + unknown)[shown] for each in (basis.original(own["estimate"]), errors))
+        found.fits.append(SiteFit(site=site, rows=rows, estimates=encode(estimates), errors=encode(errors)))
+    if len(found.fits) < 2:
+        without = f" There is none at {', '.join(found.without_fit)}." * bool(found.without_fit)
+        raise NoFit(f"Fewer than 2 sites have a fit of their own.{without} Merge levels, drop terms or add sites.")
+    result = Result(
+        terms=problem.names[shown],
+        se=problem.se,
+        rows=sum(each.rows for each in found.fits),
+        rows_dropped=problem.dropped,
+        converged=True,
+        heterogeneity=found,
+    )
+    return rounds.record(result)
