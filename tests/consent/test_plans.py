@@ -215,7 +215,7 @@ def test_alternatives_optional_terms_and_open_numbers(ungranted, north):
     propose(ungranted, plan)
     for formula, options in [
         ("visits ~ age", {}),
-        ("visits ~ age + sex", {"family": "poisson"}),
+        ("visits ~ age + sex", {"family": "poisson", "link": "log"}),
         ("visits ~ age + pmin(age, 57.5) + sex", {}),
         ("visits ~ age + sex", {"penalty": "lasso", "lambda_": 0.0123}),
     ]:

@@ -116,7 +116,7 @@ def grant_in_words(office: Office, grant: Grant) -> str:
         return "any study on the served columns"
     count = len({each.name for each in office.desk.entries(grant)})
     held = sum(each.verdict == HELD for each in office.desk.row_choices(grant))
-    return f"a plan of {count} on the table {grant.table}" + (f", {held} held" if held else "")
+    return f"{count} {'study' if count == 1 else 'studies'} on the table {grant.table}" + (f", {held} held" if held else "")
 
 
 def state_in_words(grant: Grant) -> str:

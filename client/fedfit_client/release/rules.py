@@ -297,7 +297,7 @@ RULES = (
     Rule("tripwire", Reached, no_steep_coefficients,
          "Nothing is released at coefficients so steep that one row could dominate a sum: {tripwire}."),
     Rule("statistics", Requested, needed_statistic, "A study gets only the statistics that its kind and method need."),
-    Rule("rounds", Requested, within_allowance, "It gets each about twice as often as the method would ever ask."),
+    Rule("rounds", Requested, within_allowance, "It gets each only as often as its method could need."),
     Rule("rounds", Progress, few_rounds, "No stage of a study takes more than {max_rounds:,} rounds."),
 )
 # fmt: on

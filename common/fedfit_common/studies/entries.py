@@ -1,15 +1,17 @@
 """A plan's entries, and the studies that match them."""
 
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 
 from fedfit_common.errors import BadInput
 from fedfit_common.formula import formula_from_wire, from_wire, to_wire
+from fedfit_common.maths.families import loss_for
 from fedfit_common.spelling import name_key
 from fedfit_common.studies.kinds import kind_of, needs_of, roster_of
 from fedfit_common.studies.needs import Needs
 from fedfit_common.studies.rows import from_summands, model_of, summands
 from fedfit_common.studies.words import in_words
-from fedfit_common.wire.v1.analysis_pb2 import Analysis, PlanEntry, Rows
+from fedfit_common.wire.v1.analysis_pb2 import Analysis, Model, PlanEntry, Rows
 from fedfit_common.wire.v1.description_pb2 import Layout
 from fedfit_common.wire.v1.formula_pb2 import Expression
 
@@ -24,12 +26,23 @@ def content_of(analysis: Analysis) -> Analysis:
     for each in _levels(content):
         for field in ("name", "purpose", "timeout_seconds", "level", "default_sites", "design"):
             each.ClearField(field)
-        for column in each.model.dictionary.columns:
-            column.label = ""
+        _respell(each.model)
     for task in ("validation", "heterogeneity", "leave_one_out"):
         if content.HasField(task):
             getattr(content, task).Clear()
     return content
+
+
+def _respell(model: Model) -> None:
+    """Gives one spelling to what means the same: a default that is written out, or `complete` in another order."""
+    for column in model.dictionary.columns:
+        column.label = ""
+    model.complete[:] = sorted(set(model.complete))
+    with suppress(BadInput):  # the study itself will say what is wrong
+        if model.link and model.link == loss_for(Model(family=model.family, tau=model.tau)).link:
+            model.link = ""
+    if model.family == "cox" and model.ties == "efron":
+        model.ties = ""
 
 
 def fit_in(analysis: Analysis) -> Analysis:
@@ -60,8 +73,7 @@ def chosen_rows(analysis: Analysis, needs: Needs) -> Rows:
         layout = rows.layout
         columns = {name_key(name) for name in (*layout.numbers, *layout.factors, *layout.complete)}
         layout.CopyFrom(Layout(complete=sorted(columns)))
-    for column in rows.model.dictionary.columns:
-        column.label = ""
+    _respell(rows.model)
     return rows
 
 

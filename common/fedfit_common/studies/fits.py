@@ -1,4 +1,4 @@
-"""The statistics that a fit may ask for, and how many of each: about twice the most that its method uses."""
+"""The statistics that a fit may ask for, and how many: about twice what hard fits use, or a slow method's own cap."""
 
 import math
 from collections import Counter
