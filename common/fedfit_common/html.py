@@ -17,9 +17,8 @@ th, td { padding: .2rem .7rem; text-align: right; white-space: pre; border-botto
 thead th { border-bottom-color: #1b1f23; vertical-align: bottom }
 tbody th { font-weight: normal }
 tr > :first-child { text-align: left; padding-left: 0 }
-table.prose { display: table; width: 100% }
-table.prose th, table.prose td { text-align: left; white-space: normal; vertical-align: top; overflow-wrap: anywhere }
-table.prose th { overflow-wrap: normal }
+table.prose th, table.prose td { text-align: left; white-space: normal; vertical-align: top }
+table.prose tbody th { white-space: nowrap }
 img { max-width: 100% }
 @media print { table, img { break-inside: avoid } h2, h3 { break-after: avoid } }
 """

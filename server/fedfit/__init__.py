@@ -54,8 +54,9 @@ def simulate(
     rows: int = 500,
     out: str | os.PathLike[str],
     seed: int = 0,
+    table: str = "default",
 ) -> list[Path]:
     """Writes a made-up table for each site into the folder `out`, to `rehearse` on. Gives their paths."""
     from fedfit.plans.stand_ins import write_stand_ins
 
-    return write_stand_ins(dictionary, sites, rows, Path(out), seed)
+    return write_stand_ins(dictionary, sites, rows, Path(out), seed, table)

@@ -47,12 +47,12 @@ class Rehearsal(Consortium):
             super().__init__(self._coordinator.operator, self.home)
             stack.callback(super().close)
             turns = threading.Semaphore(2 * CORES)
-            for name, table in tables.items():
+            for name, served in tables.items():
                 folder = self.home / "sites" / name
                 homes.enter_context(lock_home(folder, "a site daemon"))
                 credentials = enrol(self.invite(name), Role.SITE_INVITATION, folder, use_proxy=False)
                 credentials = replace(credentials, address=self._coordinator.address)
-                settings = Settings({"default": table}, rules)
+                settings = Settings(served, rules)
                 site = homes.enter_context(open_site(folder, credentials, settings, rehearsal=True))
                 daemon = Daemon(site, use_proxy=False, turns=turns)
                 self._daemons.append((daemon, thread := threading.Thread(target=daemon.run, daemon=True)))
@@ -85,10 +85,11 @@ class Rehearsal(Consortium):
             thread.join()
 
 
-def site_tables(data: Folder | Mapping[str, object]) -> dict[str, TableSettings]:
-    tables: dict[str, TableSettings] = {}
+def site_tables(data: Folder | Mapping[str, object]) -> dict[str, dict[str, TableSettings]]:
+    """Each site's one table, by its name."""
+    tables: dict[str, dict[str, TableSettings]] = {}
     if isinstance(data, Mapping):
-        tables = {name: TableSettings(frame_table(frame), None) for name, frame in data.items()}
+        tables = {name: {"default": TableSettings(frame_table(frame), None)} for name, frame in data.items()}
     elif not isinstance(data, str | os.PathLike) or not Path(data).is_dir():
         shown = data if isinstance(data, str | os.PathLike) else "The data"
         raise BadInput(f"{shown} is not a folder. Give a folder with one table for each site, or a dict of frames.")
@@ -99,7 +100,8 @@ def site_tables(data: Folder | Mapping[str, object]) -> dict[str, TableSettings]
                     raise BadInput(f"Two tables in {data} would both be the site `{name}`. Remove or rename one.")
                 beside = path.with_name(f"{name}.toml")
                 settings = {"columns": "all", **(read_toml(beside) if beside.exists() else {}), "path": path.name}
-                tables[name] = TableSettings.read(settings, Path(data).absolute())
+                table = str(settings.pop("table", "default"))
+                tables[name] = {table: TableSettings.read(settings, Path(data).absolute())}
     if not tables:
         raise BadInput("There is no table to make a site of. Give a CSV or Parquet file, or a frame, for each site.")
     for name in tables:

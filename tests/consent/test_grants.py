@@ -171,6 +171,8 @@ def test_a_mistyped_column_does_not_trouble_the_operator(empty, north):
     empty.start_site("north")
     with pytest.raises(fedfit.BadInput, match="Did you mean `age`"):
         empty.operator.fit("died ~ agee")
+    with pytest.raises(fedfit.BadInput, match="Did you mean `age`"):
+        empty.operator.describe("agee")
     assert "No study" in north("pending").out
 
 
@@ -185,3 +187,11 @@ def test_the_statement(ungranted, north, tmp_path):
     assert "masked numbers" in ran and "not masked" not in ran and "nothing" in waits
     assert "north.csv" in page and "can still work out" in page and "What is not protected" in page
     assert "<script" not in page and "<b>" not in page and "&lt;b&gt;protocol" in page
+
+
+def test_the_statement_tells_when_a_masked_total_shows_the_sites_own_sums(cluster, north, tmp_path):
+    studies = [cluster.operator.describe("age", by_site=True), cluster.operator.fit("age ~ site")]
+    north("statement", "--out", tmp_path / "page.html")
+    rows = (tmp_path / "page.html").read_text().split("<tr>")
+    assert all("own sums can be read" in next(row for row in rows if each.study in row) for each in studies)
+    assert any("all, which are now: died, visits, age, sex" in row for row in rows)

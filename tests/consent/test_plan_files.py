@@ -45,6 +45,13 @@ def test_stand_ins_repeat_and_never_replace_a_real_table(tmp_path):
     assert (tmp_path / "y.csv").read_text() == "real"
 
 
+def test_stand_ins_for_another_table(tmp_path):
+    fedfit.simulate(DICTIONARY, out=tmp_path, table="visits")
+    with fedfit.rehearse(tmp_path) as sites:
+        sites.fit("sbp ~ age", table="visits")
+        assert 'table = "visits"' in sites.plan()
+
+
 def test_each_study_matches_its_own_entry_and_no_other(tmp_path):
     fedfit.simulate(DICTIONARY, rows=200, out=tmp_path / "tables")
     with fedfit.rehearse(tmp_path / "tables") as sites:

@@ -138,6 +138,24 @@ def test_complete_mends_a_clash(ungranted):
     assert propose(ungranted, plan).held == []
 
 
+def test_replacing_a_plan_is_flagged_once_it_has_given_answers(ungranted):
+    with_missing(ungranted, north=1)
+    clashing, mended = (f"{entries(crude='visits ~ 1')}\n{each}" for each in ("", 'complete = ["age"]'))
+    assert propose(ungranted, f"{clashing}\n{entries(adjusted='visits ~ age')}").held == ["adjusted"]
+    assert propose(ungranted, f"{mended}\n{entries(adjusted='visits ~ age')}", fresh=True).held == []
+    assert ungranted.operator.fit("visits ~ 1", complete="age").n == 449
+    with pytest.raises(fedfit.BadInput, match="It replaces the plan"):
+        propose(ungranted, clashing, fresh=True)
+
+
+def test_a_result_says_where_its_rows_are_frozen(ungranted, north):
+    propose(ungranted, entries(main="visits ~ age"))
+    assert "those frozen for the plan" in ungranted.operator.fit("visits ~ age").summary()
+    north("trust", "operator")
+    mixed = ungranted.operator.fit("visits ~ age")
+    assert mixed.to_dict()["frozen"] is None and "frozen for the plan at east, south" in mixed.summary()
+
+
 def test_row_sets_are_judged_on_the_pooled_rows(ungranted):
     with_missing(ungranted, north=1, east=1, south=1)
     assert propose(ungranted, entries(crude="visits ~ sex", adjusted="visits ~ sex + age")).held == []
@@ -170,9 +188,9 @@ def test_a_plan_runs_on_frozen_rows_until_fresh_ones_are_approved(ungranted, nor
     ungranted.start_site("north")
     again = ungranted.operator.fit("visits ~ age")
     assert (again.n, again.estimates.tolist()) == (450, first.estimates.tolist())
-    with pytest.raises(fedfit.BadInput, match="table has changed"):
-        propose(ungranted, plan, fresh=True)
-    ungranted.approve(ungranted.pending("north")[0], ["north"], "The yearly refresh.")
+    propose(ungranted, plan, "The yearly refresh.", fresh=True)
+    flags = {name: [e.fields["flags"] for e in ungranted.entries(name) if e.event == "approved"] for name in NAMES}
+    assert [name for name in NAMES if "table has changed" in "".join(flags[name][-1])] == ["north"]
     assert ungranted.operator.fit("visits ~ age").n == 470
     assert len(list((ungranted.folder / "north" / "plans").iterdir())) == 1
     north("withdraw", "operator")

@@ -116,7 +116,11 @@ def withdraw(
 ) -> None:
     """End a grant at once. Its running studies stop, and a plan's frozen rows are deleted."""
     with office_at(home, by, reason) as office:
-        say(*(f"{each.id} is withdrawn." for each in office.withdraw(id)))
+        ended = office.withdraw(id)
+        left = [each.id for each in office.desk.grants() if each.in_force and each.analyst == ended[0].analyst]
+    say(*(f"{each.id} is withdrawn." for each in ended))
+    if left:
+        say(f"{ended[0].analyst} still has: {', '.join(left)}.")
 
 
 @app.command()

@@ -13,10 +13,11 @@ from fedfit_client.release.rules import THE_STUDY, Breach, Fault
 from fedfit_client.served import unserved
 from fedfit_client.site import Site
 from fedfit_common.errors import BadInput, Unreachable
-from fedfit_common.model import named_columns
+from fedfit_common.model import SITE, named_columns
 from fedfit_common.spelling import name_key
 from fedfit_common.studies import roster_of
 from fedfit_common.studies.entries import MOST_ENTRIES, check_entry
+from fedfit_common.studies.kinds import grouped_by
 from fedfit_common.trust.certificates import Holder
 from fedfit_common.wire.v1.analysis_pb2 import Analysis
 from fedfit_common.wire.v1.services_pb2 import Standing
@@ -91,7 +92,16 @@ def require(site: Site, id: str, analysis: Analysis, analyst: Holder, sites: Map
         return cover
     if not waiting:
         _ask(site, id, analysis, analyst, keys)
-    raise MustWait(f"its operator to run `fedfit-site pending`, then `fedfit-site approve {id}`")
+    raise MustWait(f"its operator to run `fedfit-site pending`, then `fedfit-site approve {id}`{_why(site, keys)}")
+
+
+def _why(site: Site, keys: Keys) -> str:
+    """An analyst would not guess that a study which ran before waits only because another site has joined."""
+    new = [name for role, name in unpinned(site.desk, site.policy, keys) if role == "site"]
+    has_met_others = any(role == "site" for role, _ in site.desk.pins())
+    if not (new and has_met_others):
+        return ""
+    return f", as the key of {', '.join(sorted(new))} is new there (--sites can leave it out)"
 
 
 def trust_in(desk: Desk, policy: Policy, analyst: str) -> Grant | None:
@@ -161,6 +171,6 @@ def _ask(site: Site, id: str, analysis: Analysis, analyst: Holder, keys: Keys) -
 
 def _check_columns(site: Site, analysis: Analysis) -> None:
     if (served := site.table_settings(analysis.model.table).columns) is not None:
-        for name in named_columns(analysis.model):
-            if name_key(name) not in map(name_key, served):
+        for name in (*named_columns(analysis.model), *analysis.describe.columns, *grouped_by(analysis)):
+            if name_key(name) not in (SITE, *map(name_key, served)):
                 raise unserved(name, served)

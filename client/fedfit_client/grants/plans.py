@@ -17,6 +17,8 @@ class Amendment(NamedTuple):
     new: Sequence[PlanEntry]
     # For a single study that the plan covers, the entry that does.
     entry: str = ""
+    # With --fresh, the plan that would end.
+    replaced: Grant | None = None
 
 
 def amendments(desk: Desk, site: str, id: str, analyst: str, analysis: Analysis) -> list[Amendment]:
@@ -26,14 +28,14 @@ def amendments(desk: Desk, site: str, id: str, analyst: str, analysis: Analysis)
     entries = [PlanEntry(name=e.name, study=content_of(e.study), optional=e.optional, open=e.open) for e in asked]
     found = []
     for table in dict.fromkeys(each.study.model.table for each in entries if site in roster_of(each.study)):
-        plan = desk.grant(analyst, table)
+        plan, replaced = desk.grant(analyst, table), None
         if plan and analysis.proposal.fresh and plan.id != plan_id(id, table):
-            plan = None
+            plan, replaced = None, plan
         earlier = desk.entries(plan) if plan else []
         own = [each for each in entries if each.study.model.table == table]
         covering = [next((old.name for old in earlier if _covers(old, each)), None) for each in own]
         new = [each for each, name in zip(own, covering, strict=True) if name is None]
-        found.append(Amendment(table, plan, earlier, new, "" if is_proposal else covering[0] or ""))
+        found.append(Amendment(table, plan, earlier, new, "" if is_proposal else covering[0] or "", replaced))
     return found
 
 

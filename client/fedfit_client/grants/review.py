@@ -10,12 +10,13 @@ from fedfit_client.grants.plans import Amendment, amendments
 from fedfit_client.settings import Settings
 from fedfit_client.tables import Source, has_changed
 from fedfit_common.dictionary import Entry, entries_of
-from fedfit_common.formula import from_wire, names_in, render
+from fedfit_common.formula import from_wire, render
 from fedfit_common.model import SITE, has_dot, named_columns
 from fedfit_common.spelling import name_key
-from fedfit_common.studies import in_words, model_of, needs_of, roster_of
+from fedfit_common.studies import in_words, needs_of, roster_of
 from fedfit_common.studies.entries import fit_in, with_examples
 from fedfit_common.studies.kinds import grouped_by, named_in_description, sample_stages
+from fedfit_common.studies.rows import shows_each_site
 from fedfit_common.wire.rounds import FEWEST_MASKED_SITES
 from fedfit_common.wire.v1.analysis_pb2 import Analysis, PlanEntry
 
@@ -99,7 +100,7 @@ def held_entries(desk: Desk) -> Iterator[HeldEntry]:
         for choice in (each for each in desk.row_choices(plan) if each.verdict == HELD):
             title = one_line(f"{choice.id}: the entry {choice.name} of {plan.analyst}'s plan is held")
             flag = f"Beside {choice.clash} it singles out a few people, whose values the difference could show."
-            remedy = "The analyst can avoid this by giving both the same rows, with `complete`."
+            remedy = "The analyst can avoid this by giving both the same rows, with `complete` and `propose --fresh`."
             details = [("Study", [entry_in_words(studies[choice.name])]), ("Otherwise", [remedy])]
             yield HeldEntry(Review(choice.id, title, details, [flag]), plan, choice)
 
@@ -133,7 +134,8 @@ def _describe(
         yield "Left open", ["Where there is a ?, the analyst may put any number."]
     named = zip(amendment.new, studies, strict=True)
     yield "Would leave", _would_leave(site, [(entry.name, study) for entry, study in named])
-    yield "Approving", [grant]
+    ending = [f"It ends the plan {amendment.replaced.id}, and deletes its frozen rows."] if amendment.replaced else []
+    yield "Approving", [grant, *ending]
 
 
 def _columns(desk: Desk, settings: Settings, table: str, studies: Sequence[Analysis]) -> str:
@@ -164,8 +166,7 @@ def _would_leave(site: str, studies: Sequence[tuple[str, Analysis]]) -> list[str
     for name, study in (each for each in studies if site in roster_of(each[1])):
         needs = [needs_of(study, stage) for stage in sample_stages(study)]
         matrices |= any(not each.vectors_only for each in needs)
-        names_site = any(SITE in names_in(term) for each in needs for term in model_of(each.rows, ["."]).expressions)
-        if names_site or any(each.rows.shown or len(each.rows.sites) < FEWEST_MASKED_SITES for each in needs):
+        if any(shows_each_site(each.rows) for each in needs):
             own.append(name)
         elif any(each.lead for each in needs):
             lead.append(name)
@@ -184,6 +185,11 @@ def _would_leave(site: str, studies: Sequence[tuple[str, Analysis]]) -> list[str
 def _flags(desk: Desk, settings: Settings, analyst: str, amendment: Amendment) -> list[str]:
     found = flags(amendment.earlier, amendment.new, _published(desk, amendment.table))
     stamp, table = desk.last_release(analyst, amendment.table), settings.tables.get(amendment.table)
+    if amendment.replaced and stamp is not None:
+        found.append(
+            f"It replaces the plan {amendment.replaced.id} after this analyst has had answers. Nothing compares the "
+            "new studies' rows with the old ones', so the difference could describe a few people."
+        )
     source = table.source if table and amendment.plan is None else None
     if stamp is not None and isinstance(source, Source) and has_changed(source, stamp):
         changed = "has changed" if source.path else "is a live database, and may have changed"

@@ -4,21 +4,25 @@ import time
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
+from itertools import groupby
 
 from fedfit_client.grants.desk import HELD, Grant
 from fedfit_client.grants.office import Office
 from fedfit_client.grants.review import WARNING, day, entry_in_words
 from fedfit_client.release.policy import Policy
 from fedfit_client.release.rules import RULES
+from fedfit_client.settings import TableSettings
+from fedfit_client.site import serve_table
 from fedfit_client.tables import Source
 from fedfit_common import RELEASE
-from fedfit_common.errors import FedfitError
+from fedfit_common.errors import BadInput, FedfitError
 from fedfit_common.html import html_lines, html_list, html_page, html_table, html_text
-from fedfit_common.studies import in_words
+from fedfit_common.studies import in_words, needs_of
+from fedfit_common.studies.rows import shows_each_site
 from fedfit_common.trust.audit import Entry, read_entries, verify_log
 from fedfit_common.wire.arrays import length
-from fedfit_common.wire.rounds import RINGS
-from fedfit_common.wire.v1.rounds_pb2 import Request
+from fedfit_common.wire.rounds import FEWEST_MASKED_SITES, RINGS
+from fedfit_common.wire.v1.rounds_pb2 import Open, Request
 
 PROMISES = (
     "Nothing that depends on rows leaves this site without a grant from its operator.",
@@ -29,6 +33,7 @@ NOT_PROTECTED = (
     "An approved analyst who sets out to work out a person's values can do so, most easily by subtracting two answers.",
     "Under trust, nothing compares one study with another. Under a plan, only the rows that its entries use are.",
     "If everyone in a group shares an outcome, any count of that group shows it.",
+    "A fit says how many rows it dropped, and which sites had none, however few the people.",
     "The coordinator reads each round's total, and this site's own sums where they are not masked. It is trusted to "
     "follow the method; the two logs can prove afterwards that it did not.",
     "The totals of a group of only a few people, read in several rounds, can tell the coordinator their values.",
@@ -50,10 +55,14 @@ class Outflow:
     masked: int = 0
     plain: int = 0
     refused: bool = False
+    # Whether the current stage's totals show this site's own sums, and how many numbers did.
+    is_shown: bool = False
+    shown: int = 0
 
     def what_left(self) -> str:
         parts = ["column types and level names"] if self.opened else []
         parts += [f"{self.masked:,} masked numbers"] if self.masked else []
+        parts += [f"{self.shown:,} in totals from which this site's own sums can be read"] if self.shown else []
         parts += [f"{self.plain:,} of this site's own numbers, not masked"] if self.plain else []
         return ("; ".join(parts) or "nothing") + ("; the site refused all or part of it" if self.refused else "")
 
@@ -114,9 +123,11 @@ def rules_in_words(policy: Policy) -> list[list[str]]:
 def grant_in_words(office: Office, grant: Grant) -> str:
     if not grant.is_plan:
         return "any study on the served columns"
-    count = len({each.name for each in office.desk.entries(grant)})
+    count = len(list(groupby(each.name for each in office.desk.entries(grant))))
     held = sum(each.verdict == HELD for each in office.desk.row_choices(grant))
-    return f"{count} {'study' if count == 1 else 'studies'} on the table {grant.table}" + (f", {held} held" if held else "")
+    return f"{count} {'study' if count == 1 else 'studies'} on the table {grant.table}" + (
+        f", {held} held" if held else ""
+    )
 
 
 def state_in_words(grant: Grant) -> str:
@@ -132,8 +143,15 @@ def _table(header: list[str], rows: Sequence[Sequence[str]], if_empty: str) -> s
 def _tables(office: Office) -> Iterator[list[str]]:
     for name, each in office.settings.tables.items():
         source = str(each.source.path or "a database query") if isinstance(each.source, Source) else ""
-        columns = "all" if each.columns is None else ", ".join(each.columns)
+        columns = _all_columns(office, each) if each.columns is None else ", ".join(each.columns)
         yield [name, source, columns, f"people, by {each.person}" if each.person else "rows"]
+
+
+def _all_columns(office: Office, settings: TableSettings) -> str:
+    try:
+        return f"all, which are now: {', '.join(serve_table(settings, office.home).columns)}"
+    except BadInput:
+        return "all; the table could not be opened to list them"
 
 
 def _grants(office: Office) -> Iterator[str]:
@@ -176,6 +194,13 @@ def _read_log(office: Office) -> tuple[dict[str, Outflow], list[list[str]]]:
     return studies, decisions
 
 
+def _is_shown(opening: Open) -> bool:
+    try:
+        return shows_each_site(needs_of(opening.analysis, opening.stage).rows)
+    except FedfitError:  # a stage without a model, or one from release 0.1.0
+        return False
+
+
 def _add_reply(study: Outflow, entry: Entry) -> None:
     request, decision = Request.FromString(entry.payload("request")), entry.fields["decision"]
     study.analyst = entry.fields.get("analyst", study.analyst)
@@ -187,10 +212,16 @@ def _add_reply(study: Outflow, entry: Entry) -> None:
             study.words = in_words(opening.analysis) + (f" (for: {purpose})" if purpose else "")
         except FedfitError:
             study.words = "a malformed study"
+    if decision == "opened":
+        study.is_shown = _is_shown(request.open)
+    if peers := request.agreement.peers:
+        study.is_shown |= sum(each.has_rows or not each.HasField("limits") for each in peers) < FEWEST_MASKED_SITES
     study.opened |= decision == "opened" and opening.analysis.WhichOneof("task") not in ("proposal", "catalogue")
     study.refused |= decision == "refusal"
     if entry.has_payload("numbers") and request.HasField("count"):
         study.masked += len(entry.payload("numbers")) // 8
+    elif decision == "values" and request.compute.encoding in RINGS and study.is_shown:
+        study.shown += length(request.compute.quantities)
     elif decision == "values" and request.compute.encoding in RINGS:
         study.masked += length(request.compute.quantities)
     elif decision == "values":

@@ -138,7 +138,7 @@ def no_small_cells(policy: Policy, rows: Counted) -> Faults:
         if term.label.endswith("within a fold"):
             remedy += ", or use fewer --folds, or give --lambda a number"
         elif term.columns == {SITE}:
-            remedy = "drop the term"
+            remedy = "merge it with another site, as in factor(site, levels = , labels = )"
         yield Fault(term, f"one of its levels or cells has fewer than {policy.min_cell} rows", remedy)
 
 
@@ -220,8 +220,8 @@ def no_isolated_rows(policy: Policy, rows: Counted) -> Faults:
 def not_held(policy: Policy, held: Held) -> Faults:
     reason = f"it is held, since beside {held.clash} it singles out fewer than {policy.min_cell} rows"
     remedy = (
-        "give both the same rows, by naming all their variables in `complete`; or move a threshold; or ask the "
-        f"site's operator to run `fedfit-site approve {held.id} --reason TEXT`"
+        "give both the same rows, by naming all their variables in `complete` or moving a threshold, and then use "
+        f"`fedfit propose --fresh`; or ask the site's operator to run `fedfit-site approve {held.id} --reason TEXT`"
     )
     yield Fault(Term(held.entry), reason, remedy)
 

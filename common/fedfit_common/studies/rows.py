@@ -13,6 +13,7 @@ from fedfit_common.formula import (
     expand,
     formula_from_wire,
     from_wire,
+    names_in,
     parse_expression,
     render,
 )
@@ -21,11 +22,18 @@ from fedfit_common.formula.syntax import Call, Chain, Number, Text, Unary
 from fedfit_common.maths.power_variance import Gaussian
 from fedfit_common.model import SITE, Model, has_dot
 from fedfit_common.spelling import name_key
+from fedfit_common.wire.rounds import FEWEST_MASKED_SITES
 from fedfit_common.wire.v1.analysis_pb2 import Rows
 
 
 def model_of(rows: Rows, dot: Sequence[str] = ()) -> Model:
     return _table_model(rows) if rows.HasField("layout") else Model.from_wire(rows.model, dot)
+
+
+def shows_each_site(rows: Rows) -> bool:
+    """Whether each site's own sums can be read, even from a masked total."""
+    names_site = any(SITE in names_in(each) for each in model_of(rows, ["."]).expressions)
+    return names_site or rows.shown or len(rows.sites) < FEWEST_MASKED_SITES
 
 
 def _table_model(rows: Rows) -> Model:

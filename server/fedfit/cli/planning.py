@@ -39,10 +39,13 @@ def simulate(
     sites: Annotated[str, typer.Option(metavar="A,B", help="Use the real names, if a study will.")] = "a,b,c",
     rows: Annotated[int, typer.Option(metavar="N", help="At each site.")] = 500,
     seed: Annotated[int, typer.Option(metavar="N")] = 0,
+    table: Annotated[str, typer.Option(metavar="NAME", help="The sites' table that they stand in for.")] = "default",
     as_json: Json = False,
 ) -> None:
     """Make up stand-in tables. Write a script against them, and then turn it into a plan."""
-    written = [str(each) for each in fedfit.simulate(dictionary, sites=sites, rows=rows, out=out, seed=seed)]
+    written = [
+        str(each) for each in fedfit.simulate(dictionary, sites=sites, rows=rows, out=out, seed=seed, table=table)
+    ]
     advice = f"Run your studies with --data {out} --home DIR, and then `fedfit plan --home DIR --out plan.toml`."
     say(*[json.dumps({"tables": written})] if as_json else [*(f"Wrote {each}" for each in written), advice])
 

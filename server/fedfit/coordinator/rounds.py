@@ -73,7 +73,9 @@ class Rounds:
         versions = {site: each.offer.table_version for site, each in self._opened.items()}
         result.table_versions.update({site: version for site, version in versions.items() if version})
         result.masked, result.lead = self.masked, self.lead
-        result.frozen = min((each.frozen for each in self._opened.values() if each.frozen), default=0)
+        result.frozen = min(each.frozen for each in self._opened.values())
+        if not result.frozen and (frozen := [site for site, each in self._opened.items() if each.frozen]):
+            result.notes.append(f"The rows are frozen for the plan at {', '.join(frozen)}, and today's elsewhere.")
         result.rounds = self._conversation.rounds - self._before[0]
         result.bytes = self._conversation.bytes - self._before[1]
         return result

@@ -34,7 +34,9 @@ WHOLE_NUMBERS = 30
 UNLISTED_LEVELS = ("a", "b", "c")
 
 
-def write_stand_ins(dictionary: Source, sites: str | Sequence[str], rows: int, folder: Path, seed: int) -> list[Path]:
+def write_stand_ins(
+    dictionary: Source, sites: str | Sequence[str], rows: int, folder: Path, seed: int, table: str
+) -> list[Path]:
     entries, listed_sites = load_dictionary(dictionary).columns, list(dict.fromkeys(names(sites)))
     if not entries or not listed_sites:
         raise BadInput("Stand-ins need a dictionary with at least one column, and at least one name in --sites.")
@@ -54,6 +56,7 @@ def write_stand_ins(dictionary: Source, sites: str | Sequence[str], rows: int, f
         texts = [each for each in entries if each.type == Kind.TEXT]
         # Or a level such as "01" or "NA" would be read as a number, or as missing.
         settings = {
+            "table": table,
             "types": {each.name: "text" for each in texts},
             "not_missing": sorted({level for each in texts for level in each.levels.texts}),
         }

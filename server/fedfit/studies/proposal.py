@@ -21,5 +21,5 @@ def check(analysis: Analysis) -> None:
 def run(sites: Conversation, analysis: Analysis) -> Result:
     sites.begin(Stage())
     by_site = [(site, each) for site, opened in sites.opened.items() for each in opened.held]
-    frozen = min((each.frozen for each in sites.opened.values() if each.frozen), default=0)
+    frozen = min(each.frozen for each in sites.opened.values())
     return Result(held=[Held(site=site, refusal=each) for site, each in by_site], sites=analysis.sites, frozen=frozen)

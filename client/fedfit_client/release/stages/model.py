@@ -36,7 +36,7 @@ from fedfit_common.wire.v1.analysis_pb2 import VARIABLE_KIND_FACTOR, Design, Var
 
 # With no more columns than this, a method's vectors are taken to add up to a matrix.
 REBUILDABLE_COLUMNS = 200
-SITE_TERM = "a `site` term shows its own sums", "drop that term, or leave this site out with --sites"
+SITE_TERM = "a `site` term shows its own sums", "drop `site` from the model, or leave this site out with --sites"
 COUNTING_RULES = ("cells", "events", "tails", "row sets")
 
 

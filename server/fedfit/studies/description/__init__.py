@@ -95,8 +95,8 @@ class _Tabulator:
             [*numbers, *factors], figures(rounds, len(numbers), len(factors), part), strict=True
         ):
             (column.summary if part == TABLE else column.by_site).CopyFrom(summary)
-        found, notes = rounds.record(Result()), []
-        self._result.frozen = found.frozen
+        found = rounds.record(Result())
+        self._result.frozen, notes = found.frozen, list(found.notes)
         if part == TABLE and not found.masked:
             self._result.masked = False
             notes.append(f"With fewer than {FEWEST_MASKED_SITES} sites, each was judged alone.")
