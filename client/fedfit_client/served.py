@@ -5,6 +5,8 @@ import threading
 from collections.abc import Sequence
 from functools import cached_property
 
+import numpy as np
+
 from fedfit_client.design.cohort import Cohort, gather_cohort
 from fedfit_client.design.engines import Engine
 from fedfit_client.design.matrix import Matrix
@@ -54,6 +56,11 @@ class ServedTable:
         return people_in(self.table, self._person) if self._person else None
 
     @cached_property
+    def size(self) -> int:
+        """The people in the whole table."""
+        return self.table.rows if self.people is None else len(np.unique(self.people))
+
+    @cached_property
     def version(self) -> str:
         """Differs whenever the served content does, in whatever order the rows are, and says nothing else about it."""
         total = sum(int(part.fingerprints(self.columns).sum()) for part in self.table.parts) % 2**64
@@ -64,7 +71,7 @@ class ServedTable:
         if not has_dot(rows.model):
             return []
         named = {self.table.find(name): name for name in reversed(named_columns(rows.model))}
-        return [named.get(each, each) for each in self.columns if name_key(each) != SITE]
+        return [named.get(each, each) for each in self.columns if name_key(each) not in (SITE, ".")]
 
     def model(self, rows: Rows, dot: Sequence[str]) -> Model:
         model = model_of(rows, dot)

@@ -17,9 +17,11 @@ from fedfit_common.formula import (
     expand,
     formula_from_wire,
     from_wire,
+    has_gaps,
     model_columns,
     names_in,
     render,
+    required_names,
 )
 from fedfit_common.formula.rendering import label_of
 from fedfit_common.maths.families import loss_for
@@ -90,13 +92,30 @@ class Model:
     @cached_property
     def required(self) -> tuple[str, ...]:
         """A row that misses any of these columns is dropped."""
-        return tuple(dict.fromkeys([*(name for each in self.expressions for name in names_in(each)), *self.complete]))
+        names = (name for each in self.expressions for name in required_names(each))
+        return tuple(name for name in dict.fromkeys([*names, *self.complete]) if name != SITE)
+
+    @cached_property
+    def with_gaps(self) -> tuple[Expr, ...]:
+        """A row is also dropped if one of these expressions is missing in it."""
+        return tuple(filter(has_gaps, self.expressions))
+
+    @cached_property
+    def names(self) -> tuple[str, ...]:
+        """Every column that is used, which may include `site`."""
+        used = (name for each in self.expressions for name in names_in(each))
+        return tuple(dict.fromkeys([*used, *self.complete, *(names_in(self.subset) if self.subset else ())]))
 
     @cached_property
     def reads(self) -> tuple[str, ...]:
         """The columns read from a site's table."""
-        names = dict.fromkeys([*self.required, *(names_in(self.subset) if self.subset else ())])
-        return tuple(name for name in names if name != SITE)
+        return tuple(name for name in self.names if name != SITE)
+
+    @property
+    def counts_dropped(self) -> bool:
+        """Under a subset only the rows that lack a required column are counted, and others may be incomplete too."""
+        optional = {name for each in self.with_gaps for name in names_in(each)} - {*self.required, SITE}
+        return not (self.subset and optional)
 
     @cached_property
     def dictionary(self) -> dict[str, Entry]:

@@ -64,20 +64,23 @@ def read_frame(part: Part, model: Model, site: str) -> Frame:
         # With a subset, this count would describe a row set that no rule judges.
         frame = Frame(used, dropped + (0 if model.subset else int(np.count_nonzero(~counted))), columns, values)
     for each, value in values.items():
-        if isinstance(value, Numbers) and not isinstance(each, Name) and not np.isfinite(value.values).all():
+        if not isinstance(each, Name) and _is_undefined(value):
             raise BadInput(
                 f"`{render(each)}` is infinite or undefined for some rows, as log(0) or a division by zero is. "
-                "Change the term, or leave those rows out with --subset."
+                "Change the term, or leave those rows out, as a study does with --subset."
             )
     return frame
 
 
+def _is_undefined(value: Column) -> bool:
+    return not np.isfinite(value.values).all() if isinstance(value, Numbers) else bool(value.missing().any())
+
+
 def _counted(frame: Frame, model: Model) -> Flags:
-    """Leaves out rows outside declared levels or breaks, and rows of no weight, which must not fill a cell."""
+    """Leaves out rows in which a term is missing, and rows of no weight, which must not fill a cell."""
     counted = np.ones(frame.rows, bool)
-    for value in frame.values.values():
-        if isinstance(value, Labels):
-            counted &= ~value.missing()
+    for each in model.with_gaps:
+        counted &= ~frame.values[each].missing()
     if model.weights:
         weights = frame.numbers(model.weights)
         if (weights < 0).any():

@@ -3,6 +3,7 @@
 from fedfit_common.formula.contrasts import ModelColumn, model_columns
 from fedfit_common.formula.evaluation import evaluate
 from fedfit_common.formula.levels import declared_levels, order_levels
+from fedfit_common.formula.missing import has_gaps, required_names
 from fedfit_common.formula.parser import parse_expression, parse_formula
 from fedfit_common.formula.plain import is_plain, is_plain_subset
 from fedfit_common.formula.rendering import render
@@ -25,6 +26,7 @@ __all__ = [
     "formula_from_wire",
     "formula_to_wire",
     "from_wire",
+    "has_gaps",
     "is_plain",
     "is_plain_subset",
     "model_columns",
@@ -33,6 +35,7 @@ __all__ = [
     "parse_expression",
     "parse_formula",
     "render",
+    "required_names",
     "suggest",
     "to_wire",
 ]

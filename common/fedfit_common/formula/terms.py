@@ -38,8 +38,8 @@ class Terms:
 
 
 def expand(formula: Formula, columns: Sequence[str]) -> Terms:
-    """`.` stands for `columns`, less `site` and those in the response."""
-    left_out = {"site", DOT.name, *names_in(formula.response)}
+    """`.` stands for `columns`, less `site` and those in the response. Before they are known, ["."] stands in."""
+    left_out = {"site", *names_in(formula.response)}
     expansion = _Expansion(formula.response, [Name(column) for column in columns if column not in left_out])
     kept = sorted(expansion.terms(formula.right, adding=True), key=len)
     mentioned = list(expansion.variables)

@@ -5,7 +5,7 @@ from dataclasses import replace
 from typing import NamedTuple
 
 from fedfit_common.errors import BadInput
-from fedfit_common.formula import formula_from_wire, formula_to_wire, from_wire, names_in
+from fedfit_common.formula import formula_from_wire, formula_to_wire, from_wire, has_gaps, names_in, required_names
 from fedfit_common.spelling import name_key
 from fedfit_common.studies.fits import fit_needs
 from fedfit_common.studies.needs import Allowance, Needs
@@ -154,7 +154,7 @@ def _describe(analysis: Analysis, stage: Stage) -> Needs:
         if not chosen <= named.union(map(name_key, grouped_by(analysis))):
             raise _not_a_stage()
     rows = Rows(model=analysis.model, sites=analysis.sites, layout=layout, shown=stage.part == BY_SITE)
-    rows.layout.complete[:] = sorted({*layout.complete, *grouped_by(analysis)})
+    rows.layout.complete[:] = sorted({*layout.complete, *needed_for_groups(analysis)})
     if stage.part == TABLE and task.HasField("by"):
         rows.by.CopyFrom(task.by)
     return Needs(rows, {"description": Allowance(4)}, vectors_only=True)
@@ -167,6 +167,14 @@ def named_in_description(analysis: Analysis) -> list[str]:
 
 def grouped_by(analysis: Analysis) -> tuple[str, ...]:
     return names_in(from_wire(analysis.describe.by, in_plan=True)) if analysis.describe.HasField("by") else ()
+
+
+def needed_for_groups(analysis: Analysis) -> tuple[str, ...]:
+    """The rows described are complete in these, so that the table by site is of the same rows."""
+    if not analysis.describe.HasField("by"):
+        return ()
+    by = from_wire(analysis.describe.by, in_plan=True)
+    return names_in(by) if has_gaps(by) else required_names(by)
 
 
 def _known_tables(analysis: Analysis) -> list[Stage]:

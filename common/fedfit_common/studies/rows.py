@@ -9,7 +9,6 @@ from fedfit_common.formula import (
     Formula,
     Name,
     Terms,
-    declared_levels,
     expand,
     formula_from_wire,
     from_wire,
@@ -74,7 +73,7 @@ def _as_factor(expression: Expr, entries: dict[str, Entry]) -> Expr:
 def set_names(rows: Rows) -> list[str]:
     """A name for each of a cohort's row sets, in their order. Equal names mean equal rows, at every site."""
     model = model_of(rows, ["."])
-    required = sorted({name_key(name) for name in model.required} - {SITE})
+    required = sorted(set(map(name_key, model.required)))
     filters = sorted(render(each) for each in model.expressions if _can_drop_rows(model, each))
     dotted = render(formula_from_wire(rows.model.formula)) if has_dot(rows.model) else ""
     subset = render(model.subset) if model.subset else ""
@@ -86,7 +85,7 @@ def set_names(rows: Rows) -> list[str]:
 def _can_drop_rows(model: Model, expression: Expr) -> bool:
     if expression == model.weights or (model.terms.response_form == "cbind" and expression in model.terms.response):
         return True
-    return declared_levels(expression) is not None
+    return expression in model.with_gaps
 
 
 def summands(right: Expr) -> list[tuple[str, Expr]]:

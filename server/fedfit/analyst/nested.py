@@ -5,10 +5,10 @@ import math
 from fedfit.results.fit import Fit
 from fedfit.results.tests import Outcome, Tests, tail
 from fedfit_common.errors import BadInput
-from fedfit_common.formula import Expr, declared_levels, render
+from fedfit_common.formula import Expr, declared_levels, names_in, render
 from fedfit_common.formula.arguments import inputs
 from fedfit_common.formula.syntax import Call
-from fedfit_common.model import SITE
+from fedfit_common.model import SITE, Model
 from fedfit_common.spelling import name_key
 
 
@@ -89,12 +89,16 @@ def _check_nested(small: Fit, large: Fit) -> None:
         raise BadInput(f"{small.study} and {large.study} are the same model. Name a fit with more terms.")
 
 
+def _deciding_columns(model: Model) -> list[str]:
+    """Those whose missing values can drop a row."""
+    return [*model.required, *(name for each in model.with_gaps for name in names_in(each) if name != SITE)]
+
+
 def _check_rows(small: Fit, large: Fit) -> list[str]:
     """Where one fit's conditions on a row include the other's, equal counts mean equal rows."""
 
     def conditions(fit: Fit) -> set[object]:
-        declared = (each for each in fit.model.variables if declared_levels(each) is not None)
-        return {*(name_key(name) for name in fit.model.required if name != SITE), *declared}
+        return {*map(name_key, fit.model.required), *fit.model.with_gaps}
 
     one, other = conditions(small), conditions(large)
     same_sites = small.result.sites == large.result.sites
@@ -108,7 +112,7 @@ def _check_rows(small: Fit, large: Fit) -> list[str]:
                 "fedfit 0.1.0. Fit both again."
             )
     if not (same_sites and small.n == large.n and (one <= other or other <= one)):
-        columns = dict.fromkeys(name for fit in (large, small) for name in fit.model.required if name != SITE)
+        columns = dict.fromkeys(name for fit in (large, small) for name in _deciding_columns(fit.model))
         how = "may not have used the same rows" if small.n == large.n else f"used {small.n:,} and {large.n:,} rows"
         raise BadInput(
             f"{small.study} and {large.study} {how}, so their likelihoods cannot be compared. "

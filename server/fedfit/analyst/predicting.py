@@ -10,7 +10,7 @@ import numpy as np
 from fedfit.results.fit import Fit, reference
 from fedfit.results.predictions import Predictions
 from fedfit_client.design.cohort import as_factor
-from fedfit_client.design.frame import read_frame
+from fedfit_client.design.frame import Frame, read_frame
 from fedfit_client.design.recipe import Recipe
 from fedfit_client.tables import Part, Source, Table, frame_table, open_table
 from fedfit_common.columns import Flags, Floats, Labels, Numbers
@@ -82,9 +82,14 @@ def _texts(column: Labels | Numbers) -> list[str]:
 
 
 def _usable(model: Model, design: Design, part: Part, site: str) -> Flags:
-    """The complete rows. A site would drop a row outside the declared levels, but here that is an error."""
-    bare = replace(model, terms=replace(model.terms, variables=(), terms=(), offsets=()), complete=model.required)
-    frame = read_frame(part, bare, site)
+    """The rows with a value for every term. A site would drop one outside the declared levels; here it is an error."""
+    bare = replace(model, terms=replace(model.terms, variables=(), terms=(), offsets=()), complete=model.reads)
+    _check_levels(model, design, read_frame(part, bare, site), part.start)
+    _check_levels(model, design, frame := read_frame(part, model, site), part.start)
+    return frame.used
+
+
+def _check_levels(model: Model, design: Design, frame: Frame, start: int) -> None:
     for expression, known in zip(model.terms.variables if frame.rows else (), design.variables, strict=False):
         factor, name = as_factor(evaluate(expression, frame.columns, frame.rows)), render(expression)
         if (factor is not None) != (known.kind == VARIABLE_KIND_FACTOR):
@@ -94,13 +99,12 @@ def _usable(model: Model, design: Design, part: Part, site: str) -> Flags:
             continue
         unknown = ~np.array([*(level in known.levels for level in factor.levels), False])[factor.codes]
         if unknown.any():
-            code, row = factor.codes[unknown][0], part.start + np.flatnonzero(frame.used)[unknown][0] + 1
+            code, row = factor.codes[unknown][0], start + np.flatnonzero(frame.used)[unknown][0] + 1
             what = f"the level `{factor.levels[code]}`" if code >= 0 else "a value"
             raise BadInput(
                 f"Row {row} has {what} of `{name}`, which the fit never saw. "
                 f"Its levels are {', '.join(known.levels[:30])}. Recode the row, or remove it."
             )
-    return frame.used
 
 
 def _linear(fit: Fit, recipe: Recipe, part: Part) -> Floats:

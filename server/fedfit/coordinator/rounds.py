@@ -69,6 +69,8 @@ class Rounds:
         result.sites[:] = self.sites
         result.sites_without_rows[:] = [site for site in self._opened if site not in self.sites]
         result.rows_dropped += sum(each.dropped for each in self._opened.values())
+        withheld = any(each.dropped_withheld for each in self._opened.values())
+        result.dropped_withheld = withheld or not self.model.counts_dropped
         result.design.CopyFrom(self.design)
         versions = {site: each.offer.table_version for site, each in self._opened.items()}
         result.table_versions.update({site: version for site, version in versions.items() if version})

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from fedfit.results.provenance import formula_of, provenance
+from fedfit.results.provenance import dropped_rows, formula_of, provenance
 from fedfit.results.tabular import Cells, Record, Tabular, json_record, pandas
 from fedfit.results.tabular import json_value as json_value
 from fedfit_common.columns import Floats
@@ -207,7 +207,7 @@ class Fit(Tabular):
             "method_rounds": len(self.trace),
             "lead": result.lead or None,
             "n": self.n,
-            "n_dropped": result.rows_dropped,
+            "n_dropped": dropped_rows(result),
             "se": result.se or None,
             "level": analysis.level,
             "coefficients": [json_record(each) for each in self.records()],

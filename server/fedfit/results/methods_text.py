@@ -21,7 +21,9 @@ def methods_paragraph(fit: Fit) -> str:
     sentences = [f"We fitted a {_model_name(fit)}, {fit.formula}, to {fit.n:,} rows held at {sites}."]
     if options := row_options(model):
         sentences.append(f"The settings were: {'; '.join(options)}.")
-    if result.rows_dropped:
+    if result.dropped_withheld:
+        sentences.append("Incomplete rows were left out; their number was withheld.")
+    elif result.rows_dropped:
         when = ", before the subset was taken" * model.HasField("subset")
         sentences.append(f"Incomplete rows were left out ({result.rows_dropped:,}{when}).")
     if (tuning := analysis.penalty).kind:

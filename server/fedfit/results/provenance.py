@@ -45,10 +45,15 @@ def provenance(result: Result) -> dict[str, Any]:
     }
 
 
+def dropped_rows(result: Result) -> int | None:
+    return None if result.dropped_withheld else result.rows_dropped
+
+
 def closing_remarks(result: Result) -> list[str]:
     remarks = []
     if result.sites_without_rows:
-        remarks.append(f"No usable rows at: {', '.join(result.sites_without_rows)}.")
+        cause = "incomplete or outside the subset" if result.analysis.model.HasField("subset") else "incomplete"
+        remarks.append(f"No usable rows at: {', '.join(result.sites_without_rows)}. Every row there is {cause}.")
     if not result.masked:
         few = len(result.sites) < FEWEST_MASKED_SITES
         why = f"fewer than {FEWEST_MASKED_SITES} sites have rows" if few else "the analysis needs each site's own sums"

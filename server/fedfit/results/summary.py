@@ -6,6 +6,7 @@ from fedfit.results.fit import Coefficient, Fit
 from fedfit.results.provenance import closing_remarks
 from fedfit.results.tabular import Cells, interval, number, p_value
 from fedfit_common.model import row_options
+from fedfit_common.wire.v1.result_pb2 import Result
 
 FIGURE_NAMES = {
     "deviance": "Deviance",
@@ -19,18 +20,23 @@ ERROR_NAMES = {"model": "model-based", "robust": "robust (HC0)", "cluster": "clu
 
 
 def heading(fit: Fit) -> list[str]:
-    result, model = fit.result, fit.result.analysis.model
+    result = fit.result
     sites = f"{len(result.sites)} site{'s' * (len(result.sites) > 1)}"
     lines = [fit.formula, describe_options(fit)]
     if result.analysis.dry_run:
         lines += ["", f"Dry run: {sites} would accept this model of {len(fit.terms)} columns. No sum was released."]
     else:
-        dropped = f"; {result.rows_dropped:,} dropped as incomplete" if result.rows_dropped else ""
-        dropped += " before the subset" * bool(dropped and model.HasField("subset"))
-        lines.append(f"{fit.n:,} rows at {sites}{dropped}")
+        lines.append(f"{fit.n:,} rows at {sites}{_dropped(result)}")
         if not fit.converged:
             lines.append(f"NOT CONVERGED: stopped after the {result.analysis.rounds} rounds asked for.")
     return lines
+
+
+def _dropped(result: Result) -> str:
+    if result.dropped_withheld:
+        return "; the count of incomplete rows is withheld"
+    when = " before the subset" if result.analysis.model.HasField("subset") else ""
+    return f"; {result.rows_dropped:,} dropped as incomplete{when}" if result.rows_dropped else ""
 
 
 def describe_options(fit: Fit) -> str:

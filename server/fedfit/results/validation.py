@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from fedfit.results.provenance import closing_remarks, formula_of, parts_of, provenance
+from fedfit.results.provenance import closing_remarks, dropped_rows, formula_of, parts_of, provenance
 from fedfit.results.tabular import Cells, Record, Tabular, json_record, number
 from fedfit_common.errors import FedfitError
 from fedfit_common.model import row_options
@@ -49,7 +49,7 @@ class Validation(Tabular):
         ]
 
     def to_dict(self) -> dict[str, Any]:
-        own = {"fit": self.result.analysis.validation.fit, "n": self.n, "n_dropped": self.result.rows_dropped}
+        own = {"fit": self.result.analysis.validation.fit, "n": self.n, "n_dropped": dropped_rows(self.result)}
         return provenance(self.result) | own | json_record(self.figures) | {"calibration": self.records()}
 
     def heading(self) -> list[str]:

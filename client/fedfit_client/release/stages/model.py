@@ -68,8 +68,10 @@ class ModelStage(Stage):
             dot=self._dot, columns=types, has_rows=offer.has_rows, offer=offer, matrices_allowed=policy.matrices
         )
         if not cohort.rows:
-            if cohort.dropped == served.table.rows >= policy.min_rows:
+            if self._may_tell_dropped():
                 opened.dropped = cohort.dropped
+            else:
+                opened.dropped_withheld = True
             return opened
         variables = self._nameable()
         if breaches(policy, self._own_counts(self._own_design, None)):
@@ -81,6 +83,11 @@ class ModelStage(Stage):
             opened.lead_size = int(float(f"{cohort.rows:.1e}"))
         opened.variables.extend(variables[index] for index in model.shared_order)
         return opened
+
+    def _may_tell_dropped(self) -> bool:
+        """With no rows it adds to no masked total. It tells only "none" or "all", and only of a large enough table."""
+        is_whole = self._cohort.dropped in (0, self._served.table.rows)
+        return self.policy.min_rows <= 1 or (is_whole and self._served.size >= self.policy.min_rows)
 
     def agree(self, agreement: wire.Agreement, is_first: bool) -> None:
         assert self.peers

@@ -41,8 +41,7 @@ class SurveyStage(Stage):
             column, variable = self._survey(name)
             opened.columns.append(column)
             opened.variables.append(variable)
-        people = self._served.people
-        if (self._served.table.rows if people is None else len(np.unique(people))) < self.policy.min_rows:
+        if self._served.size < self.policy.min_rows:
             opened.needs_counts.SetInParent()
         return opened
 

@@ -11,7 +11,7 @@ from typing import ClassVar as _ClassVar, Iterable as _Iterable, Mapping as _Map
 DESCRIPTOR: _descriptor.FileDescriptor
 
 class Result(_message.Message):
-    __slots__ = ("study", "analysis", "terms", "estimates", "covariance", "se", "test_df", "figures", "notes", "rows", "rows_dropped", "sites", "sites_without_rows", "masked", "rounds", "bytes", "seconds", "audit_hash", "converged", "approximate", "trace", "lead", "errors", "path", "band_half_widths", "adjusted_p_values", "design", "description_step", "validation", "heterogeneity", "table_versions", "table_one", "parts", "held", "catalogues", "frozen")
+    __slots__ = ("study", "analysis", "terms", "estimates", "covariance", "se", "test_df", "figures", "notes", "rows", "rows_dropped", "dropped_withheld", "sites", "sites_without_rows", "masked", "rounds", "bytes", "seconds", "audit_hash", "converged", "approximate", "trace", "lead", "errors", "path", "band_half_widths", "adjusted_p_values", "design", "description_step", "validation", "heterogeneity", "table_versions", "table_one", "parts", "held", "catalogues", "frozen")
     class FiguresEntry(_message.Message):
         __slots__ = ("key", "value")
         KEY_FIELD_NUMBER: _ClassVar[int]
@@ -44,6 +44,7 @@ class Result(_message.Message):
     NOTES_FIELD_NUMBER: _ClassVar[int]
     ROWS_FIELD_NUMBER: _ClassVar[int]
     ROWS_DROPPED_FIELD_NUMBER: _ClassVar[int]
+    DROPPED_WITHHELD_FIELD_NUMBER: _ClassVar[int]
     SITES_FIELD_NUMBER: _ClassVar[int]
     SITES_WITHOUT_ROWS_FIELD_NUMBER: _ClassVar[int]
     MASKED_FIELD_NUMBER: _ClassVar[int]
@@ -80,6 +81,7 @@ class Result(_message.Message):
     notes: _containers.RepeatedScalarFieldContainer[str]
     rows: int
     rows_dropped: int
+    dropped_withheld: bool
     sites: _containers.RepeatedScalarFieldContainer[str]
     sites_without_rows: _containers.RepeatedScalarFieldContainer[str]
     masked: bool
@@ -105,7 +107,7 @@ class Result(_message.Message):
     held: _containers.RepeatedCompositeFieldContainer[Held]
     catalogues: _containers.MessageMap[str, _rounds_pb2.Catalogue]
     frozen: float
-    def __init__(self, study: _Optional[str] = ..., analysis: _Optional[_Union[_analysis_pb2.Analysis, _Mapping]] = ..., terms: _Optional[_Iterable[str]] = ..., estimates: _Optional[_Union[_array_pb2.Array, _Mapping]] = ..., covariance: _Optional[_Union[_array_pb2.Array, _Mapping]] = ..., se: _Optional[str] = ..., test_df: _Optional[float] = ..., figures: _Optional[_Mapping[str, float]] = ..., notes: _Optional[_Iterable[str]] = ..., rows: _Optional[int] = ..., rows_dropped: _Optional[int] = ..., sites: _Optional[_Iterable[str]] = ..., sites_without_rows: _Optional[_Iterable[str]] = ..., masked: bool = ..., rounds: _Optional[int] = ..., bytes: _Optional[int] = ..., seconds: _Optional[float] = ..., audit_hash: _Optional[str] = ..., converged: bool = ..., approximate: bool = ..., trace: _Optional[_Union[_array_pb2.Array, _Mapping]] = ..., lead: _Optional[str] = ..., errors: _Optional[_Union[_array_pb2.Array, _Mapping]] = ..., path: _Optional[_Union[Path, _Mapping]] = ..., band_half_widths: _Optional[_Union[_array_pb2.Array, _Mapping]] = ..., adjusted_p_values: _Optional[_Union[_array_pb2.Array, _Mapping]] = ..., design: _Optional[_Union[_analysis_pb2.Design, _Mapping]] = ..., description_step: _Optional[_Union[_description_pb2.Description, _Mapping]] = ..., validation: _Optional[_Union[_validation_pb2.Validation, _Mapping]] = ..., heterogeneity: _Optional[_Union[_validation_pb2.Heterogeneity, _Mapping]] = ..., table_versions: _Optional[_Mapping[str, str]] = ..., table_one: _Optional[_Union[_description_pb2.TableOne, _Mapping]] = ..., parts: _Optional[_Iterable[_Union[Part, _Mapping]]] = ..., held: _Optional[_Iterable[_Union[Held, _Mapping]]] = ..., catalogues: _Optional[_Mapping[str, _rounds_pb2.Catalogue]] = ..., frozen: _Optional[float] = ...) -> None: ...
+    def __init__(self, study: _Optional[str] = ..., analysis: _Optional[_Union[_analysis_pb2.Analysis, _Mapping]] = ..., terms: _Optional[_Iterable[str]] = ..., estimates: _Optional[_Union[_array_pb2.Array, _Mapping]] = ..., covariance: _Optional[_Union[_array_pb2.Array, _Mapping]] = ..., se: _Optional[str] = ..., test_df: _Optional[float] = ..., figures: _Optional[_Mapping[str, float]] = ..., notes: _Optional[_Iterable[str]] = ..., rows: _Optional[int] = ..., rows_dropped: _Optional[int] = ..., dropped_withheld: bool = ..., sites: _Optional[_Iterable[str]] = ..., sites_without_rows: _Optional[_Iterable[str]] = ..., masked: bool = ..., rounds: _Optional[int] = ..., bytes: _Optional[int] = ..., seconds: _Optional[float] = ..., audit_hash: _Optional[str] = ..., converged: bool = ..., approximate: bool = ..., trace: _Optional[_Union[_array_pb2.Array, _Mapping]] = ..., lead: _Optional[str] = ..., errors: _Optional[_Union[_array_pb2.Array, _Mapping]] = ..., path: _Optional[_Union[Path, _Mapping]] = ..., band_half_widths: _Optional[_Union[_array_pb2.Array, _Mapping]] = ..., adjusted_p_values: _Optional[_Union[_array_pb2.Array, _Mapping]] = ..., design: _Optional[_Union[_analysis_pb2.Design, _Mapping]] = ..., description_step: _Optional[_Union[_description_pb2.Description, _Mapping]] = ..., validation: _Optional[_Union[_validation_pb2.Validation, _Mapping]] = ..., heterogeneity: _Optional[_Union[_validation_pb2.Heterogeneity, _Mapping]] = ..., table_versions: _Optional[_Mapping[str, str]] = ..., table_one: _Optional[_Union[_description_pb2.TableOne, _Mapping]] = ..., parts: _Optional[_Iterable[_Union[Part, _Mapping]]] = ..., held: _Optional[_Iterable[_Union[Held, _Mapping]]] = ..., catalogues: _Optional[_Mapping[str, _rounds_pb2.Catalogue]] = ..., frozen: _Optional[float] = ...) -> None: ...
 
 class Held(_message.Message):
     __slots__ = ("site", "refusal")

@@ -187,7 +187,7 @@ class Reply(_message.Message):
     def __init__(self, study: _Optional[str] = ..., attempt: _Optional[int] = ..., round: _Optional[int] = ..., design_hash: _Optional[bytes] = ..., outbox: _Optional[_Iterable[_Union[Sealed, _Mapping]]] = ..., opened: _Optional[_Union[Opened, _Mapping]] = ..., values: _Optional[bytes] = ..., accepted: _Optional[_Union[Accepted, _Mapping]] = ..., refusal: _Optional[_Union[Refusal, _Mapping]] = ..., failure: _Optional[_Union[Failure, _Mapping]] = ..., waiting: _Optional[_Union[Waiting, _Mapping]] = ..., needs_counts: _Optional[_Union[NeedsCounts, _Mapping]] = ..., too_far: _Optional[_Union[TooFar, _Mapping]] = ..., lost: _Optional[_Union[Lost, _Mapping]] = ..., told: _Optional[_Union[Told, _Mapping]] = ..., unjudged: _Optional[_Union[Unjudged, _Mapping]] = ...) -> None: ...
 
 class Opened(_message.Message):
-    __slots__ = ("dot", "columns", "has_rows", "variables", "offer", "needs_counts", "lead_size", "matrices_allowed", "dropped", "frozen", "held", "catalogue")
+    __slots__ = ("dot", "columns", "has_rows", "variables", "offer", "needs_counts", "lead_size", "matrices_allowed", "dropped", "dropped_withheld", "frozen", "held", "catalogue")
     DOT_FIELD_NUMBER: _ClassVar[int]
     COLUMNS_FIELD_NUMBER: _ClassVar[int]
     HAS_ROWS_FIELD_NUMBER: _ClassVar[int]
@@ -197,6 +197,7 @@ class Opened(_message.Message):
     LEAD_SIZE_FIELD_NUMBER: _ClassVar[int]
     MATRICES_ALLOWED_FIELD_NUMBER: _ClassVar[int]
     DROPPED_FIELD_NUMBER: _ClassVar[int]
+    DROPPED_WITHHELD_FIELD_NUMBER: _ClassVar[int]
     FROZEN_FIELD_NUMBER: _ClassVar[int]
     HELD_FIELD_NUMBER: _ClassVar[int]
     CATALOGUE_FIELD_NUMBER: _ClassVar[int]
@@ -209,10 +210,11 @@ class Opened(_message.Message):
     lead_size: int
     matrices_allowed: bool
     dropped: int
+    dropped_withheld: bool
     frozen: float
     held: _containers.RepeatedCompositeFieldContainer[Refusal]
     catalogue: Catalogue
-    def __init__(self, dot: _Optional[_Iterable[str]] = ..., columns: _Optional[_Iterable[_Union[ColumnType, _Mapping]]] = ..., has_rows: bool = ..., variables: _Optional[_Iterable[_Union[_analysis_pb2.Variable, _Mapping]]] = ..., offer: _Optional[_Union[Peer, _Mapping]] = ..., needs_counts: _Optional[_Union[NeedsCounts, _Mapping]] = ..., lead_size: _Optional[int] = ..., matrices_allowed: bool = ..., dropped: _Optional[int] = ..., frozen: _Optional[float] = ..., held: _Optional[_Iterable[_Union[Refusal, _Mapping]]] = ..., catalogue: _Optional[_Union[Catalogue, _Mapping]] = ...) -> None: ...
+    def __init__(self, dot: _Optional[_Iterable[str]] = ..., columns: _Optional[_Iterable[_Union[ColumnType, _Mapping]]] = ..., has_rows: bool = ..., variables: _Optional[_Iterable[_Union[_analysis_pb2.Variable, _Mapping]]] = ..., offer: _Optional[_Union[Peer, _Mapping]] = ..., needs_counts: _Optional[_Union[NeedsCounts, _Mapping]] = ..., lead_size: _Optional[int] = ..., matrices_allowed: bool = ..., dropped: _Optional[int] = ..., dropped_withheld: bool = ..., frozen: _Optional[float] = ..., held: _Optional[_Iterable[_Union[Refusal, _Mapping]]] = ..., catalogue: _Optional[_Union[Catalogue, _Mapping]] = ...) -> None: ...
 
 class ColumnType(_message.Message):
     __slots__ = ("name", "type", "problem")

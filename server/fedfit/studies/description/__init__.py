@@ -11,7 +11,7 @@ from fedfit.studies.parts import is_final
 from fedfit_common.errors import BadInput
 from fedfit_common.spelling import name_key
 from fedfit_common.studies import model_of, needs_of
-from fedfit_common.studies.kinds import BY_SITE, MOST_TRIES, TABLE, grouped_by, named_in_description
+from fedfit_common.studies.kinds import BY_SITE, MOST_TRIES, TABLE, grouped_by, named_in_description, needed_for_groups
 from fedfit_common.wire.rounds import FEWEST_MASKED_SITES
 from fedfit_common.wire.v1.analysis_pb2 import Analysis, Stage
 from fedfit_common.wire.v1.description_pb2 import Layout
@@ -45,7 +45,7 @@ def run(sites: Conversation, analysis: Analysis) -> Result:
         elif not task.own_rows and column.name not in cohort:
             column.suppressed = "Left out for missing values. Name columns to describe them."
     described = [each for each in usable if not each.suppressed]
-    complete = [*analysis.model.complete, *grouped_by(analysis), *([] if task.own_rows else cohort)]
+    complete = [*analysis.model.complete, *needed_for_groups(analysis), *([] if task.own_rows else cohort)]
     table.complete.extend({name_key(name): name for name in complete}.values())
 
     tabulator = _Tabulator(sites, result, groups, [] if task.own_rows else cohort)
