@@ -15,7 +15,7 @@ import numpy as np
 from fedfit_client.settings import Settings
 from fedfit_client.site import serve_table
 from fedfit_common.columns import Kind
-from fedfit_common.dictionary import Entry, conform, wrong_type
+from fedfit_common.dictionary import Entry, conform, kind_under, wrong_type
 from fedfit_common.errors import BadInput, Unreachable
 from fedfit_common.spelling import name_key
 from fedfit_common.text import aligned
@@ -39,7 +39,7 @@ def check_tables(settings: Settings, dictionary: Mapping[str, Entry] | None = No
             for column in served.columns:
                 entry = (dictionary or {}).get(name_key(column))
                 try:
-                    kind = table.kind(column)
+                    kind = kind_under(table.kind(column), entry)
                     if entry and kind not in (entry.type, Kind.EMPTY):
                         raise wrong_type(entry)
                     parts = (part.read([column])[column] for part in table.parts)

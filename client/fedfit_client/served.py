@@ -11,9 +11,11 @@ from fedfit_client.design.cohort import Cohort, gather_cohort
 from fedfit_client.design.engines import Engine
 from fedfit_client.design.matrix import Matrix
 from fedfit_client.design.moments import Moments, measure
+from fedfit_client.design.own_site import OwnSite, check_site_is_clear, own_site
 from fedfit_client.design.people import People, people_in
 from fedfit_client.tables import Table
 from fedfit_common.columns import Kind
+from fedfit_common.dictionary import Entry, kind_under
 from fedfit_common.errors import BadInput
 from fedfit_common.formula import Name, suggest
 from fedfit_common.model import SITE, Model, has_dot, named_columns
@@ -79,6 +81,7 @@ class ServedTable:
             return last.model  # which has been checked, and has worked out its properties
         for name in dict.fromkeys([*named_columns(rows.model), *model.reads]):
             self.check_serves(name)
+        check_site_is_clear(model, self.own_site)
         return model
 
     def check_serves(self, name: str) -> None:
@@ -87,15 +90,23 @@ class ServedTable:
             raise unserved(name, self.columns, later if self.frozen else "", self.table.names)
 
     def types(self, model: Model) -> list[ColumnType]:
-        kinds = {name: self.table.kind(name) for name in model.reads}
+        types = [self.type_of(name, model.dictionary.get(name)) for name in model.reads]
         bare = {each.name for each in model.expressions if isinstance(each, Name)}
-        for name, kind in kinds.items():
-            if kind == Kind.DATE and name in bare:
-                raise BadInput(
-                    f"`{name}` holds dates, which are not numbers. Use factor({name}) for a level for each date, "
-                    "or have the site serve a number of days."
-                )
-        return [ColumnType(name=name, type=kind) for name, kind in kinds.items()]
+        for name in (each.name for each in types if each.type == Kind.DATE and each.name in bare):
+            raise BadInput(
+                f"`{name}` holds dates, which are not numbers. Use factor({name}) for a level for each date, "
+                "or have the site serve a number of days."
+            )
+        return types
+
+    def type_of(self, name: str, entry: Entry | None) -> ColumnType:
+        kind = kind_under(self.table.kind(name), entry)
+        return ColumnType(name=name, type=kind, numbered=self.table.is_numbered(name))
+
+    @cached_property
+    def own_site(self) -> OwnSite:
+        header = next((each for each in self.columns if name_key(each) == SITE), None)
+        return OwnSite.ABSENT if header is None else own_site(self.table, header, self.site)
 
     def cohort(self, model: Model) -> Cohort:
         with self._lock:

@@ -1,14 +1,19 @@
 """Typed columns: what a table gives and what an expression evaluates to."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from enum import StrEnum
 
 import numpy as np
 from numpy.typing import NDArray
 
+from fedfit_common.ordering import Places
+
 Floats = NDArray[np.float64]
 Flags = NDArray[np.bool_]
 Codes = NDArray[np.int32]
+
+# Up to this many distinct whole numbers can be a factor's levels beside words, as in 0, 1, 2, 3+.
+MOST_NUMBERED_LEVELS = 20
 
 
 class Kind(StrEnum):
@@ -40,12 +45,14 @@ class Labels:
 
     codes: Codes
     levels: tuple[str, ...]
+    # Empty unless the column's source orders its levels.
+    places: Places = field(default_factory=dict)
 
     def missing(self) -> Flags:
         return self.codes < 0
 
     def take(self, rows: Flags) -> "Labels":
-        return Labels(self.codes[rows], self.levels)
+        return replace(self, codes=self.codes[rows])
 
 
 Column = Numbers | Labels

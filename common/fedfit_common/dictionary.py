@@ -4,6 +4,7 @@ import math
 import os
 import tomllib
 from collections.abc import Collection, Iterable, Mapping
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -12,7 +13,7 @@ import numpy as np
 from fedfit_common.columns import Column, Kind, Labels, Numbers
 from fedfit_common.errors import BadInput
 from fedfit_common.formula import suggest
-from fedfit_common.formula.factors import translate
+from fedfit_common.formula.factors import as_labels, translate
 from fedfit_common.formula.rendering import label_of
 from fedfit_common.spelling import name_key
 from fedfit_common.wire.v1.description_pb2 import Dictionary
@@ -87,10 +88,17 @@ def level_names(entry: Entry) -> list[str]:
     return [label_of(each) for each in listed(entry.levels)]
 
 
+def kind_under(kind: Kind, entry: Entry | None) -> Kind:
+    """A site may happen to hold only the numbers among listed levels such as "0", "1" and "2+"."""
+    return Kind.TEXT if kind is Kind.NUMBER and entry and any(map(str.isdigit, entry.levels.texts)) else kind
+
+
 def conform(column: Column, entry: Entry) -> Column:
     """The column with its missing codes made missing. An error never quotes a value."""
     if column.missing().all():
         return column
+    if isinstance(column, Numbers) and kind_under(Kind.NUMBER, entry) is Kind.TEXT:
+        column = as_labels(column)
     if isinstance(column, Labels) and entry.type in (Kind.TEXT, Kind.DATE):
         return _conform_text(column, entry)
     if isinstance(column, Numbers) and entry.type == (Kind.LOGICAL if column.logical else Kind.NUMBER):
@@ -108,7 +116,7 @@ def wrong_type(entry: Entry) -> BadInput:
 def _conform_text(column: Labels, entry: Entry) -> Labels:
     if missing := set(entry.missing.texts):
         codes = [-1 if level in missing else code for code, level in enumerate(column.levels)]
-        column = Labels(translate(column.codes, codes), column.levels)
+        column = replace(column, codes=translate(column.codes, codes))
     allowed = set(entry.levels.texts)
     if allowed and (translate(column.codes, [level not in allowed for level in column.levels]) == 1).any():
         raise _outside(entry, "levels")

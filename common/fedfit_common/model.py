@@ -31,6 +31,8 @@ from fedfit_common.wire.v1 import analysis_pb2
 from fedfit_common.wire.v1.analysis_pb2 import VARIABLE_KIND_FACTOR, Design
 
 SITE = "site"
+# Names match in any case, so this reaches a table's own column `site`.
+OWN_SITE = "Site"
 MOST_FOLDS = 10
 # A number with no more values than this is guarded like a factor, since plain forms can give each value its own sum.
 FEW_VALUES = 10
@@ -47,6 +49,8 @@ class Model:
     message: analysis_pb2.Model
     # What "." stands for.
     dot: tuple[str, ...] = ()
+    # Variables that hold only numbers at this site, and words too at another.
+    numbered: frozenset[Expr] = frozenset()
 
     @classmethod
     def from_wire(cls, message: analysis_pb2.Model, dot: Sequence[str] = ()) -> "Model":
@@ -159,6 +163,12 @@ def _within_sites(terms: Terms) -> Terms:
 
 def has_dot(message: analysis_pb2.Model) -> bool:
     return any(node.name == "." for node in message.formula.right.nodes)
+
+
+def mentions(message: analysis_pb2.Model, name: str) -> bool:
+    """Whether the formula names this column, in any case."""
+    nodes = (*message.formula.response.nodes, *message.formula.right.nodes)
+    return any(name_key(node.name) == name_key(name) for node in nodes)
 
 
 def named_columns(message: analysis_pb2.Model) -> list[str]:

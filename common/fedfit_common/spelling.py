@@ -4,8 +4,8 @@ import unicodedata
 
 
 def level_key(label: str) -> str:
-    """Equal for levels that differ only in case, spacing, letter width or Unicode normal form."""
-    return "".join(name_key(unicodedata.normalize("NFKC", label)).split())
+    """Equal for levels that differ only in case, spacing, a last full stop, letter width or Unicode normal form."""
+    return "".join(name_key(unicodedata.normalize("NFKC", label)).split()).removesuffix(".")
 
 
 def name_key(name: str) -> str:

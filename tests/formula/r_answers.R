@@ -1,6 +1,7 @@
 # Writes r_answers.json, which test_against_r.py compares with. Run it from this folder: Rscript r_answers.R
 library(splines)
-invisible(Sys.setlocale("LC_COLLATE", "C"))
+invisible(Sys.setlocale("LC_COLLATE", "C.UTF-8"))
+icuSetCollate(locale = "en_US")
 set.seed(1)
 n <- 12
 data <- data.frame(

@@ -35,6 +35,11 @@ def column(*values):
             (levels, {}, "text", levels)
             for levels in (["F", "F"], ["F", "M"], ["T", "F", "U"], ["yes", "no"], ["None", "null", "-"], ["<5", "5-9"])
         ),
+        *(
+            (levels, {}, "text", levels)
+            for levels in (["0", "1", "2", "3+"], ["1", "2", "3", "4 or more"], ["0", "1", "1", "many", "many"])
+        ),
+        (["Bath\0", "Bath"], {}, "text", ["Bath"] * 2),
     ],
 )
 def test_kind(load, cells, written, settings, kind, read):
@@ -46,6 +51,13 @@ def test_kind(load, cells, written, settings, kind, read):
     ("written", "cause"),
     [
         (["1", "2", "<0.1"], "not numbers"),
+        (["0", "1", "1", "oops"], "not numbers"),
+        (["0", "1", "1", "-", "-"], "not numbers"),
+        (["0", "1", "1", "#REF!", "#REF!"], "not numbers"),
+        (["0.5", "1", "2", "3+"], "not numbers"),
+        ([*map(str, range(30)), "none", "none"], "not numbers"),
+        ([*map(str, range(30)), "90+"], "not numbers"),
+        (["Bath", "Bath."], "full stop"),
         (["$5", "$6"], "signs"),
         (["5%", "6%"], "signs"),
         (["01/02/2024"], "day or the month"),
@@ -57,7 +69,7 @@ def test_unusable_column_spoils_no_other(load, written, cause):
     with pytest.raises(BadInput, match=cause):
         table.kind("x")
     assert table.kind("id") == "number"
-    assert len(set(table.parts[0].fingerprints(["x"]))) == len(written)
+    assert len(set(table.parts[0].fingerprints(["x"]))) == len(set(written))
 
 
 def test_text_that_starts_as_numbers_keeps_its_spelling(load, cells, monkeypatch):

@@ -1,6 +1,7 @@
 import datetime
 import decimal
 import gc
+import json
 import pickle
 import subprocess
 import sys
@@ -15,8 +16,10 @@ import pyarrow.parquet as pq
 import pyreadstat
 import pytest
 
-from fedfit_client.tables import frame_table
+from fedfit_client.tables import Source, frame_table, open_table
+from fedfit_client.tables.frozen import RECORD, freeze, thaw
 from fedfit_common.errors import BadInput
+from fedfit_common.ordering import in_order
 
 DATA = {"x": [1 / 3, None, 1.25e-12], "n": [1, 2, 3], "sex": ["M", "F", None], "day": [datetime.date(2024, 1, 31)] * 3}
 EXPECTED = {**DATA, "day": ["2024-01-31"] * 3}
@@ -73,7 +76,7 @@ def test_categoricals_are_text(tmp_path, load, cells):
 
 
 def test_odd_columns_spoil_no_other(tmp_path, load, cells):
-    frame = pd.DataFrame({"x": [decimal.Decimal("0.1")] * 3, "lists": [[1]] * 3, "span": pd.to_timedelta([1, 2, 3])})
+    frame = pd.DataFrame({"x": [decimal.Decimal("0.1")] * 3, "lists": [[1]] * 3})
     frame.to_parquet(tmp_path / "site.parquet")
     for table in (frame_table(frame.assign(mixed=[1, 2, "x"])), load(name="site.parquet")):
         assert cells(table, "x") == [0.1] * 3
@@ -185,3 +188,117 @@ def test_a_wide_table_is_read_by_many_threads_and_still_pickles(load, cells, tmp
         assert list(threads.map(lambda name: cells(table, name), frame)) == [frame[name].tolist() for name in frame]
     copy = pickle.loads(pickle.dumps(table.parts[0]))  # noqa: S301
     assert copy.read(["x7"])["x7"].values.tolist() == frame.x7.tolist()
+
+
+CODES = ["0117", "117", "NA", "TRUE"]
+
+
+@pytest.mark.parametrize("suffix", ["parquet", "dta", "sav", "xpt", None])
+def test_strings_in_a_typed_source_stay_text(tmp_path, load, cells, suffix):
+    frame = pd.DataFrame({"code": CODES, "digits": ["01", "1", "", "2"]})
+    if suffix:
+        (pd.DataFrame.to_parquet if suffix == "parquet" else WRITERS[suffix])(frame, str(tmp_path / f"site.{suffix}"))
+        asked = load(name=f"site.{suffix}", types={"digits": "number"}, missing=["NA"])
+        assert (cells(asked, "digits"), cells(asked, "code")[2]) == ([1, 1, None, 2], None)
+    for table in [load(name=f"site.{suffix}")] if suffix else map(frame_table, (frame, pl.from_pandas(frame))):
+        assert (cells(table, "code"), cells(table, "digits")) == (CODES, ["01", "1", None, "2"])
+
+
+def order_of(table, name):
+    return in_order(table.parts[0].read([name])[name].places)
+
+
+def test_a_label_is_never_a_missing_marker(tmp_path, load, cells):
+    labels = {"c": {1: "No", 2: " Yes", 3: "N/A"}, "age": {99: "Refused"}, "grade": {"A": "Low", "B": "High"}}
+    frame = pd.DataFrame({"c": [3, 2, 1], "age": [40, 99, 50], "grade": ["B", "A", "A"]})
+    pyreadstat.write_sav(frame, str(tmp_path / "site.sav"), variable_value_labels=labels)
+    table = load(name="site.sav", missing=["Refused"])
+    assert (cells(table, "c"), cells(table, "age")) == (["N/A", "Yes", "No"], [40, None, 50])
+    assert (order_of(table, "c"), order_of(table, "grade")) == (["No", "Yes", "N/A"], ["Low", "High"])
+    assert cells(frame_table(pd.DataFrame({"c": pd.Categorical(["?", "NA"])})), "c") == ["?", "NA"]
+
+
+def test_categories_in_a_folder_of_parts(tmp_path, load):
+    def write(part, *levels):
+        frame = pd.DataFrame({"g": pd.Categorical(levels, levels), "k": pd.Categorical([10, 9])})
+        frame.to_parquet(tmp_path / "site" / f"{part}.parquet")
+
+    (tmp_path / "site").mkdir()
+    write(0, "mid", "high")
+    write(1, "low", "mid")
+    assert (order_of(load(name="site"), "g"), order_of(load(name="site"), "k")) == (["low", "mid", "high"], ["9", "10"])
+    write(2, "high", "low")
+    with pytest.raises(BadInput, match="orders its categories differently"):
+        order_of(load(name="site"), "g")
+
+
+def test_a_polars_categorical_has_no_order(tmp_path, load):
+    frame = pl.DataFrame({"g": ["b", "a"]}).cast(pl.Categorical)
+    frame.write_parquet(tmp_path / "site.parquet")
+    assert order_of(frame_table(frame), "g") == order_of(load(name="site.parquet"), "g") == []
+
+
+def test_a_frozen_snapshot_keeps_its_order_and_an_older_one_opens(tmp_path, load, cells):
+    frame = pd.DataFrame({"g": [1, 2], "code": ["01", "1"]})
+    pyreadstat.write_dta(frame, str(tmp_path / "site.dta"), variable_value_labels={"g": {1: "z", 2: "a"}})
+    freeze(load(name="site.dta"), folder := tmp_path / "frozen")
+    table = thaw(folder, tmp_path / "spool")[0]
+    assert (order_of(table, "g"), cells(table, "code")) == (["z", "a"], ["01", "1"])
+    store = {"headers": ["g", "code"], "segments": [2], "categorical": [0], "first_line": None}
+    older = {"format": 1, "taken": 1.0, "stamp": "", "source": {"types": [], "missing": []}, "store": store}
+    (folder / RECORD).write_text(json.dumps(older))
+    table = thaw(folder, tmp_path / "spool")[0]
+    assert (cells(table, "g"), cells(table, "code")) == (["z", "a"], [1, 1])
+
+
+def test_times_and_durations_are_seconds(tmp_path, load, cells):
+    frame = pd.DataFrame({"span": pd.to_timedelta(["30h", None]), "clock": [datetime.time(1, 30), None]})
+    frame.to_parquet(tmp_path / "site.parquet")
+    seconds = pd.DataFrame({"span": [108_000, None], "clock": [5400, None]})
+    pyreadstat.write_sav(seconds, str(tmp_path / "site.sav"), variable_format={"span": "TIME8", "clock": "TIME8"})
+    formats = dict.fromkeys(seconds, "%tcHH:MM")
+    pyreadstat.write_dta(1000 * seconds, str(tmp_path / "site.dta"), variable_format=formats)
+    for table in (frame_table(frame), *(load(name=f"site.{each}") for each in ("parquet", "sav", "dta"))):
+        assert (cells(table, "span"), cells(table, "clock")) == ([108_000, None], [5400, None])
+
+
+@pytest.mark.parametrize("kept", [None, ("day",)])
+def test_far_dates_do_not_wrap(tmp_path, cells, kept):
+    days = pa.array([datetime.datetime(9999, 12, 31), datetime.datetime(1500, 1, 1)], pa.timestamp("us"))
+    path = tmp_path / "site.parquet"
+    pq.write_table(pa.table({"day": days, "x": [1, 2]}), path, use_deprecated_int96_timestamps=True, store_schema=False)
+    assert cells(open_table(Source(path, kept=kept), tmp_path / "spool"), "day") == ["9999-12-31", "1500-01-01"]
+
+
+@pytest.mark.parametrize(
+    ("suffix", "shown", "day"), [("dta", "%td", 366), ("sav", "EDATE10", 11_934_777_600), ("xpt", "DATE9.", 366)]
+)
+def test_an_impossible_date_spoils_only_its_column(tmp_path, load, cells, suffix, shown, day):
+    frame = pd.DataFrame({"x": [1, 2, 3], "seen": [day, day, 1e15]})
+    WRITERS[suffix](frame, str(tmp_path / f"site.{suffix}"), variable_format={"seen": shown})
+    table = load(name=f"site.{suffix}")
+    assert cells(table, "x") == [1, 2, 3]
+    with pytest.raises(BadInput, match="not dates"):
+        table.kind("seen")
+    expected = "1960-12-25" if suffix == "sav" else "1961-01-01"
+    assert cells(load(name=f"site.{suffix}", missing=["1e15"]), "seen") == [expected, expected, None]
+
+
+@pytest.mark.parametrize("suffix", ["dta", "sav"])
+def test_a_badly_encoded_string_spoils_only_its_column(tmp_path, load, cells, suffix):
+    path = tmp_path / f"site.{suffix}"
+    WRITERS[suffix](pd.DataFrame({"x": [1, 2], "town": ["OrlXans", "Bath"], "g": ["a", "b"]}), str(path))
+    table = load(path.read_bytes().replace(b"OrlXans", b"Orl\xe9ans"), path.name)
+    assert (cells(table, "x"), cells(table, "g")) == ([1, 2], ["a", "b"])
+    assert len(table.parts[0].fingerprints(table.names)) == 2
+    with pytest.raises(BadInput, match="`encoding`"):
+        table.kind("town")
+    assert cells(load(name=path.name, encoding="cp1252"), "town") == ["Orléans", "Bath"]
+
+
+def test_a_nested_value_beyond_python_spoils_only_its_column(cells):
+    far = pa.array([1608822900000000000] * 2, pa.timestamp("us"))
+    table = frame_table(pa.table({"x": [1, 2], "meta": pa.StructArray.from_arrays([far], ["at"])}))
+    assert cells(table, "x") == [1, 2] and len(set(table.parts[0].fingerprints(table.names))) == 2
+    with pytest.raises(BadInput, match="compound"):
+        table.kind("meta")

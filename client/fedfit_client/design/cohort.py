@@ -17,6 +17,7 @@ from fedfit_common.formula import Expr, evaluate, render
 from fedfit_common.formula.arguments import inputs
 from fedfit_common.formula.syntax import Call, unwrap
 from fedfit_common.model import FEW_VALUES, LOGICAL_LEVELS, Model
+from fedfit_common.ordering import Places
 from fedfit_common.wire.v1.analysis_pb2 import (
     VARIABLE_KIND_FACTOR,
     VARIABLE_KIND_MANY_VALUED,
@@ -50,6 +51,8 @@ class Cohort:
     row_sets: list[Bits] = field(default_factory=list)
     # The variables that are factors, and whether each is logical.
     factors: dict[int, bool] = field(default_factory=dict)
+    # The order that the source gives each factor's levels, which may be empty.
+    places: dict[int, Places] = field(default_factory=dict)
     # For each variable alone and for each interaction, the rows in each combination of labels.
     cells: Cells = field(default_factory=dict)
     # The rows at each value, for each numeric predictor that has few.
@@ -74,13 +77,19 @@ class Cohort:
             counts, few = self.cells[index,], index in self.values
             named = sorted(label for (label,), count in counts.items() if count >= fewest_rows)
             if index in self.factors:
-                found.append(Variable(kind=VARIABLE_KIND_FACTOR, levels=named, logical=self.factors[index]))
+                found.append(named_factor(named, self.places[index], self.factors[index]))
             elif (MANY,) in counts or len(counts) > 2:
                 values = sorted(value for value, count in self.values.get(index, {}).items() if count >= fewest_rows)
                 found.append(Variable(kind=VARIABLE_KIND_MANY_VALUED, few_valued=few, values=values))
             else:
                 found.append(Variable(kind=VARIABLE_KIND_TWO_VALUED, levels=named, few_valued=few))
         return found
+
+
+def named_factor(named: Sequence[str], places: Places, logical: bool = False) -> Variable:
+    """The source's order is told only for the levels that may be named."""
+    told = {level: places[level] for level in named if level in places}
+    return Variable(kind=VARIABLE_KIND_FACTOR, levels=named, places=told, logical=logical)
 
 
 def gather_cohort(table: Table, model: Model, site: str, secret: int = 0, people: People | None = None) -> Cohort:
@@ -165,6 +174,7 @@ def _labels(cohort: Cohort, frame: Frame) -> list[Labels | None]:
     for index, variable in enumerate(cohort.model.variables):
         if factor := as_factor(frame.values[variable]):
             cohort.factors[index] = isinstance(frame.values[variable], Numbers)
+            cohort.places[index] = factor.places
         labels.append(factor or _two_values(frame.values[variable]))
     return labels
 

@@ -10,6 +10,7 @@ from fedfit_common.columns import Column, Flags, Floats, Labels, Numbers
 from fedfit_common.dictionary import Entry, conform
 from fedfit_common.errors import BadInput
 from fedfit_common.formula import Expr, Name, evaluate, render
+from fedfit_common.formula.factors import as_labels
 from fedfit_common.model import SITE, Model
 
 
@@ -54,6 +55,7 @@ def read_frame(part: Part, model: Model, site: str) -> Frame:
     if not used.all():
         columns = {name: column.take(used) for name, column in columns.items()}
     values = {each: evaluate(each, columns, int(np.count_nonzero(used))) for each in model.expressions}
+    values |= {each: as_labels(values[each]) for each in model.numbered}
     frame = Frame(used, dropped, columns, values)
 
     counted = _counted(frame, model)

@@ -14,6 +14,7 @@ from fedfit_client.tables import Part
 from fedfit_common.columns import Codes, Floats, Numbers
 from fedfit_common.errors import BadInput
 from fedfit_common.formula import ModelColumn, render
+from fedfit_common.formula.evaluation import exact_codes
 from fedfit_common.model import Model
 from fedfit_common.wire.v1.analysis_pb2 import VARIABLE_KIND_FACTOR, Design
 
@@ -122,7 +123,7 @@ class Recipe:
         """Each row's time, and a number for its stratum that is the same in every part."""
         terms, stratum = self.model.terms, np.zeros(frame.rows, np.intp)
         names: list[tuple[object, ...]] = [()]
-        for value in (frame.values[each] for each in terms.strata):
+        for value in (exact_codes(frame.values[each], each) for each in terms.strata):
             levels, codes = (
                 np.unique(value.values, return_inverse=True)
                 if isinstance(value, Numbers)
@@ -140,8 +141,11 @@ class Recipe:
             successes, failures = (frame.numbers(each) for each in model.terms.response)
             return successes / (successes + failures), successes + failures
         index, response = len(model.variables) - 1, model.terms.response[-1]
-        y = np.asarray(codes[index] > 0, np.float64) if index in codes else frame.numbers(response)
-        if not model.loss.separate_rows and "2.0" in self.design.variables[index].levels:
+        levels = self.design.variables[index].levels
+        if index in codes:
+            return np.asarray(codes[index] == len(levels) - 1, np.float64), None
+        y = frame.numbers(response)
+        if not model.loss.separate_rows and "2.0" in levels:
             y = y - 1  # R's other coding, known from all the sites' values together
         if not model.loss.allows(y).all():
             raise BadInput(

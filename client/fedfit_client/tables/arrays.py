@@ -8,7 +8,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
-from fedfit_common.columns import Flags
+from fedfit_common.columns import Flags, Floats
 
 
 def to_numpy(array: pa.Array, dtype: type[np.generic], null: float) -> NDArray[Any]:
@@ -42,6 +42,12 @@ def matches(texts: pa.Array, pattern: str) -> Flags:
 
 def among(texts: pa.Array, choices: Iterable[str]) -> Flags:
     return to_flags(pc.is_in(texts, value_set=strings(choices)))
+
+
+def floats(values: Floats) -> pa.Array:
+    """NaN is null."""
+    valid = pa.py_buffer(np.packbits(~np.isnan(values), bitorder="little"))
+    return pa.Array.from_buffers(pa.float64(), len(values), [valid, pa.py_buffer(values)])
 
 
 def strings(texts: Iterable[str]) -> pa.Array:

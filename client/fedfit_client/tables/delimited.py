@@ -56,7 +56,7 @@ def _sample(source: Source, path: Path) -> tuple[str, int]:
     """The start of the file from its header on, and the number of lines before that."""
     with _stream(source, path) as stream:
         start = stream.read(_SAMPLE_BYTES)
-    if b"\0" in start[:1024]:
+    if b"\0" in start[:1024].partition(b"\n")[0]:
         raise BadInput(
             f"The table is not UTF-8 text. {ENCODING_ADVICE} If it is not CSV, correct its suffix.", str(path)
         )

@@ -7,13 +7,16 @@ import pyarrow as pa
 from fedfit_common.errors import BadInput
 
 from .arrays import as_written
+from .categories import has_order, is_string, places_of
 from .stores import MemoryStore
 
 
 def copy_frame(frame: Any) -> MemoryStore:
     if hasattr(frame, "iloc") and hasattr(frame, "columns"):
         headers, rows = [str(name) for name in frame.columns], len(frame)
-        columns = [_from_pandas(frame.iloc[:, place]) for place in range(len(headers))]
+        converted = [_from_pandas(frame.iloc[:, place]) for place in range(len(headers))]
+        columns = [column for column, _ in converted]
+        fields = [pa.field(name, kind) for name, (_, kind) in zip(headers, converted, strict=True)]
     else:
         if not hasattr(frame, "__arrow_c_stream__"):
             raise BadInput(f"A table must be a pandas, Polars or Arrow frame, not {type(frame).__name__}.")
@@ -21,21 +24,33 @@ def copy_frame(frame: Any) -> MemoryStore:
             table = pa.RecordBatchReader.from_stream(frame).read_all()
         except pa.ArrowException as error:
             raise BadInput("The frame could not be read as a table of columns.", str(error)) from None
-        headers, rows, columns = table.column_names, table.num_rows, table.columns
+        headers, rows, columns, fields = table.column_names, table.num_rows, table.columns, list(table.schema)
+    copies = tuple(map(_copy, columns))
     return MemoryStore(
         headers=tuple(headers),
         segments=(rows,),
-        categorical=frozenset(place for place, column in enumerate(columns) if pa.types.is_dictionary(column.type)),
-        columns=tuple(_copy(column) for column in columns),
+        categorical=frozenset(place for place, each in enumerate(fields) if pa.types.is_dictionary(each.type)),
+        strings=frozenset(place for place, each in enumerate(fields) if is_string(each.type)),
+        orders={
+            each.name: places_of(copy.dictionary)
+            for each, copy in zip(fields, copies, strict=True)
+            if has_order(each) and len(copy)
+        },
+        columns=copies,
     )
 
 
-def _from_pandas(series: Any) -> pa.Array | pa.ChunkedArray:
+def _from_pandas(series: Any) -> tuple[pa.Array | pa.ChunkedArray, pa.DataType]:
+    """And its type. Objects of mixed types have none, so they are read as a CSV file's cells are."""
     try:
-        return pa.array(series, from_pandas=True)
-    except (pa.ArrowException, OverflowError, TypeError, ValueError):  # objects of mixed types
-        written = as_written(None if absent else value for value, absent in zip(series, series.isna(), strict=True))
-        return written.dictionary_encode() if series.dtype.name == "category" else written
+        column = pa.array(series, from_pandas=True)
+    except (pa.ArrowException, OverflowError, TypeError, ValueError):
+        if series.dtype.name != "category":
+            values = (None if absent else value for value, absent in zip(series, series.isna(), strict=True))
+            return as_written(values), pa.null()
+        codes = pa.array(series.cat.codes, mask=series.isna().to_numpy())
+        column = pa.DictionaryArray.from_arrays(codes, as_written(series.cat.categories))
+    return column, column.type
 
 
 def _copy(column: pa.Array | pa.ChunkedArray) -> pa.Array:

@@ -18,7 +18,7 @@ from .spool import new_folder
 from .stores import ArrowStore, Store
 from .table import Table
 
-FORMAT = 1
+FORMAT = 2
 RECORD = "snapshot.json"
 
 
@@ -50,7 +50,7 @@ def thaw(folder: Path, spool: Path) -> tuple[Table, float]:
     settings = _with_tuples(record["source"])
     settings["types"] = tuple((name, Kind(kind)) for name, kind in settings["types"])
     source, fields = Source(**settings), _with_tuples(record["store"])
-    fields["categorical"] = frozenset(fields["categorical"])
+    fields |= {name: frozenset(fields.get(name, ())) for name in ("categorical", "strings", "unreadable")}
     store: Store
     if "keys" in fields:
         from .parquet import ParquetStore

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from fedfit_common.columns import Codes, Labels
+from fedfit_common.ordering import Places
 from fedfit_common.spelling import level_key, name_key
 
 from .source import Source
@@ -26,14 +27,14 @@ def respell(levels: list[str], source: Source) -> list[str]:
     def spelt(level: str) -> str:
         if choices := listed.get(level_key(level)):
             return next(iter(choices)) if len(choices) == 1 else level
-        return " ".join(name_key(level).split()) if source.merge_levels else level
+        return " ".join(name_key(level).split()).removesuffix(".") if source.merge_levels else level
 
     return [spelt(level) for level in levels]
 
 
-def labels(codes: Codes, levels: Sequence[str | None]) -> Labels:
+def labels(codes: Codes, levels: Sequence[str | None], order: Places) -> Labels:
     """Equal levels become one, and None becomes missing."""
     places = {level: place for place, level in enumerate(dict.fromkeys(x for x in levels if x is not None))}
     if len(places) < len(levels):
         codes = np.array([-1 if level is None else places[level] for level in (*levels, None)], np.int32)[codes]
-    return Labels(codes.astype(np.int32, copy=False), tuple(places))
+    return Labels(codes.astype(np.int32, copy=False), tuple(places), order)

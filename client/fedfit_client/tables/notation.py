@@ -2,7 +2,7 @@
 
 import re
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 import pyarrow as pa
@@ -48,6 +48,11 @@ class Notation:
             tuple(marker for marker in _MISSING_UNLESS_TEXT if marker not in source.not_missing),
             tuple(numbers),
         )
+
+    @classmethod
+    def of_typed_text(cls, source: Source) -> "Notation":
+        """A source with missing values of its own needs no markers, so "N/A" is a level unless it is listed."""
+        return cls.of(replace(source, not_missing=(*_MISSING, *_MISSING_UNLESS_TEXT)))
 
     def is_number(self, texts: pa.Array) -> Flags:
         whole = r"\d+"

@@ -15,8 +15,10 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from fedfit_common.errors import BadInput
+from fedfit_common.ordering import Places, merged_order
 
 from .arrays import strings
+from .categories import has_order, is_string, places_of
 from .source import Source, parquet_parts
 from .stores import PART_ROWS, WIDE, Store
 
@@ -24,6 +26,8 @@ _BUFFER_BYTES = 2**20
 _SMALL_CHUNK_BYTES = 2**22
 _CODE_BYTES = 3
 _MOST_OPEN = 64
+# In nanoseconds, a date such as 9999-12-31 from Spark or Hive would wrap round.
+_OLD_TIMESTAMPS = "us"
 _PANDAS_INDEX = re.compile(r"__index_level_\d+__|__null_dask_index__")
 
 
@@ -49,6 +53,23 @@ class ParquetStore(Store):
         for batch in reader.batches(name):
             yield batch.column(batch.schema.get_all_field_indices(name)[occurrence])
 
+    def places(self, column: int) -> Places | None:
+        name, segments = self.headers[column], [at for at, rows in enumerate(self.segments) if rows]
+        found = [self._categories(column, at) for at in segments if name not in self.keys[at]]
+        if all(each == found[0] for each in found):
+            return found[0] if found else {}
+        order = merged_order(found)
+        return None if order is None else {level: place for place, level in enumerate(order)}
+
+    def _categories(self, column: int, segment: int) -> Places:
+        """Each chunk holds all the categories, unless they are numbers: those are stored plain, and so in no order."""
+        first = next(chunks := self.chunks(column, segment))
+        if not pa.types.is_dictionary(first.type):
+            distinct = pa.chunked_array([each.unique() for each in (first, *chunks)]).unique().drop_null()
+            return places_of(distinct.sort())
+        schema = _footer(self.folder / f"{segment}.parquet")[0].schema.to_arrow_schema()
+        return places_of(first.dictionary) if has_order(schema.field(self.headers[column])) else {}
+
     def files(self) -> list[Path]:
         return [self.folder / f"{segment}.parquet" for segment in range(len(self.segments))]
 
@@ -64,7 +85,12 @@ class _Reader:
         metadata, coded = _footer(path)
         self._lock = threading.Lock()
         self._file = pq.ParquetFile(
-            pa.OSFile(str(path)), metadata=metadata, read_dictionary=coded, buffer_size=_BUFFER_BYTES, pre_buffer=False
+            pa.OSFile(str(path)),
+            metadata=metadata,
+            read_dictionary=coded,
+            buffer_size=_BUFFER_BYTES,
+            pre_buffer=False,
+            coerce_int96_timestamp_unit=_OLD_TIMESTAMPS,
         )
 
     def batches(self, name: str) -> Iterator[pa.RecordBatch]:
@@ -81,7 +107,7 @@ class _Reader:
 def copy_parquet(source: Source, path: Path, folder: Path) -> ParquetStore:
     files = _parts(path) if path.is_dir() else [path]
     headers: list[str] = []
-    rows, keys, categorical = [], [], set()
+    rows, keys, categorical, texts = [], [], set(), set()
     for segment, file in enumerate(files):
         try:
             with file.open("rb") as opened:
@@ -98,10 +124,12 @@ def copy_parquet(source: Source, path: Path, folder: Path) -> ParquetStore:
             raise BadInput(message, f"{files[0]} has {headers}, but {file} has {names}")
         rows.append(metadata.num_rows)
         categorical |= _categorical(schema)
+        texts |= {field.name for field in schema if is_string(field.type)}
     return ParquetStore(
         headers=tuple(headers),
         segments=tuple(rows),
         categorical=frozenset(place for place, name in enumerate(headers) if name in categorical),
+        strings=frozenset(place for place, name in enumerate(headers) if name in texts),
         folder=folder,
         keys=tuple({key: value for key, value in each.items() if source.keeps(key)} for each in keys),
     )
@@ -109,7 +137,7 @@ def copy_parquet(source: Source, path: Path, folder: Path) -> ParquetStore:
 
 def _copy_kept(source: Source, file: Path, opened: IO[bytes], copy: Path) -> tuple[pq.FileMetaData, pa.Schema]:
     try:
-        reader = pq.ParquetFile(opened)
+        reader = pq.ParquetFile(opened, coerce_int96_timestamp_unit=_OLD_TIMESTAMPS)
     except OSError as error:  # Arrow's word for a damaged footer
         raise pa.ArrowInvalid(str(error)) from None
     schema = reader.schema_arrow

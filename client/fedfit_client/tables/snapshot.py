@@ -11,11 +11,12 @@ import pyarrow as pa
 
 from fedfit_common.columns import Column, Kind, Numbers
 from fedfit_common.errors import BadInput
+from fedfit_common.ordering import Places, in_order
 from fedfit_common.spelling import name_key
 
 from . import hashing
 from .arrays import among, strings
-from .cells import Cells, clean
+from .cells import Cells, clean, tidied
 from .dates import iso_date
 from .decoded import InMemory, OnDisk
 from .levels import TRUTH, labels, respell
@@ -39,12 +40,13 @@ class Snapshot:
                 self.places.setdefault(name, []).append(place)
         for name in self.places:
             self._similar.setdefault(name_key(name), []).append(name)
-        self._declared = dict.fromkeys(store.categorical, Kind.TEXT)
+        self._declared = dict.fromkeys(store.categorical | store.strings, Kind.TEXT)
         for name, kind in source.types:
             if (found := self.find(name)) is None:
                 raise BadInput(f"`types` names `{name}`, which is not a column of the table.", self._headers_found())
             self._declared.update(dict.fromkeys(self.places[found], kind))
         self._decoded: dict[int, InMemory | OnDisk] = {}
+        self._orders: dict[int, Places] = {}
         self._locks = [threading.Lock() for _ in store.headers]
 
     def __reduce__(self) -> tuple[Any, ...]:
@@ -73,23 +75,28 @@ class Snapshot:
         if len(places) > 1:
             message = f"Column `{name}` has a duplicate header. Rename one, or give all the headers in `names`."
             raise BadInput(message, f"columns {', '.join(str(place + 1) for place in places)}")
+        if places[0] in self.store.unreadable:
+            message = f"Column `{name}` has a cell that cannot be read. Correct it, or check any `encoding`."
+            raise BadInput(message, f"column {places[0] + 1}")
         column = self._column(places[0])
         if column.profile.problem:
-            raise BadInput(f"Column `{name}` {column.profile.problem}.", column.profile.detail)
+            in_frame = "" if self._folder else " A frame takes no settings, so make the change in the frame."
+            raise BadInput(f"Column `{name}` {column.profile.problem}.{in_frame}", column.profile.detail)
         return column
 
     def read(self, name: str, part: int) -> Column:
-        column = self.usable(name)
+        column, place = self.usable(name), self.places[self.header(name)][0]
         cells, profile = column.cells(part), column.profile
         if cells.levels is None:
             return Numbers(cells.values)
         if profile.kind is Kind.TEXT:
-            return labels(cells.values, respell(cells.levels.to_pylist(), self.source))
+            return labels(cells.values, respell(cells.levels.to_pylist(), self.source), self._order(place, name))
         if profile.kind is Kind.LOGICAL:
             meanings = self._each(cells, lambda level: TRUTH.get(level.lower()), name)
             return Numbers(np.array([*meanings, None], np.float64)[cells.values], logical=True)
         if profile.date_format:
-            return labels(cells.values, self._each(cells, partial(iso_date, date_format=profile.date_format), name))
+            dates = self._each(cells, partial(iso_date, date_format=profile.date_format), name)
+            return labels(cells.values, dates, {})
         return Numbers(np.append(self._notation.numbers(cells.levels), np.nan)[cells.values])
 
     def add_hashes(self, totals: hashing.Hashes, header: str, part: int) -> None:
@@ -105,6 +112,18 @@ class Snapshot:
     @cached_property
     def _keys(self) -> dict[str, np.uint64]:
         return dict(zip(self.places, hashing.text_words(strings(map(name_key, self.places))), strict=True))
+
+    def _order(self, place: int, name: str) -> Places:
+        """By the levels as they are read. Of those that become one, the first keeps its place."""
+        if place not in self._orders:
+            given = self.store.places(place) if place in self.store.categorical else {}
+            if given is None:
+                advice = "Write them with the same categories, or as plain strings."
+                raise BadInput(f"Column `{name}` orders its categories differently in the table's files. {advice}")
+            written = in_order(given)[::-1]
+            read = respell(tidied(strings(written)).to_pylist(), self.source)
+            self._orders[place] = {level: given[each] for level, each in zip(read, written, strict=True)}
+        return self._orders[place]
 
     def _level_words(self, levels: pa.Array, profile: Profile) -> hashing.Hashes:
         """A cell that reads as a number hashes as one in any column, so one bad cell changes no other row."""
@@ -146,13 +165,15 @@ class Snapshot:
 
     def _decode(self, place: int, keep: Callable[[Iterable[Cells]], None]) -> Profile:
         declared = self._declared.get(place)
-        survey = Survey(self.source, self._notation, declared, self.store.first_line)
+        is_typed_text = declared is Kind.TEXT and (place in self.store.categorical or place in self.store.strings)
+        notation = Notation.of_typed_text(self.source) if is_typed_text else self._notation
+        survey = Survey(self.source, notation, declared, self.store.first_line)
         read_as_numbers = False
 
         def surveyed(as_text: bool) -> Iterator[Cells]:
             nonlocal read_as_numbers
             for array in self.store.cut(place):
-                cells = clean(array, self._notation, as_text)
+                cells = clean(array, notation, as_text)
                 survey.add(cells)
                 read_as_numbers |= cells.levels is None
                 yield cells
@@ -161,7 +182,7 @@ class Snapshot:
         profile = survey.profile()
         if read_as_numbers and profile.kind not in (Kind.NUMBER, Kind.EMPTY):
             # Some parts held only numbers, and their spelling is needed after all.
-            survey = Survey(self.source, self._notation, declared, self.store.first_line)
+            survey = Survey(self.source, notation, declared, self.store.first_line)
             keep(surveyed(as_text=True))
             profile = survey.profile()
         return profile

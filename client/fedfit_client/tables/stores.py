@@ -1,12 +1,14 @@
 """Snapshots of raw columns, which are streamed one column at a time."""
 
-from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass, fields
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, fields
 from functools import cached_property
 from pathlib import Path
 from typing import Any
 
 import pyarrow as pa
+
+from fedfit_common.ordering import Places
 
 PART_ROWS = 2**18
 PART_CELLS = 2**24
@@ -21,7 +23,13 @@ class Store:
 
     headers: tuple[str, ...]
     segments: tuple[int, ...]
+    # The columns that the source itself types as text: those with categories or value labels, and plain strings.
     categorical: frozenset[int] = frozenset()
+    strings: frozenset[int] = frozenset()
+    # The columns that the format's reader failed on.
+    unreadable: frozenset[int] = frozenset()
+    # By header, where the order of a categorical column is known at once.
+    orders: Mapping[str, Places] = field(default_factory=dict)
     first_line: int | None = None
 
     def chunks(self, column: int, segment: int) -> Iterator[pa.Array]:
@@ -29,6 +37,10 @@ class Store:
 
     def files(self) -> list[Path]:
         raise NotImplementedError
+
+    def places(self, column: int) -> Places | None:
+        """The order of a categorical column's levels, as the source spells them. None if its parts disagree."""
+        return self.orders.get(self.headers[column], {})
 
     def __getstate__(self) -> dict[str, Any]:
         """Without any open file."""

@@ -1,14 +1,17 @@
 """Deciding a column's kind from all its cells, in bounded memory."""
 
+import re
 from collections import Counter
 from dataclasses import dataclass
+from itertools import compress
 
 import numpy as np
 
-from fedfit_common.columns import Flags, Floats, Kind
+from fedfit_common.columns import MOST_NUMBERED_LEVELS, Flags, Floats, Kind
+from fedfit_common.formula.rendering import label_of
 from fedfit_common.spelling import level_key
 
-from .arrays import among, matches
+from .arrays import among, matches, strings
 from .cells import Cells
 from .dates import DATE_PATTERN, formats_that_fit, iso_date
 from .hashing import text_words
@@ -18,6 +21,10 @@ from .source import Source
 
 _LEVELS_KEPT = 2**16
 _FEW_LEVELS = 20
+_WHOLE = re.compile(r"-?\d+")
+_BAND = r"[<>≤≥]=? ?\d+|\d+ ?\+|\d+ ?[-\x{2013}] ?\d+|\d+ (?:or|and) [a-z]+"
+# A cell with no letter, or a spreadsheet's error, marks a missing value rather than a level.
+_WORD = r"[^#]*\pL.*"
 _AS_TEXT = 'or read the column as "text" in `types`'
 
 
@@ -30,6 +37,8 @@ class Profile:
     detail: str = ""
     date_format: str | None = None
     identifier_like: bool = False
+    # Text with a few whole numbers among its levels.
+    numbered: bool = False
 
 
 class Survey:
@@ -88,6 +97,8 @@ class Survey:
             count("number", number := self._notation.is_number(levels))
             count("not number", ~number & ~marker)
             count("formatted", is_formatted_number(levels) & ~number & ~date)
+            count("band", band := matches(levels, _BAND))
+            count("word", matches(levels, _WORD) & ~(number | band | marker | date))
             if number.any():
                 count("infinite", np.isinf(self._notation.numbers(levels)))
         if cells.flaw:
@@ -111,7 +122,7 @@ class Survey:
         counts, values = self._counts, self._values()
         filled = counts["filled"] - counts["marker"]
         if 2 * (counts["number"] + counts["formatted"]) > filled:
-            return Kind.NUMBER
+            return Kind.TEXT if self._is_coded(values) else Kind.NUMBER
         if 2 * counts["date"] > filled:
             return Kind.DATE
         # A lone F is more often a sex than a truth value.
@@ -119,6 +130,24 @@ class Survey:
         if not counts["number"] and words and (words <= {"true", "false"} or set(values) == {"T", "F"}):
             return Kind.LOGICAL
         return Kind.TEXT
+
+    def _is_coded(self, values: list[str]) -> bool:
+        """A few whole numbers beside bands such as 3+, or beside words that recur. A stray word is a mistake."""
+        counts = self._counts
+        if not 0 < counts["not number"] == counts["band"] + counts["word"]:
+            return False
+        texts = strings(values)
+        number = self._notation.is_number(texts)
+        numbers, words = list(compress(values, number)), np.count_nonzero(~number & ~matches(texts, _BAND))
+        few = len(numbers) <= MOST_NUMBERED_LEVELS and all(map(_WHOLE.fullmatch, numbers))
+        return few and counts["word"] >= 2 * int(words)
+
+    def _is_numbered(self) -> bool:
+        """Its numbers must be spelt as a site that holds only numbers would spell them."""
+        levels = list(self._levels)
+        numbers = list(compress(levels, self._notation.is_number(strings(levels))))
+        plain = all(_WHOLE.fullmatch(each) and label_of(float(each)) == each for each in numbers)
+        return plain and 0 < len(numbers) < len(levels) and len(numbers) <= MOST_NUMBERED_LEVELS
 
     def _number(self) -> Profile:
         problems = {
@@ -164,11 +193,11 @@ class Survey:
             other = first.setdefault(level_key(level), level)
             if other != level and not {other, level} <= stated:
                 problem = (
-                    "has levels that differ only in case or spacing. "
+                    "has levels that differ only in case, spacing or a full stop. "
                     "List the right ones in `spellings`, or set `merge_levels = true`"
                 )
                 return Profile(Kind.TEXT, problem, f"{other[:200]!r} and {level[:200]!r}", None, identifier_like)
-        return Profile(Kind.TEXT, identifier_like=identifier_like)
+        return Profile(Kind.TEXT, identifier_like=identifier_like, numbered=self._is_numbered())
 
     def _identifier_like(self) -> bool:
         distinct = float(len(self._least_hashes))

@@ -60,6 +60,10 @@ class Table:
         """Raises BadInput if the column cannot be used as it stands."""
         return self.snapshot.usable(name).profile.kind
 
+    def is_numbered(self, name: str) -> bool:
+        """Text with a few whole numbers among its levels, as in 0, 1, 2, 3+."""
+        return self.snapshot.usable(name).profile.numbered
+
     def identifier_like(self, name: str) -> bool:
         """Text or dates with more than 20 distinct values, which are also more than half of the filled rows."""
         return any(profile.identifier_like for profile in self.snapshot.profiles(name))

@@ -13,6 +13,7 @@ from fedfit_common.formula.rendering import excerpt
 from fedfit_common.formula.spelling import suggest
 from fedfit_common.formula.splines import NaturalSpline
 from fedfit_common.formula.syntax import Call, Chain, Expr, Logical, Name, Number, Precedence, Text, Unary, unwrap
+from fedfit_common.ordering import sort_key
 
 _ARITHMETIC: dict[str, np.ufunc] = {"+": np.add, "-": np.subtract, "*": np.multiply, "/": np.divide, "%%": np.mod}
 _COMPARISONS: dict[str, np.ufunc] = {
@@ -33,6 +34,7 @@ _MATHS: dict[str, np.ufunc] = {
     "abs": np.abs,
 }
 _EXTREMES: dict[str, np.ufunc] = {"pmin": np.minimum, "pmax": np.maximum}
+_LONGEST_CODE = 1e15
 
 
 def evaluate(expr: Expr, columns: Mapping[str, Column], rows: int) -> Column:
@@ -96,12 +98,14 @@ class _Evaluator:
         if isinstance(left, Numbers) and isinstance(right, Numbers):
             return _logical(_COMPARISONS[operator](left.values, right.values), missing)
         has_factor = any(map(_is_factor, chain.operands))
-        if has_factor and operator not in ("==", "!="):
-            raise BadInput(f"{excerpt(chain)} compares a factor, whose levels have no order. Use ==, != or %in%.")
+        is_categorical = any(isinstance(side, Labels) and side.places for side in (left, right))
+        if (has_factor or is_categorical) and operator not in ("==", "!="):
+            raise BadInput(f"{excerpt(chain)} compares the levels of a factor by size. Use ==, != or %in%.")
         if not (has_factor or type(left) is type(right) or is_wholly_missing(left) or is_wholly_missing(right)):
             raise _mixed_types(chain)
         sides = as_labels(left), as_labels(right)
-        rank = {level: index for index, level in enumerate(sorted({*sides[0].levels, *sides[1].levels}))}
+        levels = sorted({*sides[0].levels, *sides[1].levels}, key=None if operator in ("==", "!=") else sort_key)
+        rank = {level: index for index, level in enumerate(levels)}
         ranks = (translate(side.codes, [rank[level] for level in side.levels]) for side in sides)
         return _logical(_COMPARISONS[operator](*ranks), missing)
 
@@ -130,7 +134,7 @@ class _Evaluator:
             case "is.na":
                 return Numbers(self.column(subject).missing().astype(np.float64), logical=True)
             case "factor" | "as.factor" | "relevel":
-                column, recoding = as_labels(self.column(subject)), Recoding.read(call)
+                column, recoding = as_labels(exact_codes(self.column(subject), subject)), Recoding.read(call)
                 return recoding.apply(column) if recoding else column
             case "cut":
                 return Intervals.read(call).apply(self._numbers(subject, call))
@@ -141,6 +145,16 @@ class _Evaluator:
             case function if function in _MATHS:
                 return Numbers(_MATHS[function](self._numbers(subject, call)))
         raise BadInput(f"{excerpt(call)} is part of a formula, and has no value of its own.")
+
+
+def exact_codes(column: Column, expr: Expr) -> Column:
+    """Refuses numbers so long that different codes would become one level."""
+    if isinstance(column, Numbers) and (np.abs(column.values) >= _LONGEST_CODE).any():
+        raise BadInput(
+            f"{excerpt(expr)} has numbers of more than 15 digits, which cannot be told apart as levels. "
+            'Have the site read it as "text" in `types`.'
+        )
+    return column
 
 
 def _arithmetic(operator: str, left: Floats, right: Floats) -> Floats:
@@ -170,4 +184,7 @@ def _is_factor(expr: Expr) -> bool:
 
 def _mixed_types(chain: Chain) -> BadInput:
     """R would compare them as text, which hides a column that was read as the wrong type."""
-    return BadInput(f"{excerpt(chain)} compares text with numbers. Quote text values, and leave numbers unquoted.")
+    return BadInput(
+        f"{excerpt(chain)} compares text with numbers. Quote text values, and leave numbers unquoted. "
+        'If the column has both, as in 0, 1, 2+, write factor(x) == "2+".'
+    )

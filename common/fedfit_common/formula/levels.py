@@ -1,6 +1,6 @@
 """The levels of a factor, in the order that every site must share."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
 
 from fedfit_common.columns import Kind
@@ -10,6 +10,7 @@ from fedfit_common.formula.limits import MAX_COLUMNS
 from fedfit_common.formula.rendering import excerpt, label_of
 from fedfit_common.formula.spelling import suggest
 from fedfit_common.formula.syntax import Call, Expr, Flaw, Logical, Name, Number, Text, unwrap
+from fedfit_common.ordering import sort_key
 
 
 def declared_levels(expr: Expr) -> tuple[str, ...] | None:
@@ -26,20 +27,36 @@ def declared_levels(expr: Expr) -> tuple[str, ...] | None:
     return None
 
 
-def order_levels(expr: Expr, found: Iterable[str], kinds: Mapping[str, Kind]) -> tuple[str, ...]:
-    """The labels that sites found, once each, in R's order. Declared levels are returned whole, found or not."""
+def order_levels(
+    expr: Expr, found: Iterable[str], kinds: Mapping[str, Kind], given: Sequence[str] = ()
+) -> tuple[str, ...]:
+    """The labels that sites found, once each. Declared levels are returned whole, found or not.
+
+    Otherwise those in `given`, the order of the column behind the factor, come first. The rest sort as in R.
+    """
     if (declared := declared_levels(expr)) is not None:
         return declared
     match inner := unwrap(expr):
         case Call("relevel"):
-            return _reference_first(inner, order_levels(inputs(inner)[0], found, kinds))
+            return _reference_first(inner, order_levels(inputs(inner)[0], found, kinds, given))
         case Call("factor" | "as.factor"):
-            return order_levels(inputs(inner)[0], found, kinds)
-    levels = sorted(set(found))
+            return order_levels(inputs(inner)[0], found, kinds, given)
+    levels = sorted(set(found), key=sort_key)
     if not isinstance(inner, Name) or kinds.get(inner.name) == Kind.NUMBER:
         with suppress(ValueError):  # FALSE and TRUE are in order already
-            return tuple(sorted(levels, key=float))
-    return tuple(levels)
+            levels = sorted(levels, key=float)
+    place = {level: at for at, level in enumerate(given)}
+    return tuple(sorted(levels, key=lambda level: place.get(level, len(place))))
+
+
+def column_behind(expr: Expr) -> str | None:
+    """The column whose own values are this factor's levels."""
+    match inner := unwrap(expr):
+        case Name(name):
+            return name
+        case Call("factor" | "as.factor" | "relevel") if declared_levels(inner) is None:
+            return column_behind(inputs(inner)[0])
+    return None
 
 
 def reference(relevel: Call) -> str | int:

@@ -5,6 +5,8 @@ from fedfit_common.wire.v1.analysis_pb2 import VARIABLE_KIND_FACTOR, VARIABLE_KI
 
 def addition(agreed: Variable, own: Variable) -> Variable:
     """`own` without what the design already has, or an empty variable if it would change nothing."""
+    if any(agreed.places.get(level) != place for level, place in own.places.items()):
+        return own  # an order says nothing without all its levels
     known = {*agreed.levels, *agreed.values}
     news = Variable(
         kind=own.kind,

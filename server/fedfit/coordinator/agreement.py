@@ -3,15 +3,15 @@
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Mapping, Sequence
 
+from fedfit.coordinator.factors import agree_factor, notes_on_levels, small_site
 from fedfit_common.columns import Kind
 from fedfit_common.dictionary import level_names
 from fedfit_common.errors import BadInput
-from fedfit_common.formula import Expr, Name, declared_levels, order_levels, render
-from fedfit_common.formula.arguments import inputs
-from fedfit_common.formula.levels import reference
+from fedfit_common.formula import Expr, Name, declared_levels, names_in, render
+from fedfit_common.formula.levels import column_behind
 from fedfit_common.formula.syntax import Call, unwrap
 from fedfit_common.model import FEW_VALUES, LOGICAL_LEVELS, SITE, Model
-from fedfit_common.spelling import level_key, name_key
+from fedfit_common.spelling import name_key
 from fedfit_common.studies import model_of
 from fedfit_common.wire.v1.analysis_pb2 import (
     VARIABLE_KIND_FACTOR,
@@ -23,8 +23,9 @@ from fedfit_common.wire.v1.analysis_pb2 import (
 )
 from fedfit_common.wire.v1.rounds_pb2 import Opened
 
-# Stands for a site that does not pass alone, whose name is not given with its levels.
-SMALL_SITE = "a small site"
+_CODES = {"0": 0.0, "1": 1.0, "2": 2.0}
+# R's two codings, and rows that are all events.
+_EVENT_CODINGS = ([0, 1], [1, 2], [1], [2])
 
 
 def agree_model(rows: Rows, opened: Mapping[str, Opened]) -> tuple[Model, dict[str, Kind]]:
@@ -45,31 +46,32 @@ def agree_model(rows: Rows, opened: Mapping[str, Opened]) -> tuple[Model, dict[s
 def agree_design(
     model: Model, kinds: Mapping[str, Kind], opened: Mapping[str, Opened], unnamed: Sequence[Design] = ()
 ) -> Design:
-    found: list[list[tuple[str, Variable]]] = [[] for _ in model.variables]
-    for site, each in opened.items():
-        for index, variable in zip(model.shared_order, each.variables, strict=True):
-            found[index].append((site, variable))
+    found = _said(model, opened)
     for number, design in enumerate(unnamed, 1):
         for index, variable in enumerate(design.variables):
-            found[index].append((SMALL_SITE if len(unnamed) == 1 else f"{SMALL_SITE} ({number})", variable))
+            found[index][small_site(number, len(unnamed))] = variable
     variables = [
-        _agree_variable(expression, {site: each for site, each in said if each.kind}, kinds)
+        _agree_variable(model, expression, {site: each for site, each in said.items() if each.kind}, kinds)
         for expression, said in zip(model.variables, found, strict=True)
     ]
-    for expression, variable in zip(model.variables, variables, strict=True):
-        if variable.kind == VARIABLE_KIND_FACTOR and declared_levels(expression) is None:
-            variable.levels[:] = _dictionary_order(model, expression, variable.levels) or list(variable.levels)
     return Design(dot=model.dot, variables=variables)
 
 
-def blank_design(model: Model, opened: Mapping[str, Opened]) -> Design:
+def blank_design(model: Model, kinds: Mapping[str, Kind], opened: Mapping[str, Opened]) -> Design:
     """It knows only which variables are factors."""
-    said = dict(zip(model.shared_order, next(iter(opened.values())).variables, strict=True))
-    kinds = (
-        VARIABLE_KIND_FACTOR if said[at].kind == VARIABLE_KIND_FACTOR else VARIABLE_KIND_TWO_VALUED
-        for at in sorted(said)
-    )
-    return Design(dot=model.dot, variables=[Variable(kind=kind) for kind in kinds])
+    factors = (_is_factor(each, said, kinds) for each, said in zip(model.variables, _said(model, opened), strict=True))
+    variables = [Variable(kind=VARIABLE_KIND_FACTOR if each else VARIABLE_KIND_TWO_VALUED) for each in factors]
+    return Design(dot=model.dot, variables=variables)
+
+
+def level_notes(model: Model, design: Design, opened: Mapping[str, Opened]) -> list[str]:
+    """From the sites that pass alone, which name every level that they have."""
+    speaking = {site: each for site, each in opened.items() if each.has_rows and not each.HasField("needs_counts")}
+    notes = []
+    for expression, agreed, said in zip(model.variables, design.variables, _said(model, speaking), strict=True):
+        if SITE not in names_in(expression):
+            notes += notes_on_levels(render(expression), agreed, said, _listed_order(model, expression))
+    return notes
 
 
 def check_levels(model: Model, design: Design) -> None:
@@ -80,11 +82,37 @@ def check_levels(model: Model, design: Design) -> None:
         if index < len(model.terms.variables):
             if len(levels) < 2:
                 raise BadInput(f"`{name}` has only one level in the rows used, so it has no effect to fit. Drop it.")
-        elif levels != LOGICAL_LEVELS and (model.loss.family not in ("binomial", "cox") or len(levels) != 2):
+        elif levels == LOGICAL_LEVELS:
+            continue
+        elif model.terms.response_form == "Surv":
+            _check_event(model, expression, variable)
+        elif model.loss.family != "binomial" or len(levels) != 2:
             raise BadInput(
                 f"The outcome `{name}` is text or a factor, which needs --family binomial and exactly two levels. "
                 'Compare it with one, as in I(y == "yes").'
             )
+
+
+def _check_event(model: Model, expression: Expr, variable: Variable) -> None:
+    """The alphabet does not say which level is the event. Codes do, or an order that the analyst gave."""
+    inner, name = unwrap(expression), column_behind(expression)
+    codes = [variable.places.get(level, _CODES.get(level)) for level in variable.levels]
+    in_formula = name is None or (isinstance(inner, Call) and inner.function == "relevel")
+    in_dictionary = bool(_listed_order(model, expression)) and not variable.places
+    if not (codes in _EVENT_CODINGS or (len(codes) == 2 and (in_formula or in_dictionary))):
+        raise BadInput(
+            f"In Surv(), `{render(expression)}` does not say which rows are events: it is text, or its labels are not "
+            f'coded 0 and 1, or 1 and 2. Name the event, as in Surv(time, {render(Name(name or "status"))} == "dead").'
+        )
+
+
+def _said(model: Model, opened: Mapping[str, Opened]) -> list[dict[str, Variable]]:
+    """For each variable, what each site said of it."""
+    said: list[dict[str, Variable]] = [{} for _ in model.variables]
+    for site, each in opened.items():
+        for index, variable in zip(model.shared_order, each.variables, strict=True):
+            said[index][site] = variable
+    return said
 
 
 def _check_dot(opened: Mapping[str, Opened]) -> None:
@@ -100,6 +128,7 @@ def _check_dot(opened: Mapping[str, Opened]) -> None:
 def agree_types(names: Iterable[str], opened: Mapping[str, Opened]) -> dict[str, Kind]:
     """A column with no values at a site has no type there."""
     sites: dict[str, dict[str, list[str]]] = defaultdict(lambda: defaultdict(list))
+    numbered = {name_key(column.name) for each in opened.values() for column in each.columns if column.numbered}
     for site, each in opened.items():
         for column in each.columns:
             if column.type not in ("", Kind.EMPTY):
@@ -107,6 +136,8 @@ def agree_types(names: Iterable[str], opened: Mapping[str, Opened]) -> dict[str,
     kinds = {SITE: Kind.TEXT}
     for name in names:
         types = sites[name_key(name)]
+        if name_key(name) in numbered:
+            types.pop(Kind.NUMBER, None)
         if len(types) > 1:
             where = " and ".join(f"{kind} at {', '.join(names)}" for kind, names in types.items())
             raise BadInput(
@@ -118,45 +149,33 @@ def agree_types(names: Iterable[str], opened: Mapping[str, Opened]) -> dict[str,
     return kinds
 
 
-def _agree_variable(expression: Expr, found: Mapping[str, Variable], kinds: Mapping[str, Kind]) -> Variable:
-    types = {each.kind for each in found.values()}
-    levels = {level for each in found.values() for level in each.levels}
-    if VARIABLE_KIND_FACTOR not in types:
-        if types <= {VARIABLE_KIND_TWO_VALUED} and len(levels) <= 2:
-            return Variable(kind=VARIABLE_KIND_TWO_VALUED, levels=sorted(levels))
-        values = levels.union(*(each.values for each in found.values()))
-        few = len(values) <= FEW_VALUES and all(each.few_valued for each in found.values())
-        return Variable(kind=VARIABLE_KIND_MANY_VALUED, few_valued=few, values=sorted(values) if few else ())
-    if declared_levels(expression) is None:
-        if any(each.logical for each in found.values()):
-            return Variable(kind=VARIABLE_KIND_FACTOR, levels=LOGICAL_LEVELS)
-        _check_spelling(expression, found)
-    return Variable(kind=VARIABLE_KIND_FACTOR, levels=order_levels(expression, levels, kinds))
+def _is_factor(expression: Expr, found: Mapping[str, Variable], kinds: Mapping[str, Kind]) -> bool:
+    """A column can be text though every site with rows holds only numbers."""
+    inner = unwrap(expression)
+    is_text = isinstance(inner, Name) and kinds.get(inner.name) == Kind.TEXT
+    return is_text or any(each.kind == VARIABLE_KIND_FACTOR for each in found.values())
 
 
-def _dictionary_order(model: Model, expression: Expr, found: Collection[str]) -> list[str]:
+def _agree_variable(
+    model: Model, expression: Expr, found: Mapping[str, Variable], kinds: Mapping[str, Kind]
+) -> Variable:
+    if not _is_factor(expression, found, kinds):
+        return _agree_number(found.values())
+    if any(each.logical for each in found.values()) and declared_levels(expression) is None:
+        return Variable(kind=VARIABLE_KIND_FACTOR, levels=LOGICAL_LEVELS)
+    return agree_factor(expression, found, kinds, _listed_order(model, expression))
+
+
+def _agree_number(found: Collection[Variable]) -> Variable:
+    levels = {level for each in found for level in each.levels}
+    if all(each.kind == VARIABLE_KIND_TWO_VALUED for each in found) and len(levels) <= 2:
+        return Variable(kind=VARIABLE_KIND_TWO_VALUED, levels=sorted(levels))
+    values = levels.union(*(each.values for each in found))
+    few = len(values) <= FEW_VALUES and all(each.few_valued for each in found)
+    return Variable(kind=VARIABLE_KIND_MANY_VALUED, few_valued=few, values=sorted(values) if few else ())
+
+
+def _listed_order(model: Model, expression: Expr) -> list[str]:
     """Empty unless the dictionary lists the levels of the column behind this factor."""
-    match inner := unwrap(expression):
-        case Name(name) if name in model.dictionary:
-            return [level for level in level_names(model.dictionary[name]) if level in found]
-        case Call("factor" | "as.factor"):
-            return _dictionary_order(model, inputs(inner)[0], found)
-        case Call("relevel") if levels := _dictionary_order(model, inputs(inner)[0], found):
-            first = levels[ref - 1] if isinstance(ref := reference(inner), int) else ref
-            return [first, *(level for level in levels if level != first)]
-    return []
-
-
-def _check_spelling(expression: Expr, found: Mapping[str, Variable]) -> None:
-    """Two spellings are two levels only if some site deliberately holds both."""
-    spellings: dict[str, dict[str, set[str]]] = defaultdict(lambda: defaultdict(set))
-    for site, each in found.items():
-        for level in each.levels:
-            spellings[level_key(level)][level].add(site)
-    for forms in spellings.values():
-        if len(forms) > 1 and not set.intersection(*forms.values()):
-            where = " and ".join(f"`{level}` at {', '.join(sorted(sites))}" for level, sites in forms.items())
-            raise BadInput(
-                f"`{render(expression)}` has the level {where}, which differ only in case or spacing. Have the sites "
-                f'set `spellings = ["{next(iter(forms))}"]`, or merge them with factor(x, levels = , labels = ).'
-            )
+    entry = model.dictionary.get(column_behind(expression) or "")
+    return level_names(entry) if entry else []

@@ -4,7 +4,7 @@ from collections.abc import Collection, Sequence
 
 import numpy as np
 
-from fedfit.coordinator.agreement import agree_design, agree_model, blank_design
+from fedfit.coordinator.agreement import agree_design, agree_model, blank_design, level_notes
 from fedfit.coordinator.conversation import Conversation
 from fedfit.methods.federation import OutOfRounds
 from fedfit_common.errors import BadInput, Refused
@@ -44,10 +44,12 @@ class Rounds:
         self.limits = strictest(each.offer for each in with_rows.values())
         self.lead = _choose_lead(with_rows, lead) if needs.lead else ""
         self._judging = {site for site, each in with_rows.items() if each.HasField("needs_counts")}
+        self._level_notes: list[str] = []
         if design := design or needs.design:
             self._adopt(design)
         else:
             self._find_design(with_rows)
+            self._level_notes = level_notes(self.model, self.design, with_rows)
 
     @property
     def masked(self) -> bool:
@@ -72,6 +74,7 @@ class Rounds:
         withheld = any(each.dropped_withheld for each in self._opened.values())
         result.dropped_withheld = withheld or not self.model.counts_dropped
         result.design.CopyFrom(self.design)
+        result.notes.extend(self._level_notes)
         versions = {site: each.offer.table_version for site, each in self._opened.items()}
         result.table_versions.update({site: version for site, version in versions.items() if version})
         result.masked, result.lead = self.masked, self.lead
@@ -107,7 +110,7 @@ class Rounds:
         except BadInput:
             if not self._judging:
                 raise
-            design, is_blank = blank_design(self.model, with_rows), True
+            design, is_blank = blank_design(self.model, self._kinds, with_rows), True
         self._adopt(design)
         if self._judging:
             self._must_count = False

@@ -13,10 +13,11 @@ from fedfit.results.tabular import Cells, Record, Tabular, json_record, pandas
 from fedfit.results.tabular import json_value as json_value
 from fedfit_common.columns import Floats
 from fedfit_common.errors import BadInput
-from fedfit_common.formula import ModelColumn
+from fedfit_common.formula import ModelColumn, render
 from fedfit_common.maths.families import loss_for
 from fedfit_common.model import Model
 from fedfit_common.wire.arrays import decode
+from fedfit_common.wire.v1.analysis_pb2 import VARIABLE_KIND_FACTOR, VARIABLE_KIND_TWO_VALUED
 from fedfit_common.wire.v1.result_pb2 import Result
 
 if TYPE_CHECKING:
@@ -63,6 +64,28 @@ class Fit(Tabular):
     def columns(self) -> tuple[ModelColumn, ...]:
         """One for each coefficient."""
         return self.model.columns(self.result.design)[not self.loss.separate_rows :]
+
+    @property
+    def outcome_level(self) -> str | None:
+        """What a two-level outcome's 1 stands for. In a Cox model, that is the event."""
+        variable, form = self.result.design.variables[-1], self.model.terms.response_form
+        if variable.kind == VARIABLE_KIND_FACTOR:
+            return variable.levels[-1]
+        if form == "Surv":
+            return "2" if "2.0" in variable.levels else "1"
+        is_binary = variable.kind == VARIABLE_KIND_TWO_VALUED and set(variable.levels) <= {"0.0", "1.0"}
+        return "1" if is_binary and form == "single" else None
+
+    @property
+    def references(self) -> dict[str, str]:
+        """Each factor's reference level. In a model without an intercept, the first factor has none."""
+        own_columns = {column.parts for column in self.columns}
+        variables = enumerate(zip(self.model.terms.variables, self.result.design.variables, strict=False))
+        return {
+            render(expression): variable.levels[0]
+            for index, (expression, variable) in variables
+            if variable.kind == VARIABLE_KIND_FACTOR and ((index, 0),) not in own_columns
+        }
 
     @property
     def estimates(self) -> Floats:
@@ -198,6 +221,7 @@ class Fit(Tabular):
         """What `--json` prints."""
         result, analysis = self.result, self.result.analysis
         document = provenance(result) | {"family": self.loss.family, "link": self.loss.link, "method": analysis.method}
+        document |= {"outcome_level": self.outcome_level, "references": self.references}
         if analysis.dry_run:
             return document | {"dry_run": True, "accepted": True, "terms": list(self.terms)}
         document |= {

@@ -1,7 +1,7 @@
 """A fit's methods, as a paragraph for a paper."""
 
 from fedfit.results.fit import Fit
-from fedfit.results.summary import ERROR_NAMES
+from fedfit.results.summary import ERROR_NAMES, level_lines
 from fedfit_common import RELEASE
 from fedfit_common.model import row_options
 
@@ -19,6 +19,7 @@ def methods_paragraph(fit: Fit) -> str:
     result, analysis, model = fit.result, fit.result.analysis, fit.result.analysis.model
     sites = f"{len(result.sites)} site{'s' * (len(result.sites) > 1)} ({', '.join(result.sites)})"
     sentences = [f"We fitted a {_model_name(fit)}, {fit.formula}, to {fit.n:,} rows held at {sites}."]
+    sentences += [f"{line}." for line in level_lines(fit)]
     if options := row_options(model):
         sentences.append(f"The settings were: {'; '.join(options)}.")
     if result.dropped_withheld:

@@ -5,6 +5,7 @@ import math
 from fedfit.results.fit import Coefficient, Fit
 from fedfit.results.provenance import closing_remarks
 from fedfit.results.tabular import Cells, interval, number, p_value
+from fedfit_common.formula import render
 from fedfit_common.model import row_options
 from fedfit_common.wire.v1.result_pb2 import Result
 
@@ -22,13 +23,23 @@ ERROR_NAMES = {"model": "model-based", "robust": "robust (HC0)", "cluster": "clu
 def heading(fit: Fit) -> list[str]:
     result = fit.result
     sites = f"{len(result.sites)} site{'s' * (len(result.sites) > 1)}"
-    lines = [fit.formula, describe_options(fit)]
+    lines = [fit.formula, describe_options(fit), *level_lines(fit)]
     if result.analysis.dry_run:
         lines += ["", f"Dry run: {sites} would accept this model of {len(fit.terms)} columns. No sum was released."]
     else:
         lines.append(f"{fit.n:,} rows at {sites}{_dropped(result)}")
         if not fit.converged:
             lines.append(f"NOT CONVERGED: stopped after the {result.analysis.rounds} rounds asked for.")
+    return lines
+
+
+def level_lines(fit: Fit) -> list[str]:
+    lines, terms = [], fit.model.terms
+    if fit.outcome_level is not None:
+        role = "Event" if terms.response_form == "Surv" else "Modelled outcome"
+        lines.append(f"{role}: {render(terms.response[-1])} is {fit.outcome_level}")
+    if references := fit.references:
+        lines.append(f"References: {', '.join(f'{name} is {level}' for name, level in references.items())}")
     return lines
 
 

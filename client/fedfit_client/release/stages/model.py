@@ -19,9 +19,10 @@ from fedfit_client.release.tripwire import TooFar, compute_safely, deviance_limi
 from fedfit_client.served import ServedTable
 from fedfit_client.site import Site
 from fedfit_client.statistics.workspace import Computed, Workspace
-from fedfit_common.columns import Floats
+from fedfit_common.columns import MOST_NUMBERED_LEVELS, Floats
 from fedfit_common.errors import BadInput
-from fedfit_common.formula import declared_levels, names_in
+from fedfit_common.formula import Name, declared_levels, names_in, render
+from fedfit_common.formula.syntax import unwrap
 from fedfit_common.maths.basis import Basis
 from fedfit_common.model import SITE
 from fedfit_common.spelling import name_key
@@ -104,6 +105,7 @@ class ModelStage(Stage):
             raise BadInput("The design is not that of the fit which the study names.")
         if list(self._design.dot) != self._dot:
             self._adopt(list(self._design.dot))
+        self._take_numbers_as_levels()
         kinds = [_is_factor(each) for each in self._design.variables]
         if kinds != [_is_factor(each) for each in self._cohort.variables()]:
             raise BadInput("The design does not match the formula, or gives a term another type than it has here.")
@@ -240,6 +242,27 @@ class ModelStage(Stage):
             raise BadInput("The design gives `.` other columns than this site serves.")
         self._dot, self._cohort = dot, self._served.cohort(self._served.model(self.needs.rows, dot))
 
+    def _take_numbers_as_levels(self) -> None:
+        """Where a column is 0, 1, 2, 3+ at other sites, and only the numbers here. The rows stay the same."""
+        model = self._cohort.model
+        variables = zip(model.variables, self._design.variables, strict=False)
+        numbered = {
+            index: each
+            for index, (each, agreed) in enumerate(variables)
+            if index not in self._cohort.factors and isinstance(unwrap(each), Name) and _may_be_numbered(agreed)
+        }
+        if not numbered:
+            return
+        cohort = self._served.cohort(replace(model, numbered=model.numbered.union(numbered.values())))
+        for index, each in numbered.items():
+            levels = [level for (level,) in cohort.cells[index,]]
+            if len(levels) > MOST_NUMBERED_LEVELS or any("." in level for level in levels):
+                raise BadInput(
+                    f"`{render(each)}` is a measurement here, but has words among its numbers at another site. "
+                    "Have that site correct them, or list them in `missing`."
+                )
+        self._cohort = cohort
+
     # Computing.
 
     def _prepared(self) -> Workspace:
@@ -354,6 +377,11 @@ def _refuse_alone(found: Sequence[wire.Refusal], why: tuple[str, str]) -> None:
 
 def _is_factor(variable: Variable) -> bool:
     return variable.kind == VARIABLE_KIND_FACTOR
+
+
+def _may_be_numbered(variable: Variable) -> bool:
+    """No level is known yet if no site passes alone."""
+    return _is_factor(variable) and (not variable.levels or any(level[:1].isdigit() for level in variable.levels))
 
 
 def check_engine(served: ServedTable, needs: Needs) -> None:

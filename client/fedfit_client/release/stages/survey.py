@@ -4,6 +4,7 @@ from itertools import accumulate
 
 import numpy as np
 
+from fedfit_client.design.own_site import OwnSite
 from fedfit_client.design.survey import Surveyed, survey_column
 from fedfit_client.release.evidence import Read, Released, Roster
 from fedfit_client.release.rules import breaches, enforce
@@ -12,7 +13,7 @@ from fedfit_client.served import ServedTable
 from fedfit_client.site import Site
 from fedfit_common.dictionary import MISMATCH, entries_of
 from fedfit_common.errors import BadInput
-from fedfit_common.model import SITE
+from fedfit_common.model import OWN_SITE, SITE
 from fedfit_common.spelling import name_key
 from fedfit_common.studies import Needs
 from fedfit_common.studies.kinds import named_in_description
@@ -35,6 +36,8 @@ class SurveyStage(Stage):
 
     def open(self) -> wire.Opened:
         served = [name for name in self._served.columns if name_key(name) != SITE]
+        if self._served.own_site is not OwnSite.ABSENT:
+            served.append(OWN_SITE)
         named = set(map(name_key, named_in_description(self._analysis)))
         opened = wire.Opened(dot=served, has_rows=True, offer=self.offer(True))
         for name in (each for each in served if not named or name_key(each) in named):
@@ -66,7 +69,7 @@ class SurveyStage(Stage):
         table, policy = self._served.table, self.policy
         entry = entries_of(self._analysis.model.dictionary).get(name_key(name))
         try:
-            column = wire.ColumnType(name=name, type=table.kind(name))
+            column = self._served.type_of(name, entry)
             if refusals := breaches(policy, Read([name] if table.identifier_like(name) else [])):
                 return wire.ColumnType(name=name, problem=f"Not served: {refusals[0].reason}."), Variable()
             found = survey_column(table, name, {name: entry} if entry else {}, self._served.people)

@@ -193,15 +193,24 @@ class Design(_message.Message):
     def __init__(self, dot: _Optional[_Iterable[str]] = ..., variables: _Optional[_Iterable[_Union[Variable, _Mapping]]] = ...) -> None: ...
 
 class Variable(_message.Message):
-    __slots__ = ("kind", "levels", "logical", "few_valued", "values")
+    __slots__ = ("kind", "levels", "logical", "few_valued", "values", "places")
+    class PlacesEntry(_message.Message):
+        __slots__ = ("key", "value")
+        KEY_FIELD_NUMBER: _ClassVar[int]
+        VALUE_FIELD_NUMBER: _ClassVar[int]
+        key: str
+        value: float
+        def __init__(self, key: _Optional[str] = ..., value: _Optional[float] = ...) -> None: ...
     KIND_FIELD_NUMBER: _ClassVar[int]
     LEVELS_FIELD_NUMBER: _ClassVar[int]
     LOGICAL_FIELD_NUMBER: _ClassVar[int]
     FEW_VALUED_FIELD_NUMBER: _ClassVar[int]
     VALUES_FIELD_NUMBER: _ClassVar[int]
+    PLACES_FIELD_NUMBER: _ClassVar[int]
     kind: VariableKind
     levels: _containers.RepeatedScalarFieldContainer[str]
     logical: bool
     few_valued: bool
     values: _containers.RepeatedScalarFieldContainer[str]
-    def __init__(self, kind: _Optional[_Union[VariableKind, str]] = ..., levels: _Optional[_Iterable[str]] = ..., logical: bool = ..., few_valued: bool = ..., values: _Optional[_Iterable[str]] = ...) -> None: ...
+    places: _containers.ScalarMap[str, float]
+    def __init__(self, kind: _Optional[_Union[VariableKind, str]] = ..., levels: _Optional[_Iterable[str]] = ..., logical: bool = ..., few_valued: bool = ..., values: _Optional[_Iterable[str]] = ..., places: _Optional[_Mapping[str, float]] = ...) -> None: ...

@@ -217,14 +217,16 @@ class Opened(_message.Message):
     def __init__(self, dot: _Optional[_Iterable[str]] = ..., columns: _Optional[_Iterable[_Union[ColumnType, _Mapping]]] = ..., has_rows: bool = ..., variables: _Optional[_Iterable[_Union[_analysis_pb2.Variable, _Mapping]]] = ..., offer: _Optional[_Union[Peer, _Mapping]] = ..., needs_counts: _Optional[_Union[NeedsCounts, _Mapping]] = ..., lead_size: _Optional[int] = ..., matrices_allowed: bool = ..., dropped: _Optional[int] = ..., dropped_withheld: bool = ..., frozen: _Optional[float] = ..., held: _Optional[_Iterable[_Union[Refusal, _Mapping]]] = ..., catalogue: _Optional[_Union[Catalogue, _Mapping]] = ...) -> None: ...
 
 class ColumnType(_message.Message):
-    __slots__ = ("name", "type", "problem")
+    __slots__ = ("name", "type", "problem", "numbered")
     NAME_FIELD_NUMBER: _ClassVar[int]
     TYPE_FIELD_NUMBER: _ClassVar[int]
     PROBLEM_FIELD_NUMBER: _ClassVar[int]
+    NUMBERED_FIELD_NUMBER: _ClassVar[int]
     name: str
     type: str
     problem: str
-    def __init__(self, name: _Optional[str] = ..., type: _Optional[str] = ..., problem: _Optional[str] = ...) -> None: ...
+    numbered: bool
+    def __init__(self, name: _Optional[str] = ..., type: _Optional[str] = ..., problem: _Optional[str] = ..., numbered: bool = ...) -> None: ...
 
 class Catalogue(_message.Message):
     __slots__ = ("columns", "dictionary")

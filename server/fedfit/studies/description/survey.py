@@ -4,12 +4,12 @@ from collections.abc import Mapping, Sequence
 
 from fedfit.coordinator.agreement import agree_types
 from fedfit.coordinator.conversation import Conversation
+from fedfit.coordinator.factors import agree_factor, level_labels, small_site
 from fedfit_common.columns import Kind
 from fedfit_common.dictionary import Entry, entries_of, level_names
 from fedfit_common.errors import BadInput
-from fedfit_common.formula import suggest
-from fedfit_common.formula.rendering import label_of
-from fedfit_common.model import LOGICAL_LEVELS
+from fedfit_common.formula import Name, suggest
+from fedfit_common.model import LOGICAL_LEVELS, OWN_SITE
 from fedfit_common.spelling import name_key
 from fedfit_common.studies.kinds import MOST_DESCRIBED, SURVEY, named_in_description
 from fedfit_common.wire.v1.analysis_pb2 import (
@@ -51,8 +51,9 @@ def survey(sites: Conversation, analysis: Analysis, result: Result) -> list[str]
         sites.count([teller])
         told = sites.tell(teller)
     for at, (column, by_site) in enumerate(zip(usable, spoken, strict=True)):
-        whole = _union(column, [*by_site.values(), *(each.variables[at] for each in told.unnamed)])
-        _take_levels(column, whole, entries.get(name_key(column.name), Entry()))
+        unnamed = {small_site(k, len(told.unnamed)): each.variables[at] for k, each in enumerate(told.unnamed, 1)}
+        whole = _union(column, [*by_site.values(), *unnamed.values()])
+        _take_levels(column, whole, by_site | unnamed, entries.get(name_key(column.name), Entry()))
         column.warnings.extend(_warnings(column, whole, by_site))
         column.counted = not analysis.describe.list_only
         if column.name in told.missing:
@@ -69,6 +70,8 @@ def _chosen(analysis: Analysis, opened: Mapping[str, Opened], result: Result) ->
         served.setdefault(name_key(name), name)
     if unknown := [each.name for each in analysis.model.dictionary.columns if name_key(each.name) not in served]:
         result.notes.append(f"In the dictionary, but served by no site: {', '.join(unknown)}.")
+    if analysis.describe.by_site and OWN_SITE in served.values():
+        result.notes.append(f"The groups are the sites. For the tables' own column `site`, use --by {OWN_SITE}.")
     for name in (each for each in named_in_description(analysis) if name_key(each) not in served):
         hint = suggest(name, served.values())
         raise BadInput(f"No site serves a column `{name}`.{hint} `fedfit describe --list` shows them all.")
@@ -100,27 +103,27 @@ def _take_type(column: Column, said: Said, opened: Mapping[str, Opened]) -> None
 
 
 def _union(column: Column, variables: Sequence[Variable]) -> Variable:
-    levels = sorted({level for each in variables for level in each.levels})
     if column.type != Kind.NUMBER:
-        return Variable(kind=VARIABLE_KIND_FACTOR, levels=levels)
+        labels = sorted({level for each in variables for level in level_labels(each)})
+        places = {level: place for each in variables for level, place in each.places.items()}
+        return Variable(kind=VARIABLE_KIND_FACTOR, levels=labels, places=places)
+    levels = sorted({level for each in variables for level in each.levels})
     if len(levels) > 2 or any(each.kind == VARIABLE_KIND_MANY_VALUED for each in variables):
         return Variable(kind=VARIABLE_KIND_MANY_VALUED)
     return Variable(kind=VARIABLE_KIND_TWO_VALUED, levels=levels)
 
 
-def _names(column: Column, variable: Variable) -> list[str]:
-    if column.type == Kind.NUMBER:
-        return [label_of(each) for each in sorted(map(float, variable.levels))]
-    return list(variable.levels)
-
-
-def _take_levels(column: Column, whole: Variable, entry: Entry) -> None:
+def _take_levels(column: Column, whole: Variable, found: Mapping[str, Variable], entry: Entry) -> None:
     if declared := level_names(entry):
         column.levels.extend(declared)
     elif column.type == Kind.LOGICAL:
         column.levels.extend(LOGICAL_LEVELS)
     elif whole.kind != VARIABLE_KIND_MANY_VALUED:
-        column.levels.extend(_names(column, whole))
+        try:
+            column.levels.extend(agree_factor(Name(column.name), found, {column.name: Kind(column.type)}, ()).levels)
+        except BadInput as error:
+            column.suppressed = str(error)
+            return
         if len(column.levels) < 2:
             column.suppressed = "Fewer than two of its values fill a cell at any site. List `levels` in a dictionary."
 
@@ -131,7 +134,7 @@ def _warnings(column: Column, whole: Variable, by_site: Mapping[str, Variable]) 
     if column.empty_at:
         warnings.append(f"has no values at {', '.join(column.empty_at)}")
     for site, variable in by_site.items():
-        own = _names(column, variable)
+        own = level_labels(variable)
         if len(own) == 1 and (many or len(whole.levels) > 1):
             warnings.append(f"has no value but {own[0]} at {site}: is that a code for missing?")
         elif len(own) == 2 and many:
