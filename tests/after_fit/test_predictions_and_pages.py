@@ -1,14 +1,16 @@
 import csv
 import io
+import json
 
 import numpy as np
+import pandas as pd
 import pytest
 import statsmodels.api as sm
 import statsmodels.formula.api as smf
 from pytest import approx
 
 import fedfit
-from tests.tables_for_fits import unlike_sites
+from tests.tables_for_fits import unlike_sites, write_sites
 
 
 def test_predictions(sites, table, tmp_path):
@@ -41,8 +43,61 @@ def test_a_value_outside_the_declared_levels_is_an_error(sites, table):
         fit.predict(table)
 
 
+@pytest.mark.parametrize(
+    ("content", "rows"),
+    [
+        ("x1,note\n1,a\n,\n2,c\n,\n", [1, np.nan, 2, np.nan]),
+        ("x1\n1\n\n2\n", [1, np.nan, 2]),
+        ("\nx1,note\n1,a\n\n2,c\n\n", [1, 2]),
+        (None, [1, np.nan, 2]),
+    ],
+)
+def test_a_blank_row_keeps_its_place(sites, tmp_path, content, rows):
+    fit, path = sites.fit("real ~ x1"), tmp_path / ("new.csv" if content else "new.xlsx")
+    if content:
+        path.write_text(content)
+    else:
+        pd.DataFrame({"x1": rows}).to_excel(path, index=False)
+    assert fit.predict(path).prediction == approx(fit.estimates[0] + fit.estimates[1] * np.array(rows), nan_ok=True)
+
+
+def test_table_settings_go_beside_the_file(command, tmp_path):
+    home, new = ["--home", tmp_path / "home"], tmp_path / "new.csv"
+    data = write_sites(unlike_sites(), tmp_path / "sites")
+    fit = json.loads(command("fedfit", "fit", "real ~ 0 + x1", "--data", data, "--json", *home).out)
+    new.write_text('x1\n"1,200"\nunknown\n3\n')
+    assert "new.toml" in command("fedfit", "predict", fit["study"], new, *home, status=2).err
+    new.with_suffix(".toml").write_text('thousands = ","\nmissing = ["unknown"]\ncolumns = "all"')
+    done, slope = command("fedfit", "predict", fit["study"], new, "--json", *home), fit["coefficients"][0]["estimate"]
+    assert [each["prediction"] for each in json.loads(done.out)["predictions"]] == approx(
+        [1200 * slope, None, 3 * slope]
+    )
+    assert "1 of the rows (2)" in done.err
+
+
+@pytest.mark.parametrize("term", ["g", "factor(g)"])
+@pytest.mark.parametrize("levels", [("0117", "117", "4019"), ("0", "1", "2+"), ("N/A", "yes", "no"), ("T", "F", "U")])
+def test_a_file_is_typed_as_the_fit_was(term, levels, tmp_path):
+    frames = {name: each.assign(g=np.array(levels)[each.index % 3]) for name, each in unlike_sites().items()}
+    with fedfit.rehearse(frames) as sites:
+        fit = sites.fit(f"real ~ {term}")
+    (tmp_path / "new.csv").write_text(f"g\n{levels[0]}\n{levels[1]}\n")
+    means = pd.concat(frames.values()).groupby("g").real.mean()
+    assert fit.predict(tmp_path / "new.csv").prediction == approx(means[list(levels[:2])].to_numpy())
+
+
+def test_a_stored_fit_predicts_with_its_own_order(sites, table):
+    """Its levels may be in an order that today's rules would not give."""
+    fit = sites.fit('real ~ relevel(g, ref = "c")')
+    stored = type(fit.result)()
+    stored.CopyFrom(fit.result)
+    stored.analysis.CopyFrom(sites.fit("real ~ g").result.analysis)
+    assert type(fit)(stored).references == {"g": "c"}
+    assert type(fit)(stored).predict(table).prediction == approx(table.groupby("g").real.transform("mean").to_numpy())
+
+
 def test_names_stay_text():
-    names = {"b": "<script>alert(1)</script>", "c": "$x$\x1b[2J"}
+    names = {"a": "_", "b": "<script>alert(1)</script>", "c": "$x$\x1b[2J"}
     frames = {
         site: frame.assign(g=frame.g.replace(names), **{"=1+1": frame.x1}) for site, frame in unlike_sites().items()
     }

@@ -8,8 +8,19 @@ from fedfit_common.errors import BadInput
 CLEAN = "âge,dose,sex\n61,1.5,Male\n47,,Female\n1200,0.25,Male\n"
 EXPECTED = {"âge": [61, 47, 1200], "dose": [1.5, None, 0.25], "sex": ["Male", "Female", "Male"]}
 SEMICOLONS = CLEAN.replace(",", ";").replace(".", ",")
+NOTED = "âge,dose,sex,note\n61,1.5,Male,one\n47,,Female,two\n1200,0.25,Male,three\n"
+# As R's write.table gives it.
+ROW_NAMES = '"âge" "dose" "sex"\n"1" 61 1.5 "Male"\n"2" 47 NA "Female"\n"7" 1200 0.25 "Male"\n'
 
 SAME = {
+    "padded titles": "Secret study,,\nWave 2,,\n,,\n" + CLEAN,
+    "quoted decimal commas": CLEAN.replace("1.5", '"1,5"').replace("0.25", '"0,25"'),
+    "a decimal mark for each column": CLEAN.replace("61", '"61,0"'),
+    "and with semicolons": SEMICOLONS.replace("61", "61.0"),
+    "row names": ROW_NAMES,
+    "row names and commas": ROW_NAMES.replace(" ", ","),
+    "unquoted row names": ROW_NAMES.replace(" ", "\t").replace('"', ""),
+    "inches": NOTED.replace(",two", ',2" wide'),
     "clean": CLEAN,
     "byte-order mark": "\ufeff" + CLEAN,
     "CRLF": CLEAN.replace("\n", "\r\n"),
@@ -31,7 +42,6 @@ SAME = {
 }
 SETTLED = {
     "title": ("Secret study\n\n" + CLEAN, {"skip_rows": 2}),
-    "padded title": ("Secret study,,\n" + CLEAN, {"skip_rows": 1}),
     "no header": (CLEAN.partition("\n")[2], {"names": list(EXPECTED)}),
     "totals": (CLEAN + "Total,1.75,\n", {"skip_footer": 1}),
     "cp1252": (CLEAN.encode("cp1252"), {"encoding": "cp1252"}),
@@ -39,7 +49,9 @@ SETTLED = {
     "thousands": (CLEAN.replace("1200", '"1,200"'), {"thousands": ","}),
     "thousands as points": (SEMICOLONS.replace("1200", "1.200"), {"thousands": "."}),
     "thousands as spaces": (CLEAN.replace("1200", "1\u00a0200"), {"thousands": " "}),
-    "quoted decimal commas": (CLEAN.replace("1.5", '"1,5"').replace("0.25", '"0,25"'), {"decimal": ","}),
+    "points that could part thousands": (SEMICOLONS.replace("61", "61.000"), {"decimals": {"âge": "."}}),
+    "stray quotes": (NOTED.replace(",one", ',"Secret').replace(",three", ',2"'), {"quotes": False}),
+    "a cell like two rows": (NOTED.replace(",one", ',"Secret\n1,2,3,4"'), {"quotes": True}),
     "own marker": (CLEAN.replace(",,", ",Secret,"), {"missing": ["Secret"]}),
     "infinity": (CLEAN.replace(",,", ",Inf,"), {"missing": ["Inf"]}),
     "level case": (CLEAN.replace("5,Male", "5,male", 1), {"spellings": ["Male"]}),
@@ -74,6 +86,11 @@ def test_ambiguous_form_names_the_setting_that_settles_it(load, cells, form):
         (CLEAN.replace("47,,", "47,"), "short row", "line 3"),
         (CLEAN + "1,2,Male,4\n", "more cells", "line 5"),
         (CLEAN.replace("Female", '"Female'), "never closed", "Female"),
+        ('a\tb\n"x\t1\ny\t2\nz"\t3\n', "stray quote", "y"),
+        ('a,b,c\r1,"x,1\r2,y,2\r3,"z",3\r', "stray quote", "y"),
+        ('a,b,c\n"x,1,2\n3,y",4\n', "stray quote", "line 2"),
+        ("a\tb\n1\t2\t\n3\t4\t\n", "more cells", "line 2"),
+        ("id,dose\n1,2,5\n2,3,5\n", "row names", "line 2"),
         (CLEAN + CLEAN, "repeats its header", "row 4"),
         ("a;b,c\n1;2,5\n", "`delimiter`", ";"),
         ("", "empty", ""),
@@ -112,3 +129,9 @@ def test_bad_bytes_spoil_only_their_column(load, cells):
 def test_header_alone(load):
     table = load("x,y\n")
     assert (table.rows, table.parts, table.kind("x")) == (0, (), "empty")
+
+
+@pytest.mark.parametrize("written", [["1,2", "3"], ["1,200", "5"], ["12,5", "2.25"]])
+def test_a_decimal_mark_is_not_guessed(load, written):
+    with pytest.raises(BadInput, match="`decimals`"):
+        load("x,y\n" + "".join(f'"{each}",0.5\n' for each in written)).kind("x")

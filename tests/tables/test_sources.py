@@ -100,15 +100,60 @@ def test_workbook_with_sheets_and_a_title(tmp_path, load, cells, above):
     book = openpyxl.Workbook()
     book.active.append(["Notes"])
     sheet = book.create_sheet("Data")
-    for row in [[]] * above + [["Title"], [], ["x", "ok", "code"], [1.5, True, "007"], [2, False, "A"]]:
+    for row in [[]] * above + [["Title"], ["Wave 2"], [], ["x", "ok", "code"], [1.5, True, "007"], [2, False, "A"]]:
         sheet.append(row)
     book.save(tmp_path / "site.xlsx")
     with pytest.raises(BadInput, match="`sheet`"):
         load(name="site.xlsx")
-    with pytest.raises(BadInput, match="`skip_rows`"):
-        load(name="site.xlsx", sheet=2)
-    table = load(name="site.xlsx", sheet="Data", skip_rows=above + 2)
-    assert [cells(table, name) for name in table.names] == [[1.5, 2], [1, 0], ["007", "A"]]
+    for table in (load(name="site.xlsx", sheet=2), load(name="site.xlsx", sheet="Data", skip_rows=above + 3)):
+        assert [cells(table, name) for name in table.names] == [[1.5, 2], [1, 0], ["007", "A"]]
+
+
+def test_codes_in_text_cells_keep_their_zeros(tmp_path, load, cells):
+    pd.DataFrame({"icd": ["0117", 117, "NA"], "x": ["1.5", 2, 3]}).to_excel(tmp_path / "site.xlsx", index=False)
+    table = load(name="site.xlsx")
+    assert (cells(table, "icd"), cells(table, "x")) == (["0117", "117", None], [1.5, 2, 3])
+
+
+@pytest.mark.parametrize(("value", "cause"), [(99999999, "not dates"), (-1e15, "cannot be read"), ("#SPILL!", None)])
+def test_a_bad_cell_in_a_sheet_spoils_only_its_column(tmp_path, load, cells, value, cause):
+    book = openpyxl.Workbook()
+    for row in [["x", "seen"], [1, 45322], [2, 45322], [3, value]]:
+        book.active.append(row)
+        book.active.cell(book.active.max_row, 2).number_format = "yyyy-mm-dd"
+    if cause is None:
+        book.active["B4"].data_type = "e"
+    book.save(tmp_path / "site.xlsx")
+    table = load(name="site.xlsx")
+    assert cells(table, "x") == [1, 2, 3]
+    if cause is None:
+        assert cells(table, "seen") == ["2024-01-31", "2024-01-31", None]
+    else:
+        with pytest.raises(BadInput, match=cause):
+            table.kind("seen")
+
+
+def test_parts_without_a_suffix_or_behind_a_link(tmp_path, load, cells):
+    site = tmp_path / "site"
+    for row, name in enumerate(["site/000000_0", "archive/part.parquet", "single"]):
+        (tmp_path / name).parent.mkdir(exist_ok=True)
+        pq.write_table(pa.table({"x": [row]}), tmp_path / name)
+    (site / "README.md").write_text("Notes")
+    for name, target in {"a": "archive", "b": "single", "loop": "site"}.items():
+        (site / name).symlink_to(tmp_path / target)
+    table = load(name="site")
+    assert cells(table, "x") == [0, 1, 2]
+    for name, target, cause in [
+        ("again", "archive", "twice"),
+        ("old", "gone", "broken"),
+        ("000001_0", "site/README.md", "not Parquet"),
+    ]:
+        (site / name).symlink_to(tmp_path / target)
+        assert table.stale()
+        with pytest.raises(BadInput, match=cause) as caught:
+            load(name="site")
+        assert name in caught.value.detail
+        (site / name).unlink()
 
 
 def test_folder_of_parts(tmp_path, load, cells):

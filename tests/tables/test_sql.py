@@ -89,3 +89,17 @@ def test_failures_keep_the_secret(query, url):
             query(text, address)
         assert PASSWORD not in caught.value.detail + "".join(traceback.format_exception(caught.value))
         assert "nonsense" not in caught.value.message
+
+
+def test_strings_stay_text_and_intervals_are_seconds(query, cells):
+    table = query("select '0117' as icd, 'NA' as country, interval '1 day 6 hours' as stay, time '01:30' as clock")
+    assert [cells(table, name)[0] for name in table.names] == ["0117", "NA", 108_000, 5400]
+
+
+@pytest.mark.parametrize("odd", ["date 'infinity'", "timestamp '-infinity'", "timestamptz 'infinity'"])
+def test_an_endless_date_spoils_only_its_column(query, cells, odd):
+    text = f"select i as x, case when i = 3 then {odd} else '2024-01-31' end as until from generate_series(1, 3) i"
+    assert cells(query(text), "x") == [1, 2, 3]
+    with pytest.raises(BadInput, match="not dates"):
+        query(text).kind("until")
+    assert cells(query(text, missing=["infinity", "-infinity"]), "until")[2] is None

@@ -51,14 +51,23 @@ def floats(values: Floats) -> pa.Array:
 
 
 def strings(texts: Iterable[str]) -> pa.Array:
-    encoded = [text.encode(errors="replace") for text in texts]
-    offsets = np.cumsum([0, *map(len, encoded)], dtype=np.int64)
-    return join_strings(offsets, np.frombuffer(b"".join(encoded), np.uint8))
+    return _joined([text.encode(errors="replace") for text in texts])
 
 
 def as_written(values: Iterable[object]) -> pa.Array:
     """Python values as a CSV file would hold them. Floats keep every digit."""
     return strings("" if value is None else str(value) for value in values)
+
+
+def as_bytes(values: Iterable[object]) -> pa.Array:
+    """The same, but bytes that could not be decoded are kept, so that they are found when the column is read."""
+    encoded = [b"" if value is None else str(value).encode(errors="surrogateescape") for value in values]
+    return _joined(encoded).view(pa.large_binary())
+
+
+def _joined(encoded: list[bytes]) -> pa.Array:
+    offsets = np.cumsum([0, *map(len, encoded)], dtype=np.int64)
+    return join_strings(offsets, np.frombuffer(b"".join(encoded), np.uint8))
 
 
 def join_strings(offsets: NDArray[np.int64], data: NDArray[np.uint8]) -> pa.Array:

@@ -19,8 +19,9 @@ from .survey import Profile
 
 _ALIGNMENT = 64
 
+Keep = Callable[[Iterable[Cells]], None]
 # Passes over a column, handing the cells of each part to its argument. It may do so more than once.
-Decode = Callable[[Callable[[Iterable[Cells]], None]], Profile]
+Decode = Callable[[Keep], Profile]
 Extent = tuple[int, int, str]  # offset, bytes, dtype
 
 

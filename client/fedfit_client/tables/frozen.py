@@ -49,6 +49,7 @@ def thaw(folder: Path, spool: Path) -> tuple[Table, float]:
         raise BadInput("The plan's snapshot is from a later fedfit. Upgrade fedfit at the site.")
     settings = _with_tuples(record["source"])
     settings["types"] = tuple((name, Kind(kind)) for name, kind in settings["types"])
+    settings["decimals"] = tuple(map(tuple, settings.get("decimals", ())))
     source, fields = Source(**settings), _with_tuples(record["store"])
     fields |= {name: frozenset(fields.get(name, ())) for name in ("categorical", "strings", "unreadable")}
     store: Store

@@ -16,6 +16,7 @@ from .source import Source
 _MISSING = ("NA", "N/A", "n/a", "#N/A", "<NA>", "NaN", "nan", "NULL", "\\N", "?", ".")
 # These can be real levels (a null genotype, sodium), so they are missing only in a column that is not text.
 _MISSING_UNLESS_TEXT = ("null", "Null", "na", "Na", "N/a", "n.a.", "N.A.", "NAN", "NaT")
+THOUSANDS = r"[-+]?[1-9]\d{0,2}[.,]\d{3}"
 _MINUS = "\N{MINUS SIGN}"
 _SPACES = " \N{NO-BREAK SPACE}\N{NARROW NO-BREAK SPACE}\N{THIN SPACE}"
 _APOSTROPHES = "'\N{RIGHT SINGLE QUOTATION MARK}"
@@ -53,6 +54,15 @@ class Notation:
     def of_typed_text(cls, source: Source) -> "Notation":
         """A source with missing values of its own needs no markers, so "N/A" is a level unless it is listed."""
         return cls.of(replace(source, not_missing=(*_MISSING, *_MISSING_UNLESS_TEXT)))
+
+    @property
+    def other_decimal(self) -> str:
+        return "." if self.decimal == "," else ","
+
+    def shows_other_decimal(self, texts: pa.Array) -> Flags:
+        """Fractions with the other mark, which could not be thousands as in 1,200, or a list of codes as in 1,2."""
+        fraction = matches(texts, rf"[-+{_MINUS}]?\d*[{self.other_decimal}]\d+")
+        return fraction & ~matches(texts, rf"{THOUSANDS}|[1-9],[1-9]") & (self.thousands != self.other_decimal)
 
     def is_number(self, texts: pa.Array) -> Flags:
         whole = r"\d+"

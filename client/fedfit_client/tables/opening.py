@@ -9,8 +9,9 @@ from pathlib import Path
 
 from fedfit_common.errors import BadInput
 
+from .folders import parquet_parts
 from .snapshot import Snapshot
-from .source import Source, parquet_parts
+from .source import Source
 from .spool import new_folder
 from .stores import Store
 from .table import Table
@@ -78,7 +79,8 @@ def _read(source: Source, path: Path, folder: Path) -> tuple[Store, Source]:
     if source.format == "Excel":
         from .excel import read_excel
 
-        return read_excel(source, path, folder), source
+        store, texts = read_excel(source, path, folder)
+        return store, source.with_texts(texts)
     from .stats_files import read_stats_file
 
     return read_stats_file(source, path, folder), source
@@ -92,7 +94,7 @@ def has_changed(source: Source, stamp: str) -> bool:
 def _changed(path: Path, stamp: str) -> bool:
     try:
         return _stamp(path) != stamp
-    except OSError:
+    except (BadInput, OSError):
         return True
 
 

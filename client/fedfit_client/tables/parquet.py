@@ -19,7 +19,8 @@ from fedfit_common.ordering import Places, merged_order
 
 from .arrays import strings
 from .categories import has_order, is_string, places_of
-from .source import Source, parquet_parts
+from .folders import parquet_parts
+from .source import Source
 from .stores import PART_ROWS, WIDE, Store
 
 _BUFFER_BYTES = 2**20
@@ -156,7 +157,7 @@ def _parts(path: Path) -> list[Path]:
         message = "The folder is a Delta, Hudi or Iceberg table, whose files include deleted rows. Export it first."
         raise BadInput(message, str(path))
     if not (files := parquet_parts(path)):
-        raise BadInput("The table's folder has no .parquet files. Check `path`.", str(path))
+        raise BadInput("The table's folder has no Parquet files. Check `path`.", str(path))
     return files
 
 

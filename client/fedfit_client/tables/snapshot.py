@@ -3,8 +3,9 @@
 import threading
 import unicodedata
 from collections.abc import Callable, Iterable, Iterator
+from dataclasses import replace
 from functools import cached_property, partial
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
 import pyarrow as pa
@@ -18,7 +19,7 @@ from . import hashing
 from .arrays import among, strings
 from .cells import Cells, clean, tidied
 from .dates import iso_date
-from .decoded import InMemory, OnDisk
+from .decoded import InMemory, Keep, OnDisk
 from .levels import TRUTH, labels, respell
 from .notation import Notation
 from .source import Source
@@ -26,12 +27,14 @@ from .spool import Folder
 from .stores import PART_CELLS, Store
 from .survey import Profile, Survey
 
+T = TypeVar("T")
+
 
 class Snapshot:
     def __init__(self, store: Store, source: Source, folder: Folder | None) -> None:
         self.store = store
         self.source = source
-        self._folder = folder
+        self.folder = folder
         self._notation = Notation.of(source)
         self.places: dict[str, list[int]] = {}
         self._similar: dict[str, list[str]] = {}
@@ -41,16 +44,14 @@ class Snapshot:
         for name in self.places:
             self._similar.setdefault(name_key(name), []).append(name)
         self._declared = dict.fromkeys(store.categorical | store.strings, Kind.TEXT)
-        for name, kind in source.types:
-            if (found := self.find(name)) is None:
-                raise BadInput(f"`types` names `{name}`, which is not a column of the table.", self._headers_found())
-            self._declared.update(dict.fromkeys(self.places[found], kind))
+        self._declared.update(self._by_place("types", source.types))
+        self._decimals = self._by_place("decimals", source.decimals)
         self._decoded: dict[int, InMemory | OnDisk] = {}
         self._orders: dict[int, Places] = {}
         self._locks = [threading.Lock() for _ in store.headers]
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return Snapshot, (self.store, self.source, self._folder)
+        return Snapshot, (self.store, self.source, self.folder)
 
     def find(self, name: str) -> str | None:
         if (exact := unicodedata.normalize("NFC", name)) in self.places:
@@ -80,7 +81,7 @@ class Snapshot:
             raise BadInput(message, f"column {places[0] + 1}")
         column = self._column(places[0])
         if column.profile.problem:
-            in_frame = "" if self._folder else " A frame takes no settings, so make the change in the frame."
+            in_frame = "" if self.folder else " A frame takes no settings, so make the change in the frame."
             raise BadInput(f"Column `{name}` {column.profile.problem}.{in_frame}", column.profile.detail)
         return column
 
@@ -97,7 +98,7 @@ class Snapshot:
         if profile.date_format:
             dates = self._each(cells, partial(iso_date, date_format=profile.date_format), name)
             return labels(cells.values, dates, {})
-        return Numbers(np.append(self._notation.numbers(cells.levels), np.nan)[cells.values])
+        return Numbers(np.append(self._notation_of(profile).numbers(cells.levels), np.nan)[cells.values])
 
     def add_hashes(self, totals: hashing.Hashes, header: str, part: int) -> None:
         for place in self.places[header]:
@@ -112,6 +113,18 @@ class Snapshot:
     @cached_property
     def _keys(self) -> dict[str, np.uint64]:
         return dict(zip(self.places, hashing.text_words(strings(map(name_key, self.places))), strict=True))
+
+    def _by_place(self, setting: str, values: Iterable[tuple[str, T]]) -> dict[int, T]:
+        by_place = {}
+        for name, value in values:
+            if (found := self.find(name)) is None:
+                message = f"`{setting}` names `{name}`, which is not a column of the table."
+                raise BadInput(message, self._headers_found())
+            by_place.update(dict.fromkeys(self.places[found], value))
+        return by_place
+
+    def _notation_of(self, profile: Profile) -> Notation:
+        return replace(self._notation, decimal=profile.decimal)
 
     def _order(self, place: int, name: str) -> Places:
         """By the levels as they are read. Of those that become one, the first keeps its place."""
@@ -131,12 +144,13 @@ class Snapshot:
             levels = strings(str(TRUTH.get(level.lower(), level)).removesuffix(".0") for level in levels.to_pylist())
         elif profile.date_format:
             levels = strings(iso_date(level, profile.date_format) or level for level in levels.to_pylist())
-        numeric = self._notation.is_number(levels)
+        notation = self._notation_of(profile)
+        numeric = notation.is_number(levels)
         if profile.kind is not Kind.TEXT:
             numeric |= among(levels, self._notation.missing_unless_text)
         words = hashing.text_words(levels)
         if numeric.any():
-            words[numeric] = hashing.number_words(self._notation.numbers(levels))[numeric]
+            words[numeric] = hashing.number_words(notation.numbers(levels))[numeric]
         return words
 
     def _each(self, cells: Cells, meaning: Callable[[str], Any], name: str) -> list[Any]:
@@ -154,38 +168,40 @@ class Snapshot:
             if place not in self._decoded:
                 decode = partial(self._decode, place)
                 try:
-                    if self._folder is None or sum(self.store.segments) * len(self.store.headers) <= PART_CELLS:
+                    if self.folder is None or sum(self.store.segments) * len(self.store.headers) <= PART_CELLS:
                         self._decoded[place] = InMemory.of(decode)
                     else:
-                        self._decoded[place] = OnDisk.of(decode, self._folder.path / f"column-{place}.cells")
+                        self._decoded[place] = OnDisk.of(decode, self.folder.path / f"column-{place}.cells")
                 except (OSError, pa.ArrowException) as error:
                     message = "A column could not be read: the table is damaged, or the site's disk is full."
                     raise BadInput(message, f"column {self.store.headers[place]!r}: {error}") from None
             return self._decoded[place]
 
-    def _decode(self, place: int, keep: Callable[[Iterable[Cells]], None]) -> Profile:
-        declared = self._declared.get(place)
-        is_typed_text = declared is Kind.TEXT and (place in self.store.categorical or place in self.store.strings)
-        notation = Notation.of_typed_text(self.source) if is_typed_text else self._notation
-        survey = Survey(self.source, notation, declared, self.store.first_line)
-        read_as_numbers = False
+    def _decode(self, place: int, keep: Keep) -> Profile:
+        declared, notation = self._declared.get(place), self._notation
+        if declared is Kind.TEXT and (place in self.store.categorical or place in self.store.strings):
+            notation = Notation.of_typed_text(self.source)
+        notation = replace(notation, decimal=self._decimals.get(place, notation.decimal))
+        survey = self._survey(place, keep, notation, as_text=declared not in (None, Kind.NUMBER))
+        profile = survey.profile()
+        if profile.kind is Kind.NUMBER and survey.shows_other_decimal and place not in self._decimals:
+            notation = replace(notation, decimal=notation.other_decimal)
+            profile = self._survey(place, keep, notation, as_text=False).profile()
+        elif survey.saw_plain_numbers and profile.kind not in (Kind.NUMBER, Kind.EMPTY):
+            # Some parts held only numbers, and their spelling is needed after all.
+            profile = self._survey(place, keep, notation, as_text=True).profile()
+        return replace(profile, decimal=notation.decimal)
 
-        def surveyed(as_text: bool) -> Iterator[Cells]:
-            nonlocal read_as_numbers
+    def _survey(self, place: int, keep: Keep, notation: Notation, as_text: bool) -> Survey:
+        survey = Survey(self.source, notation, self._declared.get(place), self.store.first_line)
+
+        def surveyed() -> Iterator[Cells]:
             for array in self.store.cut(place):
-                cells = clean(array, notation, as_text)
-                survey.add(cells)
-                read_as_numbers |= cells.levels is None
+                survey.add(cells := clean(array, notation, as_text))
                 yield cells
 
-        keep(surveyed(as_text=declared not in (None, Kind.NUMBER)))
-        profile = survey.profile()
-        if read_as_numbers and profile.kind not in (Kind.NUMBER, Kind.EMPTY):
-            # Some parts held only numbers, and their spelling is needed after all.
-            survey = Survey(self.source, notation, declared, self.store.first_line)
-            keep(surveyed(as_text=True))
-            profile = survey.profile()
-        return profile
+        keep(surveyed())
+        return survey
 
     def _headers_found(self) -> str:
         return f"headers found: {', '.join(map(repr, self.store.headers))}"

@@ -3,7 +3,7 @@
 import codecs
 import difflib
 from collections.abc import Callable, Iterable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
 from typing import Any
@@ -11,6 +11,8 @@ from typing import Any
 from fedfit_common.columns import Kind
 from fedfit_common.errors import BadInput
 from fedfit_common.spelling import name_key
+
+from .folders import files_under, is_parquet
 
 _FORMATS = {
     **dict.fromkeys((".csv", ".tsv", ".csv.gz", ".tsv.gz"), "CSV"),
@@ -32,7 +34,9 @@ class Source:
     refresh_seconds: float = 300.0
     delimiter: str | None = None
     decimal: str | None = None
+    decimals: tuple[tuple[str, str], ...] = ()
     thousands: str | None = None
+    quotes: bool | None = None
     encoding: str | None = None
     skip_rows: int | None = None
     skip_footer: int | None = None
@@ -46,9 +50,15 @@ class Source:
     spellings: tuple[str, ...] = ()
     # The only columns that a snapshot holds, or None for all.
     kept: tuple[str, ...] | None = None
+    # For a table whose every row is owed an answer in its own place.
+    keeps_blank_rows: bool = False
 
     def keeps(self, header: str) -> bool:
         return self.kept is None or name_key(header) in self._kept_keys
+
+    def with_texts(self, names: Iterable[str]) -> "Source":
+        """These columns are text, unless `types` says otherwise."""
+        return replace(self, types=(*((name, Kind.TEXT) for name in names), *self.types))
 
     @cached_property
     def _kept_keys(self) -> frozenset[str]:
@@ -62,7 +72,7 @@ class Source:
             raise BadInput("A table needs exactly one of `path`, `url_env` and `url_file`.")
         if source.path is None and source.query is None:
             raise BadInput("A database table needs a `query`.")
-        if source.thousands is not None and source.thousands == source.decimal:
+        if source.thousands is not None and source.thousands in (source.decimal, *dict(source.decimals).values()):
             raise BadInput("The table settings `decimal` and `thousands` must differ.")
         for key in settings:
             if key in _ONLY_FOR and source.format not in _ONLY_FOR[key]:
@@ -80,22 +90,11 @@ def is_table(path: Path) -> bool:
     """Whether the suffix is a table's, or the folder holds Parquet parts. Hidden and Excel lock files are not."""
     if path.name.startswith((".", "~$")):
         return False
-    return bool(parquet_parts(path)) if path.is_dir() else bool(_suffix(path))
+    return any(map(is_parquet, files_under(path))) if path.is_dir() else bool(_suffix(path))
 
 
 def stem(path: Path) -> str:
     return path.name[: len(path.name) - len(_suffix(path))]
-
-
-def parquet_parts(folder: Path) -> list[Path]:
-    """Writers keep unfinished parts and their own records under names that start with `_` or `.`."""
-    return sorted(
-        path
-        for path in folder.rglob("*")
-        if _FORMATS.get(_suffix(path)) == "Parquet"
-        and not any(step.startswith(("_", ".")) for step in path.relative_to(folder).parts)
-        and path.is_file()
-    )
 
 
 def _suffix(path: Path) -> str:
@@ -118,6 +117,10 @@ def _is_delimiter(value: object) -> bool:
     return isinstance(value, str) and len(value) == 1 and value.isascii() and value not in '"\r\n\0'
 
 
+def _is_marks(value: object) -> bool:
+    return isinstance(value, Mapping) and all(mark in (".", ",") for mark in value.values())
+
+
 def _is_encoding(value: object) -> bool:
     try:
         return isinstance(value, str) and isinstance("".encode(codecs.lookup(value).name), bytes)
@@ -136,6 +139,8 @@ _RULES: dict[str, tuple[Callable[[Any], bool], str]] = {
     "refresh_seconds": (lambda value: type(value) in (int, float) and value >= 0, "a number of seconds, such as 300"),
     "delimiter": (_is_delimiter, 'one character, such as ";" or "\\t"'),
     "decimal": (lambda value: value in (".", ","), '"." or ","'),
+    "decimals": (_is_marks, 'a table of columns, such as { weight = ",", height = "." }'),
+    "quotes": (lambda value: isinstance(value, bool), "true or false"),
     "thousands": (lambda value: value in (",", ".", " ", "'"), '",", ".", " " or "\'"'),
     "encoding": (_is_encoding, 'an encoding, such as "cp1252" or "utf-16"'),
     "skip_rows": (_is_count, "a count of lines, such as 2"),
@@ -153,7 +158,7 @@ _ONLY_FOR = {
     **dict.fromkeys(("query", "refresh_seconds"), ("SQL",)),
     **dict.fromkeys(("skip_rows", "skip_footer", "names"), ("CSV", "Excel")),
     **dict.fromkeys(("decimal", "thousands"), ("CSV", "Excel", "Parquet")),
-    "delimiter": ("CSV",),
+    **dict.fromkeys(("delimiter", "decimals", "quotes"), ("CSV",)),
     "encoding": ("CSV", "Stata, SAS or SPSS"),
     "sheet": ("Excel",),
 }
@@ -170,6 +175,8 @@ def _setting(key: str, value: Any, base: Path) -> Any:
         raise BadInput("The table setting `path` must be a local path. For a database, use `url_env` or `url_file`.")
     if key in ("path", "url_file"):
         return (base / Path(value).expanduser()).absolute()
+    if key == "decimals":
+        return tuple(value.items())
     if key == "types":
         for column, kind in value.items():
             if kind not in _TYPES:

@@ -39,6 +39,8 @@ class Profile:
     identifier_like: bool = False
     # Text with a few whole numbers among its levels.
     numbered: bool = False
+    # The mark that its cells were read with.
+    decimal: str = "."
 
 
 class Survey:
@@ -53,13 +55,19 @@ class Survey:
         self._levels: dict[str, None] = {}
         self._least_hashes = np.empty(0, np.uint64)
         self._flaw: str | None = None
+        self.saw_plain_numbers = False
 
     def add(self, cells: Cells) -> None:
         if cells.levels is None:
             self._add_numbers(cells.values)
+            self.saw_plain_numbers = True
         elif len(cells.levels):
             self._add_labels(cells)
         self._rows += len(cells.values)
+
+    @property
+    def shows_other_decimal(self) -> bool:
+        return bool(self._counts["other decimal"])
 
     def profile(self) -> Profile:
         counts = self._counts
@@ -96,7 +104,9 @@ class Survey:
         if self._declared is not Kind.TEXT:
             count("number", number := self._notation.is_number(levels))
             count("not number", ~number & ~marker)
-            count("formatted", is_formatted_number(levels) & ~number & ~date)
+            count("formatted", formatted := is_formatted_number(levels) & ~number & ~date)
+            if formatted.any():
+                count("other decimal", self._notation.shows_other_decimal(levels))
             count("band", band := matches(levels, _BAND))
             count("word", matches(levels, _WORD) & ~(number | band | marker | date))
             if number.any():
@@ -152,7 +162,7 @@ class Survey:
     def _number(self) -> Profile:
         problems = {
             "formatted": "has numbers with separators, another decimal mark or signs such as %. "
-            f"Set `thousands` or `decimal`, save plain numbers, {_AS_TEXT}",
+            f"Set `thousands`, `decimal` or for one column of a CSV file `decimals`, save plain numbers, {_AS_TEXT}",
             "not number": "should hold numbers, but some cells are not numbers. "
             f"Correct them, list them in `missing`, {_AS_TEXT}",
             "infinite": 'has infinite values. Correct them, or list "Inf" and "-Inf" in `missing`',

@@ -1,7 +1,7 @@
 """A table as a study sees it."""
 
 from collections.abc import Callable, Iterable, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from itertools import accumulate
 
 import numpy as np
@@ -51,6 +51,12 @@ class Table:
     def stale(self) -> bool:
         """Whether the source should be opened again before the next study."""
         return self._stale()
+
+    def with_texts(self, names: Iterable[str], levels: Iterable[str]) -> "Table":
+        """The same rows, if none has been read yet. These columns are text, and these levels are never missing."""
+        source = self.snapshot.source.with_texts(names)
+        source = replace(source, not_missing=(*source.not_missing, *levels))
+        return Table(Snapshot(self.snapshot.store, source, self.snapshot.folder), self._stale, self.stamp)
 
     def find(self, name: str) -> str | None:
         """The header that is `name`, or else the only one that is but for case, padding and normal form."""

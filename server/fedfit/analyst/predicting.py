@@ -1,9 +1,12 @@
 """A stored fit applied to the analyst's own table, which is read and coded exactly as a site's is."""
 
 import os
-import tempfile
+import re
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
+from tempfile import TemporaryDirectory
 
 import numpy as np
 
@@ -12,29 +15,70 @@ from fedfit.results.predictions import Predictions
 from fedfit_client.design.cohort import as_factor
 from fedfit_client.design.frame import Frame, read_frame
 from fedfit_client.design.recipe import Recipe
-from fedfit_client.tables import Part, Source, Table, frame_table, open_table
-from fedfit_common.columns import Flags, Floats, Labels, Numbers
+from fedfit_client.tables import Part, Source, Table, frame_table, open_table, stem
+from fedfit_common.columns import Column, Flags, Floats
 from fedfit_common.errors import BadInput
-from fedfit_common.formula import evaluate, names_in, render, suggest
+from fedfit_common.files import read_toml
+from fedfit_common.formula import Expr, Name, evaluate, names_in, render, suggest
+from fedfit_common.formula.factors import as_labels
+from fedfit_common.formula.levels import column_behind
 from fedfit_common.formula.rendering import label_of
-from fedfit_common.formula.syntax import Number
+from fedfit_common.formula.syntax import Number, unwrap
 from fedfit_common.maths.power_variance import Gaussian
-from fedfit_common.model import SITE, Model
+from fedfit_common.model import LOGICAL_LEVELS, SITE, Model
 from fedfit_common.wire.v1.analysis_pb2 import VARIABLE_KIND_FACTOR, Design, Variable
+
+# A site's own file of settings will do, though these mean nothing here.
+_ONLY_AT_A_SITE = ("table", "columns", "person", "memory_gb", "engine", "scheduler")
+# A level that a file's reader could take for a number or a truth value.
+_MISTAKABLE = re.compile(r"(?i)(?!\d{4}-\d\d-\d\d).*\d.*|true|false|t|f")
 
 
 def predict(fit: Fit, data: object, site: str | None = None) -> Predictions:
-    with tempfile.TemporaryDirectory(prefix="fedfit-") as spool:
-        try:
-            if not isinstance(data, str | os.PathLike):
-                return _predictions(fit, frame_table(data), site)
-            if not Path(data).is_file():
-                raise BadInput("There is no such file. Give a table with the model's predictors.")
-            source = Source.from_settings({"path": os.fspath(data)}, Path.cwd())
-            return _predictions(fit, open_table(source, Path(spool)), site)
-        except BadInput as error:
-            where = data if isinstance(data, str | os.PathLike) else "the frame"
-            raise BadInput(f"In {where}: {error.message}", error.detail) from None
+    if not isinstance(data, str | os.PathLike):
+        with _errors_in("the frame"):
+            return _predictions(fit, frame_table(data), site)
+    path = Path(data)
+    beside = path.absolute().with_name(f"{stem(path.absolute())}.toml")
+    with _errors_in(f"{path}, whose table settings go in {beside.name}"), TemporaryDirectory(prefix="fedfit-") as spool:
+        return _predictions(fit, open_table(_source(path, beside), Path(spool)), site)
+
+
+@contextmanager
+def _errors_in(where: str) -> Iterator[None]:
+    try:
+        yield
+    except BadInput as error:
+        raise BadInput(f"In {where}: {error.message}", error.detail) from None
+
+
+def _source(path: Path, beside: Path) -> Source:
+    if not path.exists():
+        raise BadInput("There is no such file. Give a table with the model's predictors.")
+    given = read_toml(beside) if beside.is_file() else {}
+    settings = {key: value for key, value in given.items() if key not in _ONLY_AT_A_SITE}
+    return replace(Source.from_settings(settings | {"path": path}, Path.cwd()), keeps_blank_rows=True)
+
+
+def _typed_as_in_the_fit(table: Table, model: Model, design: Design) -> Table:
+    """A few rows may not show that a column is text: they may hold only the 1 of 1, 2+, or a code such as 0117."""
+    texts: dict[str, list[str]] = {SITE: []} if table.find(SITE) else {}
+    for expression, variable in zip(model.terms.variables, design.variables, strict=False):
+        name, levels = column_behind(expression), list(variable.levels)
+        if name and table.find(name) and variable.kind == VARIABLE_KIND_FACTOR and _was_text(expression, levels):
+            texts[name] = levels
+    mistakable = [name for name, levels in texts.items() if name == SITE or any(map(_MISTAKABLE.fullmatch, levels))]
+    return table.with_texts(mistakable, (level for levels in texts.values() for level in levels))
+
+
+def _was_text(expression: Expr, levels: list[str]) -> bool:
+    """Under factor(), the levels of a column of numbers are those numbers in their plainest spelling."""
+    if tuple(levels) == LOGICAL_LEVELS:
+        return False
+    try:
+        return isinstance(unwrap(expression), Name) or any(label_of(float(each)) != each for each in levels)
+    except ValueError:
+        return True
 
 
 def _predictions(fit: Fit, table: Table, site: str | None) -> Predictions:
@@ -42,9 +86,11 @@ def _predictions(fit: Fit, table: Table, site: str | None) -> Predictions:
     terms = replace(fit.model.terms, response=(Number(0.0),), response_form="single", strata=())
     model = replace(fit.model, terms=terms, loss=Gaussian("identity"), weights=None, subset=None, complete=())
     design = Design(variables=[*fit.result.design.variables[: len(terms.variables)], Variable()])
+    headers = f"headers found: {', '.join(table.names)}"
     for name in model.reads:
         if table.find(name) is None:
-            raise BadInput(f"There is no column `{name}`, which the fit needs.{suggest(name, table.names)}")
+            raise BadInput(f"There is no column `{name}`, which the fit needs.{suggest(name, table.names)}", headers)
+    table = _typed_as_in_the_fit(table, model, design)
     eta, errors = np.full((2, table.rows), np.nan)
     for name, chosen in _sites(fit, model, table, site).items():
         own = np.full((2, table.rows), np.nan)
@@ -75,10 +121,9 @@ def _sites(fit: Fit, model: Model, table: Table, site: str | None) -> dict[str, 
     return found
 
 
-def _texts(column: Labels | Numbers) -> list[str]:
-    if isinstance(column, Labels):
-        return [column.levels[code] if code >= 0 else "" for code in column.codes.tolist()]
-    return ["" if np.isnan(value) else label_of(value) for value in column.values.tolist()]
+def _texts(column: Column) -> list[str]:
+    labels = as_labels(column)
+    return [labels.levels[code] if code >= 0 else "" for code in labels.codes.tolist()]
 
 
 def _usable(model: Model, design: Design, part: Part, site: str) -> Flags:

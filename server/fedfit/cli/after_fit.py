@@ -1,5 +1,6 @@
 """Commands that work from a stored fit."""
 
+import sys
 from pathlib import Path
 from typing import Annotated
 
@@ -112,11 +113,14 @@ def predict(
     home: Home = None,
     as_json: Json = False,
 ) -> None:
-    """Apply a fit to your own table. Nothing is sent."""
+    """Apply a fit to your own table. Nothing is sent. Table settings for new.csv go in new.toml, beside it."""
     check_outputs(csv)
     if csv and csv.exists() and file.exists() and csv.samefile(file):
         raise BadInput(f"--csv would overwrite {file}, the table to predict for. Name another file.")
-    deliver(stored_fits([study], home)[0].predict(file, site), as_json, csv)
+    predictions = stored_fits([study], home)[0].predict(file, site)
+    deliver(predictions, as_json, csv)
+    if as_json and predictions.warning:
+        print(f"Warning: {predictions.warning}", file=sys.stderr)
 
 
 @app.command()

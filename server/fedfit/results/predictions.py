@@ -39,11 +39,18 @@ class Predictions(Tabular):
         rows = [[str(place), number(mean), interval(*ends)] for place, (mean, *ends) in enumerate(first, 1)]
         return [[["row", "prediction", f"{100 * self.fit.result.analysis.level:g}% interval"], *rows]]
 
+    @property
+    def warning(self) -> str:
+        """Which rows have no prediction, if any."""
+        rows = (np.flatnonzero(np.isnan(self.linear_predictor)) + 1).tolist()
+        listed = ", ".join(map(str, rows[:MOST_SHOWN])) + (", ..." if len(rows) > MOST_SHOWN else "")
+        return f"Blank or incomplete, so without a prediction: {len(rows):,} of the rows ({listed})." if rows else ""
+
     def remarks(self) -> list[str]:
-        hidden, incomplete = len(self.prediction) - MOST_SHOWN, int(np.isnan(self.linear_predictor).sum())
+        hidden = len(self.prediction) - MOST_SHOWN
         remarks = {
             f"({hidden:,} more rows; --csv and --json have all)": hidden > 0,
-            f"Incomplete, so without a prediction: {incomplete:,} of the rows.": incomplete,
+            self.warning: self.warning,
             "Predictions are hazard ratios against a row whose columns are all zero.": not self.fit.loss.separate_rows,
             f"Taken as zero, since the fit leaves them undefined: {', '.join(self.fit.aliased)}.": self.fit.aliased,
         }
