@@ -11,7 +11,7 @@ import fedfit
 from tests.logs import replies_of
 
 # Of a deviation.
-QUARTILE_BOUND = 0.011
+QUARTILE_BOUND = 1 / 900
 
 
 def assert_matches(group, values):
@@ -172,3 +172,17 @@ def test_too_many_columns_are_refused_before_any_is_read():
         with pytest.raises(fedfit.BadInput, match="at most 200 columns"):
             consortium.describe()
         assert len(consortium.studies()) == 1
+
+
+def test_quartiles_of_a_skewed_column_are_right_or_withheld():
+    rng = np.random.default_rng(0)
+    cost, dose, stays = rng.lognormal(0, 1.8, 900), rng.normal(0.3, 0.1, 900), np.zeros(900)
+    dose[::50], stays[::10] = 9999, rng.integers(1, 9, 90)
+    table = pd.DataFrame({"cost": cost, "dose": dose, "stays": stays})
+    with fedfit.rehearse({name: table[at::3] for at, name in enumerate("abc")}, policy="open") as sites:
+        described = sites.describe(list(table))
+    found = {name: described[name].groups[0] for name in table}
+    quartiles = {name: [each.q1, each.median, each.q3] for name, each in found.items()}
+    assert quartiles["cost"] == pytest.approx(np.quantile(cost, [0.25, 0.5, 0.75]), abs=cost.std() / 900)
+    assert quartiles["stays"] == [0, 0, 0]
+    assert np.isnan(quartiles["dose"]).all() and "quartiles cannot be found" in described.summary()

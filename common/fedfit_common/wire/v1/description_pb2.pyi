@@ -117,7 +117,7 @@ class TableOne(_message.Message):
     def __init__(self, columns: _Optional[_Iterable[_Union[TableOne.Column, _Mapping]]] = ..., complete: _Optional[_Iterable[str]] = ..., table_rows: _Optional[int] = ...) -> None: ...
 
 class Description(_message.Message):
-    __slots__ = ("levels", "groups", "surveys", "table_rows", "missing")
+    __slots__ = ("levels", "groups", "too_coarse", "surveys", "table_rows", "missing")
     class MissingEntry(_message.Message):
         __slots__ = ("key", "value")
         KEY_FIELD_NUMBER: _ClassVar[int]
@@ -153,15 +153,17 @@ class Description(_message.Message):
         def __init__(self, name: _Optional[str] = ..., rows: _Optional[int] = ..., level_rows: _Optional[_Iterable[int]] = ..., mean: _Optional[float] = ..., deviation: _Optional[float] = ..., quartiles: _Optional[_Iterable[float]] = ...) -> None: ...
     LEVELS_FIELD_NUMBER: _ClassVar[int]
     GROUPS_FIELD_NUMBER: _ClassVar[int]
+    TOO_COARSE_FIELD_NUMBER: _ClassVar[int]
     SURVEYS_FIELD_NUMBER: _ClassVar[int]
     TABLE_ROWS_FIELD_NUMBER: _ClassVar[int]
     MISSING_FIELD_NUMBER: _ClassVar[int]
     levels: _containers.RepeatedScalarFieldContainer[str]
     groups: _containers.RepeatedCompositeFieldContainer[Description.Group]
+    too_coarse: bool
     surveys: _containers.RepeatedCompositeFieldContainer[Description.Survey]
     table_rows: int
     missing: _containers.ScalarMap[str, int]
-    def __init__(self, levels: _Optional[_Iterable[str]] = ..., groups: _Optional[_Iterable[_Union[Description.Group, _Mapping]]] = ..., surveys: _Optional[_Iterable[_Union[Description.Survey, _Mapping]]] = ..., table_rows: _Optional[int] = ..., missing: _Optional[_Mapping[str, int]] = ...) -> None: ...
+    def __init__(self, levels: _Optional[_Iterable[str]] = ..., groups: _Optional[_Iterable[_Union[Description.Group, _Mapping]]] = ..., too_coarse: bool = ..., surveys: _Optional[_Iterable[_Union[Description.Survey, _Mapping]]] = ..., table_rows: _Optional[int] = ..., missing: _Optional[_Mapping[str, int]] = ...) -> None: ...
 
 class DescriptionStep(_message.Message):
     __slots__ = ("step",)

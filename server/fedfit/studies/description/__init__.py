@@ -21,6 +21,7 @@ from fedfit_common.wire.v1.rounds_pb2 import Refusal
 VERSION = 1
 # A breach of one of these can be one column's alone.
 COLUMN_RULES = ("cells", "level names", "share")
+TOO_COARSE = "has values so far out that its quartiles cannot be found: are they codes for missing? Try --subset"
 
 
 def check(analysis: Analysis) -> None:
@@ -95,6 +96,8 @@ class _Tabulator:
             [*numbers, *factors], figures(rounds, len(numbers), len(factors), part), strict=True
         ):
             (column.summary if part == TABLE else column.by_site).CopyFrom(summary)
+            if summary.too_coarse and TOO_COARSE not in column.warnings:
+                column.warnings.append(TOO_COARSE)
         found = rounds.record(Result())
         self._result.frozen, notes = found.frozen, list(found.notes)
         if part == TABLE and not found.masked:

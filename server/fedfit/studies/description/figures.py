@@ -7,7 +7,7 @@ import numpy as np
 
 from fedfit.coordinator.rounds import Rounds
 from fedfit.methods.order_statistics import locate
-from fedfit_common.columns import Floats
+from fedfit_common.columns import Flags, Floats
 from fedfit_common.studies.kinds import BY_SITE
 from fedfit_common.wire.arrays import Quantities, encode
 from fedfit_common.wire.v1.analysis_pb2 import VARIABLE_KIND_FACTOR
@@ -17,6 +17,8 @@ from fedfit_common.wire.v1.statistics_pb2 import Statistic
 # Rows expected on each side of a quartile, so that it is never an extreme. A site's policy can ask for more.
 FEWEST_IN_TAIL = 10
 SHARES = (0.25, 0.5, 0.75)
+# The width of the search's last bracket, in deviations; and the most that it may be, in interquartile ranges.
+PRECISION, MOST_ERROR = 1 / 900, 0.05
 
 
 def figures(rounds: Rounds, numbers: int, factors: int, part: str) -> list[Description]:
@@ -46,16 +48,19 @@ def _sum(rounds: Rounds, request: DescriptionStatistic, wanted: Sequence[str]) -
 def _numbers(rounds: Rounds, first: Quantities, places: dict[int, str]) -> list[Description]:
     rows, means, deviations = _moments(rounds, np.rint(first["rows"]), first["sums"])
     quartiles = _quartiles(rounds, list(places), rows, means, deviations)
+    coarse = _too_coarse(quartiles, deviations)
+    quartiles[coarse] = np.nan
     return [
         Description(
+            too_coarse=bool(hidden.any()),
             groups=[
                 Description.Group(
                     name=name, rows=round(rows[at]), mean=mean[at], deviation=deviation[at], quartiles=own[at]
                 )
                 for at, name in places.items()
-            ]
+            ],
         )
-        for mean, deviation, own in zip(means, deviations, quartiles, strict=True)
+        for mean, deviation, own, hidden in zip(means, deviations, quartiles, coarse, strict=True)
     ]
 
 
@@ -74,7 +79,7 @@ def _moments(rounds: Rounds, rows: Floats, sums: Floats) -> tuple[Floats, Floats
 
 
 def _quartiles(rounds: Rounds, groups: Sequence[int], rows: Floats, means: Floats, deviations: Floats) -> Floats:
-    """R's and pandas's default, to 1.1% of a deviation. By Cantelli's inequality, the first brackets hold them."""
+    """R's and pandas's default, to 1/900 of a deviation. By Cantelli's inequality the first brackets hold them."""
     tail = max(FEWEST_IN_TAIL, rounds.limits.min_tail)
     positions = {
         (number, group, which): 1 + (rows[group] - 1) * share
@@ -110,9 +115,20 @@ def _order_statistics(
 
     numbers, groups, ranks = map(list, zip(*sought, strict=True))
     centre, spread = means[numbers, groups], deviations[numbers, groups]
-    values = locate(count_below, ranks, centre - 2 * spread, centre + 2 * spread, spread / 900)
-    # Rounding is coarser than the search, so that whole numbers come out whole.
-    return {
-        key: round(value, -math.floor(math.log10(deviation / 50))) + 0.0
-        for key, value, deviation in zip(sought, values.tolist(), spread, strict=True)
-    }
+    values = locate(count_below, ranks, centre - 2 * spread, centre + 2 * spread, spread * PRECISION)
+    return dict(zip(sought, map(_roundest, values.tolist(), (spread * PRECISION).tolist()), strict=True))
+
+
+def _roundest(middle: float, width: float) -> float:
+    """The number with fewest digits in the search's last bracket, so that whole numbers come out whole."""
+    finest = -math.floor(math.log10(width))
+    rounded = (round(middle, digits) + 0.0 for digits in range(finest - 1, finest + 1))
+    return next((each for each in rounded if abs(each - middle) <= width / 2), middle)
+
+
+def _too_coarse(quartiles: Floats, deviations: Floats) -> Flags:
+    """Sites allow only two rounds of search. After wild values, its last bracket is wide beside most rows' spread."""
+    low, median, high = np.moveaxis(quartiles, -1, 0)
+    spread, width = np.where(np.isnan(low), np.abs(median), high - low), deviations * PRECISION
+    is_one_whole_number = (spread == 0) & (width < 1) & (median % 1 == 0)
+    return np.asarray((width > MOST_ERROR * spread) & ~is_one_whole_number)
