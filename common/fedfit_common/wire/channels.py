@@ -12,7 +12,7 @@ import grpc
 from fedfit_common.errors import BadInput, FedfitError, Unreachable
 from fedfit_common.trust.certificates import Credentials, Role
 
-PROTOCOL = "2"
+PROTOCOL = "3"
 PROTOCOL_HEADER = "fedfit-protocol"
 HEADERS = ((PROTOCOL_HEADER, PROTOCOL),)
 CALL_SECONDS = 30.0

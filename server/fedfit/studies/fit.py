@@ -13,7 +13,7 @@ from fedfit_common.errors import BadInput, Refused
 from fedfit_common.wire.v1.analysis_pb2 import Analysis, Stage
 from fedfit_common.wire.v1.result_pb2 import Result
 
-VERSION = 1
+VERSION = 2
 
 
 def check(analysis: Analysis) -> None:
