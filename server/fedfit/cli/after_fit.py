@@ -119,7 +119,7 @@ def predict(
         raise BadInput(f"--csv would overwrite {file}, the table to predict for. Name another file.")
     predictions = stored_fits([study], home)[0].predict(file, site)
     deliver(predictions, as_json, csv)
-    if as_json and predictions.warning:
+    if predictions.warning and (as_json or not sys.stdout.isatty()):  # or nobody would see it
         print(f"Warning: {predictions.warning}", file=sys.stderr)
 
 
