@@ -213,6 +213,15 @@ def test_a_top_coded_count_is_a_factor(term, listed, tmp_path):
     assert counts == table.births.value_counts().to_dict()
 
 
+def test_a_site_with_only_the_top_code(tmp_path):
+    frames = top_coded(FRAMES)
+    frames["s00"]["births"] = "3+"
+    with fedfit.rehearse(write_sites(frames, tmp_path)) as sites:
+        assert sites.fit("real ~ births").terms[1:] == ("births1", "births2", "births3+")
+        assert "has only numbers at s01" in sites.describe("births", list_only=True).summary()
+        assert sites.describe("births")["births"].groups[0].counts == pooled(frames).births.value_counts().to_dict()
+
+
 def test_a_measurement_does_not_become_a_factor(tmp_path):
     frames = top_coded(FRAMES)
     frames["s01"]["births"] = frames["s01"].index % 40

@@ -347,3 +347,8 @@ def test_a_nested_value_beyond_python_spoils_only_its_column(cells):
     assert cells(table, "x") == [1, 2] and len(set(table.parts[0].fingerprints(table.names))) == 2
     with pytest.raises(BadInput, match="compound"):
         table.kind("meta")
+
+
+def test_the_intervals_of_pandas_cut_are_levels(cells):
+    table = frame_table(pd.DataFrame({"age": pd.cut([70, 7, np.nan], [5, 10, 100])}))
+    assert (cells(table, "age"), order_of(table, "age")) == (["(10, 100]", "(5, 10]", None], ["(5, 10]", "(10, 100]"])

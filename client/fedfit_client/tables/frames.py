@@ -42,14 +42,15 @@ def copy_frame(frame: Any) -> MemoryStore:
 
 def _from_pandas(series: Any) -> tuple[pa.Array | pa.ChunkedArray, pa.DataType]:
     """And its type. Objects of mixed types have none, so they are read as a CSV file's cells are."""
+    if series.dtype.name == "category" and series.cat.categories.dtype.kind == "O":  # such as pd.cut's intervals
+        codes = pa.array(series.cat.codes.to_numpy(), mask=series.isna().to_numpy())
+        column = pa.DictionaryArray.from_arrays(codes, as_written(series.cat.categories))
+        return column, column.type
     try:
         column = pa.array(series, from_pandas=True)
     except (pa.ArrowException, OverflowError, TypeError, ValueError):
-        if series.dtype.name != "category":
-            values = (None if absent else value for value, absent in zip(series, series.isna(), strict=True))
-            return as_written(values), pa.null()
-        codes = pa.array(series.cat.codes, mask=series.isna().to_numpy())
-        column = pa.DictionaryArray.from_arrays(codes, as_written(series.cat.categories))
+        values = (None if absent else value for value, absent in zip(series, series.isna(), strict=True))
+        return as_written(values), pa.null()
     return column, column.type
 
 

@@ -157,7 +157,8 @@ class Survey:
         levels = list(self._levels)
         numbers = list(compress(levels, self._notation.is_number(strings(levels))))
         plain = all(_WHOLE.fullmatch(each) and label_of(float(each)) == each for each in numbers)
-        return plain and 0 < len(numbers) < len(levels) and len(numbers) <= MOST_NUMBERED_LEVELS
+        is_top_band = len(levels) == 1 and bool(matches(strings(levels), _BAND)[0])
+        return is_top_band or (plain and 0 < len(numbers) < len(levels) and len(numbers) <= MOST_NUMBERED_LEVELS)
 
     def _number(self) -> Profile:
         problems = {

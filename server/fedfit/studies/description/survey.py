@@ -124,7 +124,8 @@ def _take_levels(column: Column, whole: Variable, found: Mapping[str, Variable],
         except BadInput as error:
             column.suppressed = str(error)
             return
-        if len(column.levels) < 2:
+        has_unlisted = any(each.kind == VARIABLE_KIND_MANY_VALUED for each in found.values())
+        if len(column.levels) + has_unlisted < 2:
             column.suppressed = "Fewer than two of its values fill a cell at any site. List `levels` in a dictionary."
 
 
@@ -135,7 +136,9 @@ def _warnings(column: Column, whole: Variable, by_site: Mapping[str, Variable]) 
         warnings.append(f"has no values at {', '.join(column.empty_at)}")
     for site, variable in by_site.items():
         own = level_labels(variable)
-        if len(own) == 1 and (many or len(whole.levels) > 1):
+        if column.type == Kind.TEXT and variable.kind == VARIABLE_KIND_MANY_VALUED:
+            warnings.append(f"has only numbers at {site}, which the list of its levels may lack")
+        elif len(own) == 1 and (many or len(whole.levels) > 1):
             warnings.append(f"has no value but {own[0]} at {site}: is that a code for missing?")
         elif len(own) == 2 and many:
             warnings.append(f"is only {' or '.join(own)} at {site}, unlike elsewhere: is it coded alike?")
