@@ -93,7 +93,7 @@ class Daemon:
         try:
             with dial(self.site.credentials, use_proxy=self._use_proxy) as channel, ExitStack() as connected:
                 self._call = SiteServiceStub(channel).Attend(iter(outgoing.get, None), metadata=HEADERS)
-                if self._stopping.is_set():
+                if self._stopping.is_set():  # `stop` came too early to see this call
                     return
                 for count, envelope in enumerate(self._call):
                     if envelope.HasField("greeting"):

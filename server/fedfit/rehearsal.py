@@ -29,6 +29,8 @@ from fedfit_common.wire.v1.result_pb2 import Result
 
 Folder = str | os.PathLike[str]
 
+_OPEN: set["Rehearsal"] = set()
+
 
 class Rehearsal(Consortium):
     def __init__(
@@ -58,6 +60,7 @@ class Rehearsal(Consortium):
                 self._daemons.append((daemon, thread := threading.Thread(target=daemon.run, daemon=True)))
                 thread.start()
             self._resources = stack.pop_all()
+        _OPEN.add(self)
 
     def start(self, analysis: Analysis) -> str:
         # A kept home may remember sites that this rehearsal's data does not have.
@@ -75,6 +78,7 @@ class Rehearsal(Consortium):
             return super().wait(study, progress)
 
     def close(self) -> None:
+        _OPEN.discard(self)
         self._resources.close()
 
     def _stop(self) -> None:
@@ -83,6 +87,16 @@ class Rehearsal(Consortium):
         self._coordinator.stop()
         for _, thread in self._daemons:
             thread.join()
+
+
+def _close_all() -> None:
+    for rehearsal in list(_OPEN):
+        rehearsal.close()
+
+
+# On exit Python waits for the threads that serve the sites' streams, and does so before it runs `atexit`.
+threading._register_atexit(_close_all)  # type: ignore[attr-defined]
+os.register_at_fork(after_in_child=_OPEN.clear)
 
 
 def site_tables(data: Folder | Mapping[str, object]) -> dict[str, dict[str, TableSettings]]:
