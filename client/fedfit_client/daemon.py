@@ -18,7 +18,7 @@ from fedfit_client.release.gate import Gate
 from fedfit_client.site import Site
 from fedfit_common.errors import CheckFailed, FedfitError
 from fedfit_common.files import lock_home, printable
-from fedfit_common.wire.channels import HEADERS, dial, explain
+from fedfit_common.wire.channels import HEADERS, dial, explain, next_to_send
 from fedfit_common.wire.enrolment import renewed
 from fedfit_common.wire.v1.services_pb2 import AttendRequest, AttendResponse
 from fedfit_common.wire.v1.services_pb2_grpc import SiteServiceStub
@@ -92,7 +92,8 @@ class Daemon:
         self._waiting.clear()
         try:
             with dial(self.site.credentials, use_proxy=self._use_proxy) as channel, ExitStack() as connected:
-                self._call = SiteServiceStub(channel).Attend(iter(outgoing.get, None), metadata=HEADERS)
+                answers = iter(lambda: next_to_send(outgoing, AttendRequest()), None)
+                self._call = SiteServiceStub(channel).Attend(answers, metadata=HEADERS)
                 if self._stopping.is_set():  # `stop` came too early to see this call
                     return
                 for count, envelope in enumerate(self._call):

@@ -1,4 +1,4 @@
-"""A loopback relay to one port, which can delay, stall and cut its links, or act as an HTTP CONNECT proxy."""
+"""A loopback relay to one port, which can delay, throttle, stall and cut its links, or act as an HTTP proxy."""
 
 import socket
 import threading
@@ -14,6 +14,9 @@ class Relay:
         self.address = f"127.0.0.1:{self._listener.getsockname()[1]}"
         # Seconds added in each direction.
         self.delay = 0.0
+        # Bytes a second in each direction, or 0 for no limit.
+        self.rate = 0
+        self.connections = 0
         self.flowing = threading.Event()
         self.flowing.set()
         self.requests, self._links, self._abandoned = [], [], set()
@@ -49,6 +52,7 @@ class Relay:
                 for end in (near, far):
                     end.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
                 self._links.append((near, far))
+                self.connections += 1
                 outward = threading.Thread(target=self._pump, args=[near, far], daemon=True)
                 outward.start()
                 self._pump(far, near)
@@ -65,13 +69,13 @@ class Relay:
 
     def _pump(self, source, sink):
         def send(data, due):
-            time.sleep(max(due - time.monotonic(), 0))
+            time.sleep(max(due - time.monotonic(), len(data) / self.rate if self.rate else 0))
             sink.sendall(data)
 
         with suppress(OSError), ThreadPoolExecutor(1) as line:
-            while data := source.recv(65536):
+            while data := source.recv(self.rate // 50 or 65536):
                 self.flowing.wait()
-                if self.delay:
+                if self.delay or self.rate:
                     line.submit(send, data, time.monotonic() + self.delay)
                 else:
                     sink.sendall(data)

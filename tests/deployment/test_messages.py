@@ -48,7 +48,7 @@ def attending(credentials):
         try:
             outgoing.put(wire.AttendRequest(greeting=wire.Greeting()).SerializeToString())
             assert wire.AttendResponse.FromString(next(incoming)).HasField("greeting")
-            yield outgoing.put, incoming
+            yield outgoing.put, filter(None, incoming)  # without heartbeats
         finally:
             outgoing.put(None)
 

@@ -2,9 +2,11 @@
 
 import ipaddress
 import os
+import queue
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager
+from typing import TypeVar
 from urllib.parse import SplitResult, urlsplit
 
 import grpc
@@ -12,10 +14,13 @@ import grpc
 from fedfit_common.errors import BadInput, FedfitError, Unreachable
 from fedfit_common.trust.certificates import Credentials, Role
 
-PROTOCOL = "3"
+T = TypeVar("T")
+
+PROTOCOL = "2"
 PROTOCOL_HEADER = "fedfit-protocol"
 HEADERS = ((PROTOCOL_HEADER, PROTOCOL),)
 CALL_SECONDS = 30.0
+HEARTBEAT_SECONDS = 5.0
 LARGEST_MESSAGE = 512 * 2**20
 
 OPTIONS: list[tuple[str, int]] = [
@@ -27,7 +32,17 @@ OPTIONS: list[tuple[str, int]] = [
     # Without the second of these, a silent link takes a minute longer to fail.
     ("grpc.keepalive_timeout_ms", 20_000),
     ("grpc.http2.ping_timeout_ms", 20_000),
+    # This probe pings whoever is sending. On a slow link the answer waits behind their data, and comes too late.
+    ("grpc.http2.bdp_probe", 0),
 ]
+
+
+def next_to_send(outgoing: queue.SimpleQueue[T], heartbeat: T) -> T:
+    """gRPC pings only a peer that it has not heard from, so heartbeats spare one that is sending a long message."""
+    try:
+        return outgoing.get(timeout=HEARTBEAT_SECONDS)
+    except queue.Empty:
+        return heartbeat
 
 
 def split_address(address: str) -> tuple[str, int]:

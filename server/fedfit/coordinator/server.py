@@ -36,6 +36,7 @@ MOST_CALLS = MOST_SITES + 500
 SERVER_OPTIONS = [
     *OPTIONS,
     ("grpc.http2.min_ping_interval_without_data_ms", 5_000),
+    ("grpc.http2.lookahead_bytes", 2**22),  # or a large reply would wait a round trip for each megabyte
     ("grpc.so_reuseport", 0),  # or a second server would share the port without a word
 ]
 

@@ -17,7 +17,7 @@ from fedfit.coordinator.members import INVITED, Members
 from fedfit.coordinator.studies import Studies
 from fedfit_common.errors import BadInput, FedfitError, Unreachable
 from fedfit_common.trust.certificates import Holder, Role, holder_of
-from fedfit_common.wire.channels import PROTOCOL, PROTOCOL_HEADER
+from fedfit_common.wire.channels import PROTOCOL, PROTOCOL_HEADER, next_to_send
 from fedfit_common.wire.enrolment import SIGNING_REQUEST_HEADER
 from fedfit_common.wire.v1 import services_pb2 as wire
 from fedfit_common.wire.v1.rounds_pb2 import Open
@@ -146,7 +146,7 @@ class Services:
         log.info("%s is connected", site.name)
         threading.Thread(target=self._listen, args=[site, stream, answers], daemon=True).start()
         self.members.check(site)  # it may have been revoked a moment before it was attached
-        while not isinstance(envelope := stream.get(), str):
+        while not isinstance(envelope := next_to_send(stream, wire.AttendResponse()), str):
             if site.expires < time.time():  # the site comes straight back with its renewed certificate
                 return
             yield envelope
@@ -160,7 +160,7 @@ class Services:
                     self.hub.standings[site.name] = answer.greeting.standing
                     if answer.HasField("head"):
                         self.heads.note(site.name, answer.head)
-                else:
+                elif answer.HasField("reply"):
                     self.hub.deliver(site.name, answer, stream)
         self.hub.detach(site.name, stream)
         if site.name not in self.hub.connected():
