@@ -44,11 +44,12 @@ def relay(empty, tmp_path):
 
 def test_a_reply_that_takes_longer_than_a_ping_may(empty, relay):
     relay.rate = 80_000
-    study = empty.operator.submit("x0 ~ .", timeout=0.01)
+    study = empty.operator.submit("x0 ~ .")
+    until(lambda: empty.operator.studies()[0].state != "running" or relay.connections > 1, pause=0.2)
+    assert relay.connections == 1
     design = np.column_stack([np.ones(len(ROWS)), ROWS.drop(columns="x0")])
     assert_allclose(estimates(empty.operator.result(study)), np.linalg.lstsq(design, ROWS.x0)[0], atol=1e-10)
     assert max(each.stat().st_size for each in (empty.home / "audit" / "payloads").iterdir()) > 3 * relay.rate
-    assert relay.connections == 1
 
 
 def test_a_request_that_takes_longer_than_a_ping_may(empty, relay):
