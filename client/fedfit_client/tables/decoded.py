@@ -60,12 +60,13 @@ class OnDisk:
             with path.open("wb") as file:
                 extents[:] = [[_append(file, array) for array in _arrays(part)] for part in cells]
 
-        path.touch()
-        with locked(path):
-            if not index.exists():
-                draft = path.with_suffix(".draft")
-                draft.write_text(json.dumps({"profile": asdict(decode(keep)), "extents": extents}))
-                draft.replace(index)
+        if not index.exists():  # a Dask worker finds the daemon's, in a folder that it cannot write to
+            path.touch()
+            with locked(path):
+                if not index.exists():
+                    draft = path.with_suffix(".draft")
+                    draft.write_text(json.dumps({"profile": asdict(decode(keep)), "extents": extents}))
+                    draft.replace(index)
         saved = json.loads(index.read_text())
         return cls(Profile(**{**saved["profile"], "kind": Kind(saved["profile"]["kind"])}), path, saved["extents"])
 
