@@ -23,7 +23,7 @@ services:
   worker:
     <<: *dask
     command: dask worker tcp://scheduler:8786 --no-dashboard
-    # The table's snapshot is in the home. The workers are as trusted as the daemon.
+    # They read the snapshots in the home's spool/ and plans/, and are as trusted as the daemon.
     volumes: ["home:/var/lib/fedfit:ro"]
     depends_on: [scheduler, site]
     deploy:
