@@ -15,9 +15,11 @@ import grpc
 
 from fedfit_client.greeting import Greeter
 from fedfit_client.release.gate import Gate
+from fedfit_client.shortage import end_shortage, note_shortage
 from fedfit_client.site import Site
 from fedfit_common.errors import CheckFailed, FedfitError
 from fedfit_common.files import lock_home, printable
+from fedfit_common.room import check_room, is_lack_of_room
 from fedfit_common.wire.channels import HEADERS, dial, explain, next_to_send
 from fedfit_common.wire.enrolment import renewed
 from fedfit_common.wire.v1.services_pb2 import AttendRequest, AttendResponse
@@ -84,6 +86,7 @@ class Daemon:
 
     def _attend(self) -> None:
         if self._log_failure:  # stay away until the log works, so that studies time out and name this site
+            check_room(self.site.home)
             self.site.audit.append("resumed", {})
             self._log_failure = ""
         self._outgoing = queue.SimpleQueue()
@@ -119,6 +122,8 @@ class Daemon:
             self._serve(envelope)
         except (OSError, sqlite3.Error, CheckFailed) as error:
             self._log_failure = f"Its records cannot be written, so it releases nothing. Is the disk full? ({error})"
+            if is_lack_of_room(error):
+                note_shortage(self.site.home, self.site.desk)
             self._call.cancel()
         except Exception as error:  # whatever a message holds, the daemon serves on
             log.error("%s", printable(f"A message for study {envelope.request.study[:80]} was dropped: {error!r}"))
@@ -135,6 +140,7 @@ class Daemon:
         stamp = self.site.desk.stamp()
         with self._turns:
             answer = self._gate.answer(envelope)
+        self._follow_room(answer)
         if study in self._ended and answer.reply.HasField("waiting"):  # its end overtook it; it must not stay pending
             self._gate.close(study)
             return
@@ -145,6 +151,13 @@ class Daemon:
                 return
             log.info("%s", printable(f"Study {study} waits for {answer.reply.waiting.reason}."))
         self._outgoing.put(answer)
+
+    def _follow_room(self, answer: AttendRequest) -> None:
+        if self.site.lacked_room:
+            self.site.lacked_room = False
+            note_shortage(self.site.home, self.site.desk)
+        elif answer.reply.HasField("values"):
+            end_shortage(self.site.desk)
 
     def _do_chores(self) -> None:
         next_renewal = 0.0

@@ -14,6 +14,7 @@ from fedfit_client.tables import Table, open_table
 from fedfit_client.tables.frozen import RECORD, freeze, thaw
 from fedfit_common.errors import BadInput
 from fedfit_common.formula import suggest
+from fedfit_common.room import is_lack_of_room
 from fedfit_common.trust.audit import AuditLog, Journal
 from fedfit_common.trust.certificates import Credentials
 
@@ -29,6 +30,8 @@ class Site:
         self.name, self.policy, self.audit, self.desk = credentials.holder.name, settings.policy, audit, desk
         # It decides the folds and the tables' versions.
         self.secret = credentials.key
+        # Until the daemon has taken note of it.
+        self.lacked_room = False
         self._opening = threading.Lock()
         self._served: dict[str, ServedTable] = {}
         self._frozen: dict[int, ServedTable] = {}
@@ -41,7 +44,7 @@ class Site:
     def table(self, name: str, plan: Grant | None = None) -> ServedTable:
         """The latest snapshot, or the one that the plan runs on. A study keeps the one that it started with."""
         settings = self.table_settings(name)
-        with self._opening:
+        with self._opening, self._watching_room():
             if plan is None:
                 return self._latest(name)
             if plan.number not in self._frozen:
@@ -61,6 +64,14 @@ class Site:
     def close(self) -> None:
         self._served.clear()
         self._frozen.clear()
+
+    @contextmanager
+    def _watching_room(self) -> Iterator[None]:
+        try:
+            yield
+        except (BadInput, OSError) as error:
+            self.lacked_room |= is_lack_of_room(error)
+            raise
 
     def _latest(self, name: str) -> ServedTable:
         if name not in self._served or self._served[name].table.stale():

@@ -11,10 +11,12 @@ import typer
 
 from fedfit_client.cli.shared import DEFAULT_HOME, By, Home, Reason, identity, office_at
 from fedfit_client.grants.desk import PAUSED, RESTORED, Desk
+from fedfit_client.shortage import check_no_shortage, end_shortage, note_shortage
 from fedfit_common import commands
 from fedfit_common.commands import say
 from fedfit_common.errors import BadInput, CheckFailed, Unreachable
 from fedfit_common.files import is_locked, lock_home, printable
+from fedfit_common.room import check_room, is_lack_of_room
 from fedfit_common.trust.certificates import Credentials, Role
 from fedfit_common.wire.channels import CALL_SECONDS, HEADERS, dial, explained
 from fedfit_common.wire.enrolment import CREDENTIALS, check_invitation, enrol
@@ -59,6 +61,7 @@ def run(
         settings = update_settings(home, data, columns, policy, notify, save=False)
         for analyst in trust or ():
             check_may_trust(settings.policy, analyst)
+        lacked_room = False
         for name, table in settings.tables.items():  # before a mistake is saved, or the invitation is spent
             try:
                 serve_table(table, home)
@@ -66,6 +69,7 @@ def run(
                 if not (home / CREDENTIALS).exists() or changes_settings(home, data, columns):
                     raise
                 logging.warning("%s", printable(f"Table {name} cannot be served for now: {error} {error.detail}"))
+                lacked_room |= is_lack_of_room(error)
         update_settings(home, data, columns, policy, notify)
         if join and (join.exists() or not (home / CREDENTIALS).exists()):
             enrol(Credentials.load(join), Role.SITE_INVITATION, home)
@@ -73,6 +77,10 @@ def run(
             _trust_once(home, analyst)
         with open_site(home, identity(home), settings) as site:
             site.desk.set_flag("link", "connecting")
+            if lacked_room:
+                note_shortage(home, site.desk)
+            else:
+                end_shortage(site.desk)
             site.audit.append("started", {"policy": repr(settings.policy)})
             daemon = Daemon(site)
             threading.Thread(target=stop_when_asked, args=[daemon], daemon=True).start()
@@ -123,14 +131,17 @@ def check(
 
 @app.command()
 def status(home: Home = DEFAULT_HOME) -> None:
-    """Exit 0 if the daemon is connected, otherwise 1."""
+    """Exit 0 if the daemon is connected and its disk has room, otherwise 1."""
     from fedfit_client.daemon import CONNECTED
     from fedfit_client.greeting import STOPPED
 
     if not is_locked(home) or not (home / CREDENTIALS).exists():
         raise CheckFailed(f"No daemon is running in {home}. Start it with `fedfit-site run`.")
     credentials = identity(home)
+    check_room(home)
     with closing(Desk(home)) as desk:
+        if is_locked(home, CONNECTED):
+            check_no_shortage(home, desk)
         link, paused, restored = (desk.flag(name) for name in ("link", PAUSED, RESTORED))
         waiting, grants = len(desk.pending()), sum(each.in_force for each in desk.grants())
     if restored:

@@ -9,6 +9,7 @@
 """
 
 import logging
+import sqlite3
 import threading
 import time
 import traceback
@@ -69,7 +70,7 @@ class Gate:
         self._coordinator = certificate
 
     def answer(self, envelope: AttendResponse) -> AttendRequest:
-        """A repeated request gets the same bytes. If the log cannot be written, it raises OSError."""
+        """A repeated request gets the same bytes. It raises if the log or the desk cannot be written."""
         request, request_hash = envelope.request, digest(envelope.request)
         try:
             check_request(self._coordinator, request_hash, envelope.signature)  # 1
@@ -130,6 +131,9 @@ class Gate:
             reply = wire.Reply(refusal=breach.to_wire())
         except FedfitError as error:
             reply, detail = _failure(error), error.detail
+        except sqlite3.OperationalError:  # as with the log, the study waits until the desk can be written
+            study.attempt = None
+            raise
         except Exception:  # a library's own words may quote cells
             message = "The site could not answer. Its operator will find the cause with `fedfit-site audit show`."
             reply, detail = _failure(Unreachable(message)), traceback.format_exc()

@@ -10,6 +10,7 @@ import fedfit
 from fedfit.cli.shared import Home
 from fedfit.consortium import await_first_start, default_home
 from fedfit_common.commands import begin_daemon, say
+from fedfit_common.room import check_room
 from fedfit_common.text import aligned
 from fedfit_common.trust.certificates import check_name
 
@@ -72,6 +73,8 @@ def sites(home: Home = None) -> None:
     with fedfit.connect(home) as consortium:
         rows = [[each.name, each.role, each.state, each.fingerprint] for each in consortium.sites()]
     say(*aligned([["name", "role", "state", "fingerprint"], *rows]) if rows else ["Nobody has been invited yet."])
+    if ((home := home or default_home()) / "authority.json").exists():  # it is the coordinator's health check
+        check_room(home)
 
 
 @app.command()
