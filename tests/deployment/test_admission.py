@@ -1,6 +1,11 @@
 """Who is turned away."""
 
+import select
+import socket
+import ssl
+import threading
 import time
+from contextlib import suppress
 from dataclasses import replace
 
 import grpc
@@ -80,6 +85,48 @@ def test_a_bad_certificate_fails_the_handshake(empty, tmp_path, kind):
     with grpc.secure_channel(good.address, secrets) as channel:
         assert outcome(channel)[0] == Code.UNAVAILABLE
     assert call(good)[0] == Code.OK
+
+
+def tunnel(listener, port, context):
+    """Carries one plain connection to the coordinator under TLS, since gRPC cannot be told which version to offer."""
+    near = listener.accept()[0]
+    with near, context.wrap_socket(socket.create_connection(("127.0.0.1", port)), server_hostname="localhost") as far:
+        far.settimeout(0.05)  # what is readable may be TLS's own message
+        while True:
+            for source in select.select([near, far], [], [])[0]:
+                with suppress(TimeoutError):
+                    if not (data := source.recv(65536)):
+                        return
+                    (far if source is near else near).sendall(data)
+
+
+@pytest.mark.parametrize(
+    ("version", "answer"),
+    [("TLSv1_2", (Code.PERMISSION_DENIED, "The coordinator accepts only TLS 1.3.")), ("TLSv1_3", (Code.OK, ""))],
+)
+def test_only_tls_1_3_is_served(empty, tmp_path, version, answer):
+    north = empty.join("north")
+    (tmp_path / "north.pem").write_bytes(north.key + north.certificate)
+    context = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
+    context.load_verify_locations(cadata=north.authority.decode())
+    context.load_cert_chain(tmp_path / "north.pem")
+    context.set_alpn_protocols(["h2"])
+    context.maximum_version = ssl.TLSVersion[version]
+    with socket.create_server(("127.0.0.1", 0)) as listener:
+        threading.Thread(target=tunnel, args=[listener, empty.port, context], daemon=True).start()
+        with grpc.insecure_channel(f"127.0.0.1:{listener.getsockname()[1]}") as channel:
+            assert outcome(channel) == answer
+
+
+def test_nobody_is_served_if_grpc_does_not_say_the_tls_version(empty, monkeypatch):
+    north, said = empty.join("north"), grpc._server._Context.auth_context
+    monkeypatch.setattr(
+        grpc._server._Context,
+        "auth_context",
+        lambda context: {name: value for name, value in said(context).items() if name != "ssl_tls_version"},
+    )
+    code, words = call(north)
+    assert code == Code.PERMISSION_DENIED and "upgrade grpcio" in words
 
 
 def test_expiry_holds_on_an_open_connection(empty, monkeypatch):

@@ -89,8 +89,7 @@ class Admission(grpc.ServerInterceptor):
                 f"The coordinator speaks version {PROTOCOL} of fedfit's protocol, and the caller version "
                 f"{version!s:.20}. Install the same release of fedfit on both."
             )
-        if list(context.auth_context().get("ssl_tls_version", [b"TLSv1.3"])) != [b"TLSv1.3"]:
-            raise Unreachable("The coordinator accepts only TLS 1.3.")
+        _check_tls(context)
         if holder.role not in roles:
             raise Unreachable(f"{holder.name} has the role `{holder.role}`, and this needs `{'` or `'.join(roles)}`.")
         if holder.expires < time.time():
@@ -214,6 +213,14 @@ class Services:
         # The sites keep this head, so that a backup from before the revocation is noticed.
         self.hub.announce(dict.fromkeys(self.hub.connected(), self.greeting()))
         log.info("%s was revoked by %s", name, by.name)
+
+
+def _check_tls(context: Context) -> None:
+    versions = list(context.auth_context().get("ssl_tls_version", ()))
+    if not versions:
+        raise Unreachable("The coordinator's gRPC does not say which TLS is in use. Its operator must upgrade grpcio.")
+    if versions != [b"TLSv1.3"]:
+        raise Unreachable("The coordinator accepts only TLS 1.3.")
 
 
 def _caller(context: Context) -> Holder:
