@@ -115,7 +115,11 @@ class Coordinator:
         try:
             return server, server.add_secure_port(listen, grpc.dynamic_ssl_server_credentials(current(), current, True))
         except RuntimeError:
-            raise Unreachable(f"The coordinator cannot listen on {listen}. Is the port in use? Try --listen.") from None
+            privilege = (
+                " One below 1024 also needs CAP_NET_BIND_SERVICE." if 0 < split_address(listen)[1] < 1024 else ""
+            )
+            message = f"The coordinator cannot listen on {listen}. Is the port in use?{privilege} Try --listen."
+            raise Unreachable(message) from None
 
     def _certify(self, file: str, name: str, role: Role, address: str) -> Credentials:
         """A fresh certificate for the key that the file holds, or for a new one."""
