@@ -131,7 +131,7 @@ def check(
 
 @app.command()
 def status(home: Home = DEFAULT_HOME) -> None:
-    """Exit 0 if the daemon is connected and its disk has room, otherwise 1."""
+    """Exit 0 if it is connected and has disk space, else 1."""
     from fedfit_client.daemon import CONNECTED
     from fedfit_client.greeting import STOPPED
 
