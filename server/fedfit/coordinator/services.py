@@ -216,7 +216,7 @@ class Services:
 
 
 def _check_tls(context: Context) -> None:
-    versions = list(context.auth_context().get("ssl_tls_version", ()))
+    versions: list[Any] = list(context.auth_context().get("ssl_tls_version", ()))
     if not versions:
         raise Unreachable("The coordinator's gRPC does not say which TLS is in use. Its operator must upgrade grpcio.")
     if versions != [b"TLSv1.3"]:
