@@ -2,8 +2,9 @@
 
 OPENBLAS_NUM_THREADS=1 python benchmarks/bands.py [--size full]
 
-With no options it runs the whole grid. A cell is the coverage in percent, then the width over the oracle's. The oracle
-is the de-biased lasso on all the rows, with a band of the same shape that covers exactly 95% of the replications.
+With no options it runs the whole grid. A cell is the converged fits' coverage in percent, then their width over the
+oracle's. The oracle is the de-biased lasso on all the rows, with a band of the same shape that covers
+exactly 95% of the replications.
 """
 
 import argparse
@@ -193,17 +194,11 @@ def measure(design, simulation, **options):
 
 
 def summary(found, oracle):
-    if not (fitted := list(filter(None, found))):
-        return "no fit"
+    """Of the fits that converged, and how many those are if any did not."""
+    if not (fitted := [each for each in found if each and each.converged]):
+        return "none"
     coverage, width = np.mean([each.covers for each in fitted]), np.mean([each.half_widths for each in fitted])
-    missing = len(found) - len(fitted)
-    return f"{100 * coverage:.1f}, {width / oracle:.2f}" + f" ({missing} no fit)" * bool(missing)
-
-
-def convergence(found):
-    if not (covers := [each.covers for each in found if each and each.converged]):
-        return "0"
-    return f"{len(covers)}: {100 * np.mean(covers):.1f}"
+    return f"{100 * coverage:.1f}, {width / oracle:.2f}" + f" ({len(fitted)})" * (len(fitted) < len(found))
 
 
 def row(*cells):
@@ -220,7 +215,7 @@ def run(design, arguments):
     errors, halves = np.moveaxis([each[:2] for each in pooled if each], 1, 0)
     oracles = dict.fromkeys(BOOTSTRAPS, np.quantile(errors.max(axis=1), 0.95))
     oracles["pooled"] = np.quantile((errors / halves).max(axis=1), 0.95) * halves.mean()
-    row(*design[1:], "any", len(pooled), "newton", summary(pooled, oracles["pooled"]), "", "", "")
+    row(*design[1:], "any", len(pooled), "newton", summary(pooled, oracles["pooled"]), "", "")
 
     methods = {"newton": newton} | {f"csl {each}": {"method": "csl", "rounds": each} for each in arguments.rounds}
     replications = arguments.split_replications or arguments.replications
@@ -234,8 +229,7 @@ def run(design, arguments):
                     found[method, kind].append(measure(design, simulation, **options, **shared))
         for method in methods:
             cells = [summary(each, oracles[kind]) if (each := found[method, kind]) else "" for kind in BOOTSTRAPS]
-            settled = convergence(found[method, "pooled"]) if method != "newton" else ""
-            row(*design[1:], sites, replications, method, *cells, settled)
+            row(*design[1:], sites, replications, method, *cells)
 
 
 def main():
@@ -245,7 +239,7 @@ def main():
         parser.add_argument(f"--{name}", nargs="+", choices=choices, default=list(choices))
     parser.add_argument("--layouts", nargs="+", choices=LAYOUTS, default=["like"])
     parser.add_argument("--sites", nargs="*", type=int, default=[4, 8, 16, 32, 64], help="none: only newton's pooled")
-    parser.add_argument("--rounds", nargs="*", type=int, default=[1, 2, 3, 4], help="none: no csl")
+    parser.add_argument("--rounds", nargs="*", type=int, default=[2, 3, 4], help="none: no csl")
     parser.add_argument("--replications", type=int, default=400)
     parser.add_argument("--split-replications", type=int, help="fewer, for the cells that depend on the split")
     parser.add_argument("--published", action="store_true", help="for those cells; unlike sites refuse them without")
@@ -254,8 +248,8 @@ def main():
         parser.error("with intercepts only newton's pooled is run: give --sites with no number")
     for module in (debiasing, lead_inverse):
         module.nodewise_inverse = remembered(module.nodewise_inverse)
-    row("covariance", "model", "layout", "sites", "replications", "method", *BOOTSTRAPS, "converged: coverage")
-    row(*["---"] * 10)
+    row("covariance", "model", "layout", "sites", "replications", "method", *BOOTSTRAPS)
+    row(*["---"] * 9)
     for layout, covariance, model in itertools.product(arguments.layouts, arguments.covariances, arguments.models):
         run(Design(arguments.size, covariance, model, layout), arguments)
 

@@ -52,10 +52,10 @@ def _alike(names: str, output: Output) -> Outputs:
 
 
 def _summary(request: statistics_pb2.Summary, sizes: Sizes) -> Outputs:
-    """`sums` and `squares` end with the outcome's and the offset's."""
+    """`sums`, `squares` and `spreads` end with the outcome's and the offset's."""
     return {
-        **_alike("rows dropped weight constant", numbers()),
-        **_alike("sums squares", vectors(sizes.columns + 2)),
+        **_alike("rows dropped weight constant fractional", numbers()),
+        **_alike("sums squares spreads", vectors(sizes.columns + 2)),
         "level_rows": numbers(sizes.declared_levels),
         "curvature": matrices(p=sizes.columns),
         "target": vectors(sizes.columns),
@@ -64,7 +64,7 @@ def _summary(request: statistics_pb2.Summary, sizes: Sizes) -> Outputs:
 
 def _evaluation(request: statistics_pb2.Evaluation, sizes: Sizes) -> Outputs:
     return {
-        **_alike("loss pearson likelihood total_curvature slope_squares", numbers()),
+        **_alike("loss pearson likelihood total_curvature slope_squares flat", numbers()),
         **_alike("gradient scale_cross", vectors(sizes.p)),
         **_alike("hessian rough_hessian information meat gram", matrices(p=sizes.p)),
         "null": numbers(3),
@@ -85,10 +85,9 @@ def _batch(request: statistics_pb2.Batch, sizes: Sizes) -> Outputs:
 
 def _local_fit(request: statistics_pb2.LocalFit, sizes: Sizes) -> Outputs:
     return {
-        **_alike("pearson fitted constant", numbers()),
+        **_alike("pearson fitted constant tiny_rows", numbers()),
         **_alike("estimate weighted_estimate precise_estimate target gradient bend", vectors(sizes.p)),
         **_alike("weighted_variance hessian information meat precision", matrices(p=sizes.p)),
-        "sizes": numbers(2),
     }
 
 
@@ -108,8 +107,8 @@ def _surrogate_validation(request: optimisers_pb2.SurrogateValidation, sizes: Si
     return {"scored": numbers(), **_alike("score error", numbers(len(request.lambdas))), "point": vectors(sizes.p)}
 
 
-def _own_errors(request: statistics_pb2.OwnErrors, sizes: Sizes) -> Outputs:
-    return _alike("precision robust_precision", vectors(sizes.columns))
+def _shares(request: statistics_pb2.Shares, sizes: Sizes) -> Outputs:
+    return _alike("squares fourth_powers", vectors(sizes.columns))
 
 
 def _quantile_split(request: optimisers_pb2.QuantileSplit, sizes: Sizes) -> Outputs:
@@ -141,8 +140,13 @@ def _score_profile(request: debiasing_pb2.ScoreProfile, sizes: Sizes) -> Outputs
 
 
 def _lead_inverse(request: debiasing_pb2.LeadInverse, sizes: Sizes) -> Outputs:
-    draws = request.pooled_draws.shape[:1]
-    return {"correction": vectors(sizes.p), "errors": vectors(sizes.columns), "maxima": numbers(*draws)}
+    return {
+        "correction": vectors(sizes.p),
+        "errors": vectors(sizes.columns),
+        "maxima": numbers(*request.pooled_draws.shape[:1]),
+        "remainder": numbers(),
+        "site_maxima": numbers(*request.site_draws.shape[:1]),
+    }
 
 
 def _median_search(request: statistics_pb2.MedianSearch, sizes: Sizes) -> Outputs:
@@ -191,7 +195,7 @@ STATISTICS: Mapping[str, Declared] = {
     "consensus": Declared(_consensus),
     "surrogate": Declared(_surrogate),
     "surrogate_validation": Declared(_surrogate_validation),
-    "own_errors": Declared(_own_errors),
+    "shares": Declared(_shares),
     "quantile_split": Declared(_quantile_split),
     "ballot": Declared(_ballot),
     "dual_ascent": Declared(_dual_ascent),

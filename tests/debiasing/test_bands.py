@@ -47,6 +47,20 @@ def test_the_leads_band_is_near_the_pooled_inverses(like, kind):
     np.testing.assert_allclose(half_widths(lead)[1:].mean(), half_widths(pooled)[1:].mean(), rtol=0.15)
 
 
+def test_the_leads_own_gradients_do_not_narrow_the_band_below_its_coverage():
+    """Strong logistic effects, where the lead's inverse is at its roughest."""
+    truth, covered = 1.0 * (np.arange(40) < 8), []
+    for seed in range(25):
+        rng = np.random.default_rng(seed)
+        X = np.sqrt(0.8) * rng.standard_normal((2400, 1)) + np.sqrt(0.2) * rng.standard_normal((2400, 40))
+        rows = pd.DataFrame(X).add_prefix("x").assign(y=1 * (rng.logistic(size=2400) < X @ truth))
+        simulation = Simulation({f"s{i}": rows[i::6] for i in range(6)}, "y ~ .", family="binomial", debias=True)
+        fit = simulation.fit(method="csl", simultaneous="n+k-1-grad", rounds=4)
+        if fit.converged:
+            covered.append((np.abs(estimates(fit)[1:] - truth) < half_widths(fit)[1:]).all())
+    assert len(covered) > 18 and np.mean(covered) > 0.8
+
+
 def test_coverage_on_unlike_sites():
     covered, truth = 0, np.array([0.8, -0.8, 0, 0, 0, 0, 0, 0])
     for seed in range(60):
@@ -83,7 +97,9 @@ def test_rounds_do_not_depend_on_draws(like, kind, method):
 def test_unlike_sites_are_refused_unless_published(unlike, kind):
     with pytest.raises(fedfit.NoFit, match="Use --simultaneous pooled"):
         unlike.fit(simultaneous=kind)
-    assert np.isfinite(half_widths(unlike.fit(simultaneous=kind, published=True))[1:]).all()
+    published = unlike.fit(simultaneous=kind, published=True)
+    assert np.isfinite(half_widths(published)[1:]).all()
+    assert not published.converged and "NOT CONVERGED" in published.summary()
     assert unlike.fit(simultaneous="pooled").selected == REAL
 
 
@@ -91,7 +107,8 @@ def test_unlike_sites_are_refused_unless_published(unlike, kind):
 def test_an_unlike_lead_is_refused_unless_published(unlike, options):
     with pytest.raises(fedfit.NoFit, match="Use --method newton"):
         unlike.fit(method="csl", **options)
-    assert np.isfinite(errors(unlike.fit(method="csl", published=True, rounds=1))).all()
+    published = unlike.fit(method="csl", published=True, rounds=1)
+    assert np.isfinite(errors(published)).all() and "The sites differ" in published.result.notes[-1]
 
 
 @pytest.mark.parametrize("family", ["gaussian", "binomial", "poisson"])
@@ -104,9 +121,10 @@ def test_like_sites_pass_though_small_and_with_a_rare_column(family):
 
 
 def test_only_the_coordinators_draws_follow_from_the_seed(like):
-    def repeats(method, kind):
-        first, second = (half_widths(like.fit(method=method, simultaneous=kind, seed=7))[1:] for _ in range(2))
+    def repeats(method, kind, **options):
+        fits = (like.fit(method=method, simultaneous=kind, seed=7, **options) for _ in range(2))
+        first, second = (half_widths(fit)[1:] for fit in fits)
         return np.array_equal(first, second)
 
-    assert repeats("newton", "pooled") and repeats("csl", "k-grad")
+    assert repeats("newton", "pooled") and repeats("csl", "k-grad", published=True)
     assert not repeats("csl", "pooled") and not repeats("csl", "n+k-1-grad")

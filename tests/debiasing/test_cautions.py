@@ -1,4 +1,4 @@
-"""Fits whose errors cannot be trusted say so, and ordinary fits do not."""
+"""Fits whose errors cannot be trusted are refused or not marked as converged."""
 
 import numpy as np
 import pandas as pd
@@ -8,7 +8,7 @@ import fedfit
 from fedfit.simulation import Simulation
 from tests.debiasing.sparse_tables import sparse_sites
 
-METHODS = [{"debias": True}, {"debias": True, "method": "csl", "rounds": 4}, {"method": "debiased-average"}]
+METHODS = [{"debias": True}, {"debias": True, "method": "csl", "rounds": 4}]
 
 
 def notes(sites, **options):
@@ -25,10 +25,10 @@ def test_a_saturated_fit_is_refused():
         notes(sparse_sites(sizes=(20, 20, 20), columns=80), debias=True, lambda_=0)
 
 
-def test_a_dense_fit_at_the_end_of_a_path_is_noted():
-    found = notes(sparse_sites(sizes=(40, 40, 40), columns=30), debias=True, lambda_="path")
-    assert "path's last" in found
-    assert "errors are too small" in found
+def test_a_dense_fit_at_the_end_of_a_path_is_refused():
+    with pytest.raises(fedfit.NoFit, match="cover too rarely"):
+        notes(sparse_sites(sizes=(40, 40, 40), columns=30), debias=True, lambda_="path")
+    assert "path's last" in notes(sparse_sites(), debias=True, lambda_="path")
 
 
 @pytest.mark.parametrize("options", METHODS)
@@ -50,9 +50,10 @@ def test_csl_does_not_debias_a_fit_that_lambda_has_flattened():
         notes(sparse_sites(), debias=True, method="csl", lambda_=0.3)
 
 
-def test_separation_is_noted():
+def test_separation_is_refused():
     sites = {name: each.assign(y=1 * (each.x0 > 0)) for name, each in sparse_sites().items()}
-    assert "separate the outcome" in notes(sites, family="binomial", debias=True)
+    with pytest.raises(fedfit.NoFit, match="separate the outcome"):
+        notes(sites, family="binomial", debias=True)
 
 
 def test_a_constant_outcome_has_no_small_adjusted_p_values():

@@ -146,7 +146,7 @@ def test_the_average_refits_debiases_and_weights_each_site(family):
     for published in (False, True):
         fit = simulation.fit(published=published)
         assert fit.rounds == SET_UP_ROUNDS + 1
-        np.testing.assert_allclose(errors(fit), errors(pooled), rtol=0.25)
+        np.testing.assert_allclose(errors(fit), errors(pooled) if published else np.nan, rtol=0.25)
         assert (np.abs(estimates(fit) - estimates(pooled)) < (3 if published else 2) * errors(pooled)).all()
 
 

@@ -25,7 +25,7 @@ def test_each_bootstrap(consortium, kind, method, debias):
 
 
 def test_the_average(consortium):
-    fit = consortium.fit("y ~ .", method="debiased-average")
+    fit = consortium.fit("y ~ .", method="debiased-average", published=True)
     assert [each.term for each in fit.coefficients[1:] if each.p_value < 1e-4] == REAL
 
 

@@ -54,7 +54,7 @@ def test_published_formulas(family):
     _, A, V = map(np.array, zip(*(sums(each, each.params) for each in own), strict=True))
 
     variance = sum(share**2 * each.cov_params() for share, each in zip(w, own, strict=True))
-    assert_fit(sites.fit(method="average"), w @ b, variance)
+    assert_fit(sites.fit(method="average", published=True), w @ b, variance)
     g, H, meat = sums(whole, w @ b)
     assert_fit(sites.fit(method="one-step", published=True, se="robust"), w @ b - solve(H, g), inv(H) @ meat @ inv(H))
     bread = inv(A.sum(axis=0))
@@ -62,12 +62,13 @@ def test_published_formulas(family):
     assert_fit(fit, bread @ np.einsum("jkl,jl->k", A, b), bread @ V.sum(axis=0) @ bread)
     J = A @ inv(V) @ A
     variance = inv(J.sum(axis=0))
-    assert_fit(sites.fit(method="wald-cd"), variance @ np.einsum("jkl,jl->k", J, b), variance)
+    assert_fit(sites.fit(method="wald-cd", published=True), variance @ np.einsum("jkl,jl->k", J, b), variance)
     for published in (False, True):
         fit = sites.fit(method="rao-cd", published=published)
         G, moved, _ = map(np.array, zip(*(sums(each, estimates(fit)) for each in own), strict=True))
         score = np.einsum("jkl,jl->k", (moved if published else A) @ inv(V), G)
-        assert_fit(fit, estimates(fit) - variance @ score, variance)
+        assert_allclose(variance @ score, 0, atol=1e-6)
+    assert_allclose(errors(fit), np.sqrt(np.diag(variance)), rtol=1e-5)
 
 
 @pytest.mark.parametrize("family", FAMILIES)
@@ -88,7 +89,8 @@ def test_defaults_with_weights_and_an_offset(family, method):
 def test_rounds_after_set_up():
     sites = simulation("binomial")
     for method, rounds in {"average": 1, "aee": 1, "wald-cd": 1, "one-step": 2}.items():
-        assert sites.fit(method=method).rounds - SET_UP_ROUNDS == rounds
+        assert sites.fit(method=method, published=True).rounds - SET_UP_ROUNDS == rounds
+        assert sites.fit(method=method).rounds - SET_UP_ROUNDS == rounds + 1
 
 
 def test_aee_is_exact_for_least_squares():

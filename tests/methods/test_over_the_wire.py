@@ -63,7 +63,7 @@ def test_vectors_alone():
         for method in ("admm", "csl"):
             fit = sites.fit(FORMULA, family="binomial", method=method)
             assert_allclose(estimates(fit), WANT.params, 0, 1e-6)
-            assert np.all((errors(fit) >= WANT.bse) & (errors(fit) < 1.5 * WANT.bse))
+            assert np.isnan(errors(fit)).all() and "need a matrix" in fit.result.notes[-1]
         with pytest.raises(Refused):
             sites.fit(FORMULA, family="binomial", method="aee")
 

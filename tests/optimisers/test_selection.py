@@ -24,9 +24,8 @@ def test_vote_refits_on_the_selected_columns(family):
     answer = sm.GLM(y, X[:, kept], getattr(sm.families, family.title())()).fit(cov_type="HC0", tol=1e-12)
     assert selected(fit) == TRUE
     np.testing.assert_allclose(estimates(fit)[kept], answer.params, atol=1e-7)
-    np.testing.assert_allclose(errors(fit)[kept], answer.bse, rtol=1e-5)
-    assert np.isnan(np.delete(errors(fit), kept)).all()
-    assert "ignore that selection" in " ".join(fit.summary().split())
+    assert np.isnan(errors(fit)).all()
+    assert "ignored that selection" in " ".join(fit.summary().split())
 
 
 def test_a_large_site_has_one_vote():

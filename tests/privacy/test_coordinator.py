@@ -240,7 +240,6 @@ STEEP = {
     "lead_inverse": {"method": "csl", "debias": True, "lambda_": 0.01, "published": True},
     "score_profile": {"simultaneous": "k-grad"},
     "surrogate_validation": {"method": "csl", "penalty": "lasso", "lambda_": "cv"},
-    "own_errors": {"method": "hydra"},
 }
 
 
@@ -259,4 +258,5 @@ def test_the_tripwire_guards_every_statistic_that_takes_coefficients(tap, name):
 
 
 def test_every_statistic_is_declared_and_can_be_computed():
-    assert STATISTICS.keys() == COMPUTATIONS.keys() == {each.name for each in Statistic.DESCRIPTOR.oneofs[0].fields}
+    current = {each.name for each in Statistic.DESCRIPTOR.oneofs[0].fields} - {"own_errors"}  # old logs hold those
+    assert STATISTICS.keys() == COMPUTATIONS.keys() == current

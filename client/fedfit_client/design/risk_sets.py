@@ -11,7 +11,7 @@ from fedfit_client.design.block import Block
 from fedfit_client.design.matrix import Matrix
 from fedfit_client.design.rows import Rows
 from fedfit_common.columns import Flags, Floats
-from fedfit_common.maths.cox import Cox, Stratum
+from fedfit_common.maths.cox import Cox, Stratum, with_near_ties_joined
 from fedfit_common.wire.arrays import Quantities
 
 # With fewer rows at risk, an event's term is little more than one person's difference from another.
@@ -30,6 +30,7 @@ class RiskSets:
         Z, (time, stratum, event, self.weight, offset) = map(
             np.hstack, zip(*rows.fold(pieces, operator.add), strict=True)
         )
+        time = with_near_ties_joined(time)
         order = np.lexsort((time, stratum))
         self.basis = rows.basis
         self._places = [i for i in np.split(order, np.flatnonzero(np.diff(stratum[order])) + 1) if event[i].any()]

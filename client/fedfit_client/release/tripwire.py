@@ -2,10 +2,13 @@
 
 import math
 from collections.abc import Collection
+from typing import Any
 
 import numpy as np
 
+from fedfit_client.design.block import Block
 from fedfit_client.design.moments import OUTCOME, Moments
+from fedfit_client.design.rows import Total
 from fedfit_client.release.evidence import Reached
 from fedfit_client.release.policy import Policy
 from fedfit_client.release.rules import breaches
@@ -18,6 +21,9 @@ from fedfit_common.maths.quantile import Quantile
 from fedfit_common.statistics import name_of
 from fedfit_common.wire.arrays import decode
 from fedfit_common.wire.v1.statistics_pb2 import Statistic
+
+# The share of normal residuals within this many deviations.
+MOST, MOST_WITHIN = 0.75, 1.15
 
 
 class TooFar(Exception):
@@ -33,9 +39,10 @@ def compute_safely(
     """The only way to a statistic. `rows` are those that stand behind this site's releases."""
     name = name_of(statistic)
     request, computation = getattr(statistic, name), COMPUTATIONS[name]
-    limit = min(workspace.deviance_limit, _bandwidth_limit(policy, workspace.loss, workspace.moments.weight, rows))
+    widest = _widest_spread(policy, workspace.loss, rows)
 
     def check(loss: Floats | float, null_model: bool = False) -> None:
+        limit = min(workspace.deviance_limit, _kernel_limit(workspace, request, widest, loss))
         if breaches(policy, Reached(loss, limit)):
             raise TooFar(null_model=null_model, undefined=not np.isfinite(loss).all())
 
@@ -74,11 +81,24 @@ def deviance_limit(policy: Policy, loss: Loss, moments: Moments, pooled: Floats 
     return float(20 + 3 * max(own + 2 * moments.weight * between, 2 * moments.weight * typical))
 
 
-def _bandwidth_limit(policy: Policy, loss: Loss, weight: float, rows: float) -> float:
-    """A kernel narrow enough to hold one row would show that row in the Hessian.
-
-    It holds about rows * bandwidth / sigma of them, and sigma follows from the loss, so this too caps the deviance.
-    """
+def _widest_spread(policy: Policy, loss: Loss, rows: float) -> float:
+    """A kernel narrow enough to hold one row would show it in the Hessian. It holds about rows * bandwidth / sigma."""
     if not (isinstance(loss, Quantile) and loss.scale and policy.min_kernel_rows):
         return math.inf
-    return 2 * weight * loss.normal_density * rows * loss.scale / policy.min_kernel_rows
+    return rows * loss.scale / policy.min_kernel_rows
+
+
+def _kernel_limit(workspace: Workspace, request: Any, sigma: float, reached: Floats | float) -> float:
+    """The deviance of residuals with this sigma. A few wild rows can exceed it, so the rest are then looked at."""
+    loss, weight = workspace.loss, workspace.moments.weight
+    if not isinstance(loss, Quantile):
+        return math.inf
+    limit = 2 * weight * loss.normal_density * sigma
+    if np.all(2 * reached <= limit) or not hasattr(request, "coefficients"):
+        return limit
+
+    def within(block: Block, eta: Floats) -> dict[str, Total]:
+        return {"weight": Total(block.weight * (np.abs(block.y - eta) <= MOST_WITHIN * sigma))}
+
+    near = workspace.rows.sweep(decode(request.coefficients), within)["weight"]
+    return math.inf if np.all((near >= MOST * weight) | (2 * reached <= limit)) else limit

@@ -21,14 +21,25 @@ SAMPLE_ROWS, SAMPLE_ROWS_PER_COLUMN = 25_000, 200
 def compute(workspace: Workspace, request: Evaluation, wanted: Collection[str]) -> Computed:
     coefficients = decode(request.coefficients, (workspace.basis.size,))
     known = _null_from_moments(workspace, request.null_intercept) if "null" in wanted else {}
-    summed = {"loss", *wanted} - known.keys()
+    summed = {"loss", *wanted, *(["information", "gram"] if "flat" in wanted else [])} - known.keys()
     totals = evaluate(workspace.rows, workspace.loss, coefficients, summed, request.null_intercept) | known
     if "rough_hessian" in wanted:
         stride, sample = workspace.rows.thinned(sample_stride(workspace))
         totals["rough_hessian"] = stride * evaluate(sample, workspace.loss, coefficients, ["hessian"])["hessian"]
+    if "flat" in wanted:
+        totals["flat"] = np.array(_is_flat(totals["information"], totals["gram"]), np.float64)
     depends_on_coefficients = not {"gram", "null"}.issuperset(wanted)
     null_loss = float(totals["null"][0]) if "null" in wanted else None
     return Computed(totals, [totals["loss"] if depends_on_coefficients else 0.0], null_loss)
+
+
+def _is_flat(information: Floats, gram: Floats) -> bool:
+    """Whether the loss has no curvature left in a direction in which the rows do vary, as under separation."""
+    sizes, directions = np.linalg.eigh(gram)
+    varying = sizes > 1e-6 * sizes[-1]
+    white = directions[:, varying] / np.sqrt(sizes[varying])
+    curvatures = np.linalg.eigvalsh(white.T @ information @ white)
+    return bool(curvatures.size and curvatures[0] < 1e-7 * curvatures[-1])
 
 
 def _null_from_moments(workspace: Workspace, intercept: float) -> Quantities:

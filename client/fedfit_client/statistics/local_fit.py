@@ -11,13 +11,13 @@ from fedfit_client.statistics.local_solver import minimise
 from fedfit_client.statistics.workspace import Computed, Workspace
 from fedfit_common.columns import Floats
 from fedfit_common.errors import NoFit
-from fedfit_common.maths.linear import inverse, pivots, solve
+from fedfit_common.maths.linear import Singular, inverse, pivots, solve
 from fedfit_common.maths.loss import Loss
 from fedfit_common.wire.arrays import decode
 from fedfit_common.wire.v1.statistics_pb2 import LocalFit
 
-# Rows for each coefficient below which a site counts as small, and as tiny.
-SMALL, TINY = 60, 5
+# Rows for each coefficient below which a site counts as tiny.
+TINY = 5
 SINGULAR = 1e-10
 
 
@@ -26,7 +26,7 @@ def compute(workspace: Workspace, request: LocalFit, wanted: Collection[str]) ->
     anchor, ridge = decode(request.anchor, (p,)), request.ridge * np.eye(p)
     try:
         b, at, converged = minimise(rows, loss, anchor, ridge, anchor, request.tolerance)
-    except np.linalg.LinAlgError:  # under separation, a Hessian can pass for definite and still be singular
+    except Singular:  # under separation, a Hessian can pass for definite and still be singular
         raise _no_own_fit(loss, ridged=bool(request.ridge)) from None
     A, G = at["hessian"], at["gradient"]
     if not converged or (not request.ridge and (n <= p or _singular(A))):
@@ -61,7 +61,7 @@ def compute(workspace: Workspace, request: LocalFit, wanted: Collection[str]) ->
         "constant": lambda: at["loss"] + (G + A @ (anchor - b) / 2) @ (anchor - b),
         "precision": precision,
         "precise_estimate": lambda: precision() @ b,
-        "sizes": lambda: np.array([n < SMALL * p, n * (n < TINY * p)], np.float64),
+        "tiny_rows": lambda: float(n * (n < TINY * p)),
     }
     values = {name: np.asarray(summand()) for name, summand in offered.items() if name in wanted}
     return Computed(values, [at["loss"]], state={"own_fit": (b, A), "meat": at.get("meat")})

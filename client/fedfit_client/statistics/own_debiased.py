@@ -9,7 +9,7 @@ from fedfit_client.statistics.evaluation import evaluate
 from fedfit_client.statistics.local_solver import minimise
 from fedfit_client.statistics.workspace import Computed, Workspace
 from fedfit_common.errors import NoFit
-from fedfit_common.maths.nodewise import RELAXED, nodewise_inverse, stretch
+from fedfit_common.maths.nodewise import RELAXED, nodewise_inverse
 from fedfit_common.maths.penalties import Penalty
 from fedfit_common.wire.v1.debiasing_pb2 import OwnDebiased
 
@@ -32,8 +32,6 @@ def compute(workspace: Workspace, request: OwnDebiased, wanted: Collection[str])
     theta, V = nodewise_inverse(H, n, np.broadcast_to(factors, p)), (at["meat"] - np.outer(G, G) / n) / weight
     loadings = (basis.original(theta.T) * basis.scale).T
     variances = np.vecdot(loadings @ V, loadings)
-    if request.refit and not loss.has_dispersion:
-        variances *= stretch(loadings, H, variances, np.diag(V), weight / n) ** 2
     variances *= n / df / weight
     values = {"weighted_estimate": n * (b - theta @ G / weight), "weighted_variances": n**2 * variances}
     return Computed(values, [at["loss"]])

@@ -1,6 +1,7 @@
 """A study's first sums: counts, moments of the raw columns, and this site's part of the starting point."""
 
 import math
+import operator
 from collections.abc import Collection
 
 import numpy as np
@@ -15,6 +16,7 @@ from fedfit_common.errors import BadInput
 from fedfit_common.maths.basis import Basis
 from fedfit_common.maths.linear import is_definite
 from fedfit_common.maths.power_variance import Gaussian
+from fedfit_common.wire.arrays import decode
 from fedfit_common.wire.v1.statistics_pb2 import Summary
 
 # Sums of squares outside this range would lose digits in the masks' fixed point, or overflow it.
@@ -36,6 +38,12 @@ def compute(workspace: Workspace, request: Summary, wanted: Collection[str]) -> 
         "squares": moments.squares[1, :ONES],
         "level_rows": np.array(level_rows, np.float64),
     }
+    if "spreads" in wanted:
+        apart = moments.mean[:ONES] - decode(request.centres, totals["sums"].shape)
+        totals["spreads"] = moments.squares[0, :ONES] + moments.weight * apart**2
+    if "fractional" in wanted:
+        has_fractions = workspace.rows.fold(lambda block: bool((block.weight % 1).any()), operator.or_)
+        totals["fractional"] = np.array(has_fractions, np.float64)
     if "constant" in wanted:
         p = len(workspace.matrix.columns)
         at = evaluate(workspace.rows, Gaussian("identity"), np.zeros(p), ("loss", "gradient", "hessian"))
@@ -58,7 +66,7 @@ def _local_quadratic(workspace: Workspace) -> tuple[Floats, Floats]:
     unit = loss.unit(mean, deviation)
     if not unit > 0:
         return nothing
-    basis = Basis.standard(moments.mean[:p], moments.squares[1, :p] / moments.weight, intercept)
+    basis = Basis.standard(moments.mean[:p], moments.squares[0, :p] / moments.weight, intercept)
     stride, rows = Rows(matrix, basis).thinned(sample_stride(workspace))
     start = np.zeros(p)
     start[0] = intercept * (null - moments.mean[OFFSET])

@@ -9,6 +9,7 @@ from fedfit_client.statistics.local_solver import minimise
 from fedfit_client.statistics.workspace import Computed, Workspace
 from fedfit_common.columns import Floats
 from fedfit_common.errors import NoFit
+from fedfit_common.maths.linear import Singular
 from fedfit_common.maths.penalties import Penalty
 from fedfit_common.wire.arrays import decode
 from fedfit_common.wire.v1.statistics_pb2 import Surrogate
@@ -34,7 +35,7 @@ def compute(workspace: Workspace, request: Surrogate, wanted: Collection[str]) -
                 K[at : at + ROWS_AT_ONCE] += left[at : at + ROWS_AT_ONCE] @ right
     try:
         return Computed({"point": penalty.minimise(K, g, b)}, [loss], state={"curvature": (K, loss)})
-    except np.linalg.LinAlgError:
+    except Singular:
         raise NoFit("No fit was reached: the loss has gone flat, as under separation. Use --method newton.") from None
 
 

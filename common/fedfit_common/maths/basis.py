@@ -25,11 +25,12 @@ class Basis:
         return cls(np.zeros(columns), np.ones(columns), np.arange(columns))
 
     @classmethod
-    def standard(cls, mean: Floats, mean_square: Floats, intercept: bool) -> "Basis":
+    def standard(cls, mean: Floats, variance: Floats, intercept: bool) -> "Basis":
         centre = np.concatenate([[0.0], mean[1:]]) if intercept else np.zeros_like(mean)
-        # Below the floor, the difference is rounding and the column is all but constant.
-        variance = np.maximum(mean_square - centre**2, 1e-14 * mean_square)
-        return cls(centre, np.sqrt(np.where(variance > 0, variance, 1)), np.arange(len(mean)))
+        square = variance + (mean - centre) ** 2
+        # What is left of a constant column is the rounding of its mean, which must not be scaled up.
+        square = np.where(square > 1e-24 * mean**2, square, 1e-14 * mean**2)
+        return cls(centre, np.sqrt(np.where(square > 0, square, 1)), np.arange(len(mean)))
 
     @property
     def size(self) -> int:

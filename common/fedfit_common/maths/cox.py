@@ -9,6 +9,7 @@ from fedfit_common.errors import BadInput
 from fedfit_common.maths.loss import Derivatives, Loss
 
 TIES = ("efron", "breslow")
+TIE_TOLERANCE = float(np.sqrt(np.finfo(float).eps))
 
 
 class Cox(Loss):
@@ -42,6 +43,13 @@ class Cox(Loss):
 
     def allows(self, y: Floats) -> Flags:
         return np.asarray((y == 0) | (y == 1))
+
+
+def with_near_ties_joined(time: Floats) -> Floats:
+    """Times that differ only by rounding, as differences of ages do, are one time. This is R's aeqSurv."""
+    distinct, places = np.unique(time, return_inverse=True)
+    is_new = np.append(True, np.diff(distinct) > TIE_TOLERANCE * max(np.abs(distinct).mean(), 1))
+    return np.asarray(distinct[is_new][np.cumsum(is_new)[places] - 1])
 
 
 class Stratum:

@@ -3,6 +3,16 @@
 import numpy as np
 
 from fedfit_common.columns import Floats
+from fedfit_common.errors import NoFit
+
+SINGULAR = (
+    "No fit was reached: the information matrix became singular. The best fit may lie at the edge of the link's range. "
+    "Try the family's default --link, or fewer terms."
+)
+
+
+class Singular(NoFit):
+    """A matrix had no inverse."""
 
 
 def is_definite(matrix: Floats) -> bool:
@@ -31,11 +41,17 @@ def independent_columns(gram: Floats, floors: Floats) -> list[int]:
 
 
 def solve(matrix: Floats, right: Floats) -> Floats:
-    return np.asarray(np.linalg.solve(matrix, right), np.float64)
+    try:
+        return np.asarray(np.linalg.solve(matrix, right), np.float64)
+    except np.linalg.LinAlgError:
+        raise Singular(SINGULAR) from None
 
 
 def inverse(matrix: Floats) -> Floats:
-    return np.asarray(np.linalg.inv(matrix), np.float64)
+    try:
+        return np.asarray(np.linalg.inv(matrix), np.float64)
+    except np.linalg.LinAlgError:
+        raise Singular(SINGULAR) from None
 
 
 def normal_draws(rng: np.random.Generator, covariance: Floats, draws: int) -> Floats:

@@ -21,7 +21,8 @@ class Method(NamedTuple):
     summed: Counts
     lead: Counts = MappingProxyType({})
     matrices: bool = False
-    vectors_only: bool = False
+    # Under a penalty it needs no errors, and then asks for no matrix even where one could leave.
+    first_order: bool = False
 
 
 METHODS = {
@@ -34,20 +35,20 @@ METHODS = {
     "admm": Method({"local_fit": 1, "consensus": 2000}),
     "csl": Method({"evaluation": 400}, lead={"local_fit": 1, "ballot": 1, "surrogate": 320}),
     "vote": Method({"ballot": 1, "evaluation": 50}, matrices=True),
-    "debiased-average": Method({"own_debiased": 1}, vectors_only=True),
-    "hydra": Method({"evaluation": 2000}, vectors_only=True),
-    "cocoa": Method({"dual_ascent": 2000}, vectors_only=True),
-    "block-admm": Method({"block_split": 2000}, vectors_only=True),
+    "debiased-average": Method({"own_debiased": 1}, first_order=True),
+    "hydra": Method({"evaluation": 2000}, first_order=True),
+    "cocoa": Method({"dual_ascent": 2000}, first_order=True),
+    "block-admm": Method({"block_split": 2000}, first_order=True),
 }
 # The set-up, the null model and the errors.
-AROUND_ANY_METHOD = {"summary": 2, "evaluation": 16}
+AROUND_ANY_METHOD = {"summary": 4, "evaluation": 16}
 # Newton's method under a penalty, or for a loss that has no likelihood.
 PROXIMAL_NEWTON = {"batch": 60}
 # How often a family solves its problem again, and what else it asks for each time.
 REFITS: Mapping[str, tuple[int, Counts]] = {
     "negative-binomial": (12, {"evaluation": 8}),
     "huber": (12, {"median_search": 8}),
-    "quantile": (8, {"evaluation": 2}),
+    "quantile": (16, {"evaluation": 2, "batch": 2}),
 }
 PLUG_IN_FITS = 10
 TUNED_UPDATES = 4
@@ -77,7 +78,7 @@ def fit_needs(analysis: Analysis) -> Needs:
         summed |= _allowances({"multipliers": 1, "score_profile": 1})
         lead |= _allowances({"lead_inverse": 1, "score_profile": 1})
     if analysis.se == "cluster":
-        each["evaluation"] = Allowance(_refits(analysis), ("gradient",))
+        each["evaluation"] = Allowance(1 + _refits(analysis), ("gradient",))
     if analysis.simultaneous in ("k-grad", "n+k-1-grad"):
         each["score_profile"] = Allowance(1)
     if analysis.simultaneous == "n+k-1-grad":
@@ -90,7 +91,7 @@ def fit_needs(analysis: Analysis) -> Needs:
         each,
         lead,
         matrices=method.matrices or needs_covariance,
-        vectors_only=method.vectors_only or (penalised and analysis.method == "csl" and not loss.starts_linear),
+        vectors_only=penalised and (method.first_order or (analysis.method == "csl" and not loss.starts_linear)),
     )
 
 
@@ -107,8 +108,8 @@ def _summed(analysis: Analysis, method: Method) -> Counts:
     if penalised:  # the objective at each solution
         counts["batch"] += 4
     counts = _times(counts, _problems(analysis))
-    if not method.matrices:
-        counts["own_errors"] += _refits(analysis)
+    if analysis.se == "cluster":
+        counts["shares"] += 1 + _refits(analysis)
     each_refit = Counter(AROUND_ANY_METHOD) + Counter(REFITS.get(loss.family, (1, {}))[1])
     return {**(counts + _times(each_refit, _refits(analysis))), "summary": AROUND_ANY_METHOD["summary"]}
 

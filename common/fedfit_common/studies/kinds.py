@@ -115,7 +115,7 @@ def _heterogeneity(analysis: Analysis, stage: Stage) -> Needs:
     model.formula.CopyFrom(formula_to_wire(without_site_term(formula_from_wire(model.formula))))
     return Needs(
         Rows(model=model, sites=_chosen_sites(analysis, stage), shown=True),
-        summed={"summary": Allowance(2), "evaluation": Allowance(3, ("gram",))},
+        summed={"summary": Allowance(4), "evaluation": Allowance(3, ("gram",))},
         each={"summary": Allowance(1, ("rows",)), "local_fit": Allowance(1, ("estimate", "weighted_variance"))},
         matrices=True,
     )

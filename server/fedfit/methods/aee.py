@@ -8,7 +8,7 @@ import math
 
 from fedfit.methods.federation import Federation
 from fedfit.methods.inference import sandwich
-from fedfit.methods.local_fits import check_smooth, check_step, size_warnings, sum_local_fits
+from fedfit.methods.local_fits import check_sizes, check_smooth, check_step, sum_local_fits
 from fedfit.methods.problem import Estimate, Method, Problem
 from fedfit_common.columns import Floats
 from fedfit_common.maths.linear import inverse, solve
@@ -20,19 +20,22 @@ BENT = {*(("binomial", link) for link in ("logit", "probit", "cloglog")), ("pois
 
 def fit(federation: Federation, problem: Problem) -> Estimate:
     loss, robust = problem.loss, problem.se == "robust"
-    wanted = ["hessian", "target", "gradient", "sizes", *(["meat"] if robust else ["constant", "pearson", "fitted"])]
-    wanted += [] if loss.canonical else ["information"]
+    exact, wanted = loss.quadratic and not robust, ["hessian", "target", "gradient", "tiny_rows"]
+    if exact or problem.analysis.published:
+        wanted += (["meat"] if robust else ["constant", "pearson", "fitted"]) + ["information"] * (not loss.canonical)
     wanted += ["bend"] if (loss.family, loss.link) in BENT and not problem.analysis.published else []
     totals = sum_local_fits(federation, problem, wanted, ridge=not problem.analysis.published)
-    exact = loss.quadratic and not robust
-    notes = [] if exact else size_warnings(problem, totals)
+    if not exact:
+        check_sizes(problem, totals)
     b = solve(totals["hessian"], totals["target"] - totals.get("bend", 0))
     check_step(problem, solve(totals["hessian"], totals["gradient"]))  # the part of b that undoes the ridge
 
+    if not (exact or problem.analysis.published):  # the round that measures its distance gives the errors
+        return Estimate(b, None, trace=[b], approximate=True)
     information = totals.get("information", totals["hessian"])
     figures = {} if robust else {"dispersion": _dispersion(problem, totals, b)}
     covariance = sandwich(information, totals["meat"]) if robust else figures["dispersion"] * inverse(information)
-    return Estimate(b, covariance, figures, notes, trace=[b], approximate=not exact)
+    return Estimate(b, covariance, figures, trace=[b], approximate=not exact)
 
 
 def _dispersion(problem: Problem, totals: Quantities, b: Floats) -> float:

@@ -8,7 +8,7 @@ import numpy as np
 from fedfit.methods.federation import Federation
 from fedfit.methods.inference import test_df
 from fedfit.methods.problem import Band, Estimate, Problem, evaluate
-from fedfit.methods.site_gradients import SiteGradients
+from fedfit.methods.site_gradients import SiteGradients, on_unlike_sites
 from fedfit_common.columns import Floats
 from fedfit_common.errors import BadInput
 from fedfit_common.formula import suggest
@@ -74,6 +74,7 @@ def around(
         if sites.lead_share:
             gradients += sites.lead_share * normal_draws(rng, _lead_spread(federation, sites, b), draws)
         W = (basis.original(gradients @ theta.T) / units)[:, inside]
+        estimate = estimate if sites.alike else on_unlike_sites(estimate)
     return replace(estimate, band=from_maxima(problem, estimate.coefficients, units, np.abs(W).max(axis=1)))
 
 

@@ -11,7 +11,7 @@ import numpy as np
 from fedfit.methods.batch import evaluate_batch
 from fedfit.methods.csl_tuning import lead_lasso, tuned_updates
 from fedfit.methods.federation import Federation, TooFar
-from fedfit.methods.iteration import Iteration, penalised, unpenalised
+from fedfit.methods.iteration import Iteration, gradient_tolerance, penalised, unpenalised
 from fedfit.methods.local_fits import local_fit
 from fedfit.methods.problem import Estimate, Method, Problem, evaluate
 from fedfit.methods.tuning import estimate_at, penalty_at
@@ -26,6 +26,7 @@ from fedfit_common.wire.v1.statistics_pb2 import Statistic, Surrogate
 
 MOST_ROUNDS = 300
 MOST_HALVINGS = 12
+GRADIENT_SLACK = 50
 
 
 def minimise(federation: Federation, problem: Problem, penalty: Penalty, start: Floats | None) -> Iteration:
@@ -61,7 +62,8 @@ def _safeguarded(federation: Federation, problem: Problem, final: Penalty, b: Fl
     penalty = _first_penalty(federation, problem, final, b, g)
     c, t = _lead_point(federation, problem, penalty, b, g), 1.0
     while True:
-        iteration.moved(np.abs(c - b).max() + problem.unit * (penalty.strength > final.strength))
+        # A lead with far more curvature than the pool takes short steps anywhere, so the gradient must be small too.
+        iteration.moved(max(np.abs(c - b).max(), final.violation(b, g) / problem.curvature / GRADIENT_SLACK))
         if not iteration.goes_on(c if iteration.converged else b):
             return
         trial, trial_L, trial_g = _nearest(federation, problem, b, b + t * (c - b))
@@ -133,7 +135,9 @@ def fit_penalised(federation: Federation, problem: Problem) -> Estimate:
     if exact := not (analysis.published or analysis.rounds):
         trace += minimise(federation, problem, penalty_at(problem, strength), b).trace
     point = evaluate_batch(federation, trace[-1:], [0])[0][0]
-    estimate = estimate_at(problem, strength, replace(point, trace=trace))
+    is_optimal = penalty_at(problem, strength).violation(point.b, point.gradient) <= gradient_tolerance(problem)
+    estimate = estimate_at(problem, strength, replace(point, trace=trace, converged=is_optimal or not exact))
+    estimate = replace(estimate, converged=is_optimal)
     folds = "whole sites" if analysis.published else "rows that the sites keep secret"
     notes = [f"Lambda was cross-validated with the lead's curvature, over folds of {folds}.", *estimate.notes]
     if not exact:

@@ -11,15 +11,17 @@ from fedfit_common.wire.v1.analysis_pb2 import Analysis
 from fedfit_common.wire.v1.debiasing_pb2 import OwnDebiased
 from fedfit_common.wire.v1.statistics_pb2 import Statistic
 
-NOTE = "The sites' own biases do not average away, so intervals of real effects cover too rarely. Prefer --debias."
+NOTE = "There are no errors: the sites' own biases do not average away, so intervals would not hold. Use --debias."
 
 
 def fit(federation: Federation, problem: Problem) -> Estimate:
     request = OwnDebiased(lasso=ballot(problem).ballot, refit=not problem.analysis.published)
     totals = federation.sum(Statistic(own_debiased=request), ["weighted_estimate", "weighted_variances"])
     b = totals["weighted_estimate"] / problem.rows
+    if not problem.analysis.published:
+        return Estimate(b, None, notes=[NOTE], trace=[b], approximate=True)
     errors = np.sqrt(totals["weighted_variances"]) / problem.rows / problem.basis.scale
-    return Estimate(b, None, notes=[NOTE], trace=[b], approximate=True, se="robust", errors=errors)
+    return Estimate(b, None, trace=[b], approximate=True, se="robust", errors=errors)
 
 
 def check(analysis: Analysis, loss: Loss) -> None:

@@ -11,8 +11,8 @@ import numpy as np
 
 from fedfit.methods import bands, csl_tuning, proximal_newton
 from fedfit.methods.federation import Federation
-from fedfit.methods.problem import Estimate, Fitter, Problem, evaluate
-from fedfit.methods.site_gradients import SiteGradients, check_lead
+from fedfit.methods.problem import Band, Estimate, Fitter, Problem, evaluate
+from fedfit.methods.site_gradients import SiteGradients, check_lead, on_unlike_sites
 from fedfit.methods.tuning import Task
 from fedfit_common.columns import Floats
 from fedfit_common.errors import NoFit
@@ -26,8 +26,10 @@ SITE_DRAWS = 500
 CSL_ROUNDS = 4
 # Standard errors by which a settled gradient may pass the largest that chance would give.
 MARGIN = 1.2
+# The most that the lead's inverse may add to a variance, as a share of it.
+MOST_REMAINDER = 1
 # Coefficients for each row. Robust variances fall short by about this share, and by more for a binary outcome.
-DENSE, SATURATED = 0.1, 0.5
+DENSE = 0.1
 # A refit that leaves less than this share of the lasso's deviance is held back only by RELAXED.
 SEPARATED = 0.25
 NOTE = "De-biased: the intervals assume that few of the true coefficients are far from zero."
@@ -35,33 +37,29 @@ NOTE = "De-biased: the intervals assume that few of the true coefficients are fa
 
 def fit(federation: Federation, problem: Problem, method: Fitter) -> Estimate:
     if problem.analysis.method == "csl":
-        check_lead(federation, problem)
+        alike = check_lead(federation, problem)
         sparse = (_tuned if problem.analysis.penalty.choice == "cv" else method)(federation, problem)
-        notes = _sparse_notes(problem, sparse)
+        _check_sparse(problem, sparse)
         estimate = _at_lead(federation, problem, sparse.coefficients)
+        estimate = estimate if alike else on_unlike_sites(estimate)
     else:
         sparse = method(federation, problem)
-        notes = _sparse_notes(problem, sparse)
-        refit = _refitted(federation, problem, sparse)
-        estimate = _pooled(federation, problem, refit.coefficients)
-        notes += refit.notes
+        _check_sparse(problem, sparse)
+        estimate = _pooled(federation, problem, _refitted(federation, problem, sparse))
     figures = {name: value for name, value in sparse.figures.items() if name in ("lambda", "lambda_1se", "n_nonzero")}
     trace = [*sparse.trace, estimate.coefficients]
-    notes = [NOTE, *notes, *estimate.notes]
+    notes = [NOTE, *estimate.notes]
+    if sparse.path and sparse.path.cv_loss is None:
+        notes.append("It is the fit at the path's last, and smallest, lambda that was de-biased.")
     return replace(estimate, figures=figures, trace=trace, path=sparse.path, se="robust", notes=notes)
 
 
-def _sparse_notes(problem: Problem, sparse: Estimate) -> list[str]:
-    """The errors come from the sparse fit's residuals, so a dense fit is noted, and one that leaves few is refused."""
-    size, notes = np.count_nonzero(sparse.coefficients), []
-    kept = f"The penalised fit has {size:,} nonzero coefficients for {problem.rows:,} rows"
-    if size > SATURATED * problem.rows:
-        raise NoFit(f"{kept}, which leaves too little to estimate errors from. Use a larger --lambda, or fewer terms.")
-    if sparse.path and sparse.path.cv_loss is None:
-        notes.append("It is the fit at the path's last, and smallest, lambda that was de-biased.")
-    if size > DENSE * problem.rows:
-        notes.append(f"{kept}, so the errors are too small and false terms may be selected.")
-    return notes
+def _check_sparse(problem: Problem, sparse: Estimate) -> None:
+    if (size := np.count_nonzero(sparse.coefficients)) > DENSE * problem.rows:
+        raise NoFit(
+            f"The penalised fit has {size:,} nonzero coefficients for {problem.rows:,} rows. With more than one for "
+            f"{1 / DENSE:g} rows, intervals would cover too rarely. Use a larger --lambda, or fewer terms."
+        )
 
 
 def _tuned(federation: Federation, problem: Problem) -> Estimate:
@@ -75,21 +73,22 @@ def _tuned(federation: Federation, problem: Problem) -> Estimate:
     return Estimate(b, None, figures, trace=trace, path=path)
 
 
-def _refitted(federation: Federation, problem: Problem, sparse: Estimate) -> Estimate:
+def _refitted(federation: Federation, problem: Problem, sparse: Estimate) -> Floats:
     """De-biasing is one Newton step, which undoes shrinkage in full only if the loss is quadratic."""
     b = sparse.coefficients
     if problem.analysis.published or problem.loss.quadratic:
-        return Estimate(b, None)
+        return b
     slopes = np.where(b != 0, RELAXED * sparse.figures["lambda"], 1e6 * problem.curvature)
     slopes[~problem.penalised] = 0
     refit = proximal_newton.descend(federation, problem, [Task(Penalty("lasso", 1.0, factors=slopes))], b)[0]
     if not refit.converged:
-        return Estimate(b, None)
-    separated = (
-        problem.loss.family == "binomial" and 2 * refit.loss * refit.weight < SEPARATED * sparse.figures["deviance"]
-    )
-    note = "The terms that the lasso kept separate the outcome, or nearly, so the estimates and errors do not hold."
-    return Estimate(refit.b, None, notes=[note] if separated else [])
+        return b
+    if problem.loss.family == "binomial" and 2 * refit.loss * refit.weight < SEPARATED * sparse.figures["deviance"]:
+        raise NoFit(
+            "The terms that the lasso kept separate the outcome, or nearly, so no interval would hold. "
+            "Use a larger --lambda, or leave out --debias."
+        )
+    return refit.b
 
 
 def _pooled(federation: Federation, problem: Problem, b: Floats) -> Estimate:
@@ -116,6 +115,7 @@ def _at_lead(federation: Federation, problem: Problem, b: Floats) -> Estimate:
     analysis, draws = problem.analysis, problem.analysis.draws or SITE_DRAWS
     request = LeadInverse(coefficients=encode(b), factors=encode(problem.penalised), published=analysis.published)
     request.band.extend(bands.members(problem) if analysis.simultaneous else [])
+    sites = None
     if (units := bands.fixed_units(problem)) is not None:
         sites = SiteGradients(federation, problem, b)
         site_draws = encode(sites.draws(np.random.default_rng(analysis.seed), draws))
@@ -125,24 +125,28 @@ def _at_lead(federation: Federation, problem: Problem, b: Floats) -> Estimate:
     totals = federation.sum(multipliers, ["gradient", "draws"])
     G, Z, t = totals["gradient"], totals["draws"][:, :-1], totals["draws"][:, -1:]
     g, noise = G / problem.weight, (Z - t * G / problem.rows) / problem.weight
-    converged = _settled(problem, g, noise)
     request.MergeFrom(LeadInverse(gradient=encode(g), pooled_draws=encode(noise), weight=problem.weight))
-    lead = federation.ask(federation.lead, Statistic(lead_inverse=request), ["correction", "errors", "maxima"])
+    wanted = ["correction", "errors", "remainder", "maxima", *["site_maxima"] * (units is not None)]
+    lead = federation.ask(federation.lead, Statistic(lead_inverse=request), wanted)
 
     debiased, errors = b - lead["correction"], lead["errors"]
-    band = (
-        bands.from_maxima(problem, debiased, errors if units is None else units, lead["maxima"])
-        if request.band
-        else None
-    )
-    note = "The inverse is the lead's own, so a small or unusual lead makes intervals cover too rarely. Prefer newton."
-    return Estimate(debiased, None, notes=[note], errors=errors, band=band, converged=converged, approximate=True)
+    band = bands.from_maxima(problem, debiased, errors, lead["maxima"]) if request.band else None
+    if band and units is not None:
+        own = bands.from_maxima(problem, debiased, units, lead["site_maxima"])
+        # The inverse was fitted to the lead's rows, so their gradients alone understate its error.
+        wider = Band(np.maximum(own.half_widths, band.half_widths), np.maximum(own.p_values, band.p_values))
+        band = own if analysis.published else wider
+    converged = _settled(problem, g, noise, float(lead["remainder"]))
+    estimate = Estimate(debiased, None, errors=errors, band=band, converged=converged, approximate=True)
+    return estimate if sites is None or sites.alike else on_unlike_sites(estimate)
 
 
-def _settled(problem: Problem, g: Floats, noise: Floats) -> bool:
+def _settled(problem: Problem, g: Floats, noise: Floats, remainder: float) -> bool:
     """Whether the pooled gradient is down to its own noise. The lead's inverse is too rough to remove any more."""
     analysis = problem.analysis
-    settled = bool(np.all(np.abs(g) <= (math.sqrt(2 * math.log(len(g))) + MARGIN) * noise.std(axis=0)))
+    is_noise = np.abs(g) <= (math.sqrt(2 * math.log(len(g))) + MARGIN) * noise.std(axis=0)
+    is_leads_own = analysis.rounds == 1 and remainder > 0
+    settled = bool(is_noise.all()) and remainder < MOST_REMAINDER and not is_leads_own
     if not (settled or analysis.rounds or analysis.published):
         remedy = "a larger --lead, or more --rounds" if analysis.penalty.choice == "cv" else "or a smaller --lambda"
         raise NoFit(

@@ -4,7 +4,8 @@ from dataclasses import replace
 from importlib import import_module
 
 from fedfit.methods import bands, debiasing, method_named
-from fedfit.methods.federation import Federation
+from fedfit.methods.approximation import measured
+from fedfit.methods.federation import Federation, Scaled
 from fedfit.methods.null_model import null_deviance
 from fedfit.methods.problem import Estimate, Problem
 
@@ -13,11 +14,13 @@ PARTICULAR_FAMILIES = ("quantile", "huber", "negative-binomial", "cox")
 
 
 def estimate_of(federation: Federation, problem: Problem) -> Estimate:
-    if not problem.analysis.simultaneous:
-        return _fitted(federation, problem)
-    bands.members(problem)  # a misspelt term should not cost a whole fit
+    analysis = problem.analysis
+    if analysis.simultaneous:
+        bands.members(problem)  # a misspelt term should not cost a whole fit
     estimate = _fitted(federation, problem)
-    return estimate if estimate.band else bands.around(federation, problem, estimate)
+    if estimate.approximate and not (analysis.published or analysis.HasField("penalty")):
+        estimate = measured(Scaled(federation, estimate.figures.get("theta", 0.0)), problem, estimate)
+    return bands.around(federation, problem, estimate) if analysis.simultaneous and not estimate.band else estimate
 
 
 def _fitted(federation: Federation, problem: Problem) -> Estimate:

@@ -14,6 +14,12 @@ from fedfit_common.errors import NoFit
 from fedfit_common.maths.penalties import NO_PENALTY, Penalty
 
 TOLERANCE = 2e-8
+# For a gradient that is checked after the steps have become shorter than the tolerance.
+OPTIMALITY = 1e-5
+
+
+def gradient_tolerance(problem: Problem) -> float:
+    return OPTIMALITY * problem.curvature * problem.unit
 
 
 class Iteration:
@@ -21,6 +27,8 @@ class Iteration:
         self._problem, self._cap, self._tolerance = problem, cap, tolerance * problem.unit
         self.trace: list[Floats] = []
         self.converged = False
+        # Set by a method whose own test of optimality is stricter than a smoothed loss's gradient could be.
+        self.is_exact = False
 
     def moved(self, distance: float) -> None:
         """How far the last round was from standing still."""
@@ -41,6 +49,13 @@ class Iteration:
             )
         return not self.converged
 
+    def confirm(self, penalty: Penalty, gradient: Floats) -> None:
+        """Short steps do not prove convergence, so the pooled mean gradient at the last estimate has the last word."""
+        problem = self._problem
+        self.converged &= self.is_exact or penalty.violation(self.trace[-1], gradient) <= gradient_tolerance(problem)
+        if not (self.converged or problem.analysis.rounds):
+            raise NoFit(f"{problem.analysis.method} stalled before it reached the optimum. Use --method newton.")
+
     def diverged(self) -> NoFit:
         analysis = self._problem.analysis
         remedy = "Drop --published, or use" if analysis.published else "Use"
@@ -55,6 +70,8 @@ def unpenalised(minimise: Minimiser) -> Fitter:
     def fit(federation: Federation, problem: Problem) -> Estimate:
         iteration = minimise(federation, problem, NO_PENALTY, None)
         estimate = conclude_at(federation, problem, iteration.trace[-1], iteration.converged)
+        assert estimate.gradient is not None
+        iteration.confirm(NO_PENALTY, estimate.gradient)
         return replace(estimate, trace=iteration.trace, converged=iteration.converged)
 
     return fit
@@ -70,6 +87,7 @@ def penalised(minimise: Minimiser) -> Fitter:
                 iteration = minimise(federation, problem, task.penalty, start)
                 start = iteration.trace[-1]
                 point = evaluate_batch(federation, [start], [0])[0][0]
+                iteration.confirm(task.penalty, point.gradient)
                 points.append(replace(point, trace=iteration.trace, converged=iteration.converged))
             return points
 

@@ -57,23 +57,18 @@ def check_step(problem: Problem, step: Floats) -> None:
         cause = ", or the outcomes are separated" * loss.can_separate
         raise NoFit(
             f"{problem.analysis.method} would be far from the pooled fit: the sites' own fits are too poor a "
-            f"start{cause}. Use {_exact_method(problem)}."
+            f"start{cause}. Use {exact_method(problem)}."
         )
 
 
-def _exact_method(problem: Problem) -> str:
+def exact_method(problem: Problem) -> str:
     return "--method newton" if problem.loss.minimised else "--method one-step --rounds 10"
 
 
-def size_warnings(problem: Problem, totals: Quantities) -> list[str]:
+def check_sizes(problem: Problem, totals: Quantities) -> None:
     """The bias of sites' own fits does not average away."""
-    small_sites, tiny_rows = totals["sizes"]
-    if tiny_rows > problem.rows / 4 and not problem.analysis.published:
+    if totals["tiny_rows"] > problem.rows / 4 and not problem.analysis.published:
         raise NoFit(
             f"{problem.analysis.method} would be badly biased: over a quarter of the rows are at sites with fewer than "
-            f"5 rows for each coefficient. Use {_exact_method(problem)}."
+            f"5 rows for each coefficient. Use {exact_method(problem)}."
         )
-    warning = (
-        f"{small_sites:.0f} of the sites have under 60 rows for each coefficient, so intervals may cover too rarely."
-    )
-    return [warning] if small_sites else []

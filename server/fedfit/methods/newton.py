@@ -13,7 +13,7 @@ from fedfit.methods.problem import Estimate, Method, Problem
 from fedfit.methods.sampled_hessian import SampledHessian
 from fedfit_common.columns import Floats
 from fedfit_common.errors import NoFit
-from fedfit_common.maths.linear import is_definite, solve
+from fedfit_common.maths.linear import SINGULAR, is_definite, solve
 from fedfit_common.wire.arrays import Quantities
 
 MOST_ROUNDS = 50
@@ -66,7 +66,7 @@ def fit(federation: Federation, problem: Problem) -> Estimate:
 def _rose(problem: Problem, loss: float, best: float, null_deviance: float) -> bool:
     if best == math.inf:  # the start, which should at least beat the null model
         best = null_deviance / 2 if problem.model.terms.intercept else math.nan
-        return loss > 1.5 * best
+        return loss > best + abs(best) / 2
     return loss > best + 1e-11 * abs(best) + 1e-14 * problem.weight
 
 
@@ -80,7 +80,7 @@ def _curvature(federation: Federation, problem: Problem, null: NullModel, b: Flo
             return information
     if problem.loss.can_separate:
         raise separation(problem, b)
-    raise NoFit("No fit was reached: the information matrix became singular. Try another --link, or fewer terms.")
+    raise NoFit(SINGULAR)
 
 
 def _converged(problem: Problem, size: float, gain: float, loss: float, round_: int) -> bool:

@@ -25,6 +25,8 @@ def fit(federation: Federation, problem: Problem) -> Estimate:
         step = -solve(at["hessian"], at["gradient"])
         trace.append(b + step)
     check_step(problem, step)
+    if not (problem.loss.quadratic or problem.analysis.published):  # the round that measures its distance gives errors
+        return Estimate(b + step, None, trace=trace, approximate=True)
     estimate = conclude(federation, problem, b, step, at, 0.0)
     # The other figures would be those of the point before the step.
     figures = {name: value for name, value in estimate.figures.items() if name == "dispersion"}

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 from fedfit.methods import METHODS, method_named
 from fedfit.methods.bands import BOOTSTRAPS
-from fedfit.methods.inference import FEWEST_CLUSTERS
+from fedfit.methods.clusters import FEWEST_CLUSTERS
 from fedfit.methods.problem import GLM_FAMILIES, Method
 from fedfit_common.errors import BadInput
 from fedfit_common.formula import names_in, suggest

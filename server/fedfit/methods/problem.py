@@ -42,6 +42,9 @@ class Problem:
     residual_deviation: float
     # Which coefficients a penalty applies to.
     penalised: Flags
+    se: str
+    # What a given lambda is multiplied by. As in glmnet, the columns' shares of the penalty average 1.
+    lambda_factor: float
 
     @property
     def loss(self) -> Loss:
@@ -52,8 +55,9 @@ class Problem:
         return [column.name for column in self.columns]
 
     @property
-    def se(self) -> str:
-        return self.analysis.se or self.loss.errors[0]
+    def lambdas(self) -> list[float]:
+        """Those that were given, as they apply to each penalised column."""
+        return [each * self.lambda_factor for each in self.analysis.penalty.lambdas]
 
     @property
     def p(self) -> int:
@@ -94,6 +98,8 @@ class Estimate:
     errors: Floats | None = None
     path: Path | None = None
     band: Band | None = None
+    # The pooled mean gradient at the coefficients, where `conclude_at` took it.
+    gradient: Floats | None = None
 
 
 Fitter = Callable[[Federation, Problem], Estimate]

@@ -49,6 +49,7 @@ def _accelerated(federation: Federation, problem: Problem, penalty: Penalty, z: 
         return _Split(z, float(totals["lagrangian"]) / problem.weight, totals["gradient"] / problem.weight, gap)
 
     iteration, identity = Iteration(problem, MOST_ROUNDS, TOLERANCE), np.eye(problem.p)
+    iteration.is_exact = True
     S = evaluate(federation, z, ["gram"])["gram"] / problem.weight if federation.matrices else identity
     K, at, damping = problem.curvature * (S + 1e-9 * identity), split(z), 1.0
     while True:
@@ -87,6 +88,7 @@ def _bfgs(K: Floats, s: Floats, q: Floats) -> Floats:
 def _as_published(federation: Federation, problem: Problem, penalty: Penalty, z: Floats, rho: float) -> Iteration:
     """Each site has its own copy b_j of z, with dual e_j, and z is the penalised mean of b_j + e_j."""
     iteration, M = Iteration(problem, MOST_ROUNDS, PUBLISHED_TOLERANCE), rho * np.eye(problem.p)
+    iteration.is_exact = True
     while True:
         request = Statistic(quantile_split=QuantileSplit(coefficients=encode(z), rho=rho, published=True))
         totals = federation.sum(request, ["pull", "gap"])

@@ -13,7 +13,7 @@ from fedfit_common.formula import render, suggest
 from fedfit_common.maths.basis import Basis
 from fedfit_common.maths.linear import independent_columns, inverse, pivots, solve
 from fedfit_common.model import Model
-from fedfit_common.wire.arrays import Quantities
+from fedfit_common.wire.arrays import Quantities, encode
 from fedfit_common.wire.v1.analysis_pb2 import Analysis, Design
 from fedfit_common.wire.v1.statistics_pb2 import Statistic, Summary
 
@@ -23,6 +23,7 @@ ALIASED = 1e-11
 # Past this variance inflation, cross products keep too few digits, and the rows are whitened first.
 MOST_INFLATION = 1e6
 JITTER = 1e-13
+SWAMPED = 1e-8
 
 
 class EmptyLevels(Exception):
@@ -38,7 +39,10 @@ def set_up(federation: Federation, analysis: Analysis, model: Model, design: Des
     penalised = _penalised(analysis, model, design)
     # A penalised fit starts from zero, and needs no independent columns.
     quadratic = federation.matrices and (loss.starts_linear or not analysis.HasField("penalty"))
-    totals = _summarise(federation, model, design, p, quadratic and loss.separate_rows)
+    # As in R's coxph, weights that are not whole numbers are taken for sampling weights.
+    se_follows_weights = bool(model.weights) and not (loss.separate_rows or analysis.se)
+    wanted = ["fractional"] * se_follows_weights + (_start_quantities(model) if quadratic else [])
+    totals = _summarise(federation, model, design, p, wanted)
     rows, weight = round(float(totals["rows"])), float(totals["weight"])
     means, mean_squares = totals["sums"] / weight, totals["squares"] / weight
     outcome, offset = means[p:]
@@ -48,10 +52,11 @@ def set_up(federation: Federation, analysis: Analysis, model: Model, design: Des
         raise NoFit(
             f"No fit exists: the mean of `{response}` is at or past the edge of what the link allows. Check it."
         )
-    deviation = math.sqrt(max(mean_squares[p] - outcome**2, 0))
+    variances = _variances(federation, means, mean_squares, weight)
+    deviation = math.sqrt(variances[p])
     moderate = _moderate(rows, weight / rows, math.sqrt(mean_squares[p]), deviation)
 
-    basis = Basis.standard(means[:p], mean_squares[:p], intercept)
+    basis = Basis.standard(means[:p], variances[:p], intercept)
     federation.rebase(basis, moderate)
     origin = np.zeros(p)
     origin[0] = null_intercept = intercept * (null - offset)
@@ -67,7 +72,8 @@ def set_up(federation: Federation, analysis: Analysis, model: Model, design: Des
         if _well_conditioned(curvature, np.maximum(1, lengths / 1e5)):
             start = solve(curvature, target := basis.products(totals["target"]))
             if "constant" in totals and rows > p:
-                squares = max(2 * totals["constant"] - start @ target, 1e-13 * totals["constant"])
+                squares = float(max(2 * totals["constant"] - start @ target, 1e-13 * totals["constant"]))
+                squares = min(squares, weight * deviation**2) if intercept else squares  # rounding can exceed it
                 residual_deviation = math.sqrt(squares / weight * rows / (rows - p))
         elif not analysis.HasField("penalty"):
             basis, gram = _independent(federation, basis, lengths, weight, moderate)
@@ -97,6 +103,8 @@ def set_up(federation: Federation, analysis: Analysis, model: Model, design: Des
         deviation,
         residual_deviation,
         penalised[basis.kept],
+        analysis.se or ("robust" if totals.get("fractional") else loss.errors[0]),
+        (p - intercept) / max(int(penalised.sum()), 1),
     )
 
 
@@ -111,24 +119,35 @@ def _penalised(analysis: Analysis, model: Model, design: Design) -> Flags:
     return penalised
 
 
-def _summarise(federation: Federation, model: Model, design: Design, p: int, quadratic: bool) -> Quantities:
+def _summarise(federation: Federation, model: Model, design: Design, p: int, more: list[str]) -> Quantities:
     if not p:
         raise BadInput("The model has no columns. Add a term, or the intercept.")
     declared = model.declared(design)
-    wanted = ["rows", "dropped", "weight", "sums", "squares", "level_rows"]
+    wanted = ["rows", "dropped", "weight", "sums", "squares", "level_rows", *more]
     if federation.matrices and p > MOST_MATRIX_COLUMNS:
         raise BadInput(
             f"The model has {p:,} columns, and matrices take {MOST_MATRIX_COLUMNS:,}. "
             "Use fewer terms, --method hydra, or --method csl with a --penalty."
         )
-    if quadratic:
-        wanted += ["curvature", "target"]
-        if model.loss.quadratic or model.loss.starts_linear:
-            wanted.append("constant")
     totals = federation.sum(Statistic(summary=Summary()), wanted)
     if empty := {level for level, rows in zip(declared, totals["level_rows"], strict=True) if not rows}:
         raise EmptyLevels(empty)
     return totals
+
+
+def _start_quantities(model: Model) -> list[str]:
+    loss = model.loss
+    is_linear = loss.quadratic or loss.starts_linear
+    return ["curvature", "target", *["constant"] * is_linear] if loss.separate_rows else []
+
+
+def _variances(federation: Federation, means: Floats, mean_squares: Floats, weight: float) -> Floats:
+    """Where a large mean has swamped a variance, another round sums the squares about the means."""
+    variances = mean_squares - means**2
+    is_swamped = variances < SWAMPED * mean_squares
+    if not is_swamped[1:].any():  # the first column may be the intercept
+        return np.maximum(variances, 0)
+    return federation.sum(Statistic(summary=Summary(centres=encode(means))), ["spreads"])["spreads"] / weight
 
 
 def _moderate(rows: int, weight: float, size: float, deviation: float) -> bool:

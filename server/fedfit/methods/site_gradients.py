@@ -5,11 +5,12 @@ lead's inverse in place of the pooled one.
 """
 
 import math
+from dataclasses import replace
 
 import numpy as np
 
 from fedfit.methods.federation import Federation
-from fedfit.methods.problem import Problem
+from fedfit.methods.problem import Estimate, Problem
 from fedfit_common.columns import Flags, Floats
 from fedfit_common.errors import NoFit
 from fedfit_common.wire.arrays import encode
@@ -20,6 +21,7 @@ from fedfit_common.wire.v1.statistics_pb2 import Statistic
 MARGIN = 1.5
 # A smaller relative difference in the gradients' size does little harm, however sure it is.
 HARMLESS = 0.1
+UNLIKE = "The sites differ, so these intervals do not hold. Use --method newton and --simultaneous pooled."
 
 
 class SiteGradients:
@@ -31,6 +33,7 @@ class SiteGradients:
         )
         self.mean = self.totals.sum(axis=0) / problem.rows
         unlike = _unlike(self.rows, self.totals, sizes, squares)
+        self.alike = not unlike.any()
         if unlike.any() and not problem.analysis.published:
             odd = [site for site, differs in zip(replies, unlike, strict=True) if differs]
             raise NoFit(
@@ -53,21 +56,28 @@ class SiteGradients:
         return np.asarray((rng.standard_normal((draws, len(U))) * shares) @ U)
 
 
-def check_lead(federation: Federation, problem: Problem) -> None:
-    """Compares the lead with the rest together, which needs no other site's own totals.
+def check_lead(federation: Federation, problem: Problem) -> bool:
+    """Whether the lead is like the rest together, which needs no other site's own totals.
 
     At the null model a site's mean gradient is about -H_j b, so this looks at the Hessians where they matter most.
     """
-    if problem.analysis.published or len(federation.sites) == 1:
-        return
+    if len(federation.sites) == 1:
+        return True
     pool, lead = federation.sum(*_profile(problem.origin)), federation.ask(federation.lead, *_profile(problem.origin))
     halves = (np.stack([lead[name], pool[name] - lead[name]]) for name in ("rows", "gradient", "sizes", "squares"))
-    if _unlike(*halves).any():
+    alike = not _unlike(*halves).any()
+    if not (alike or problem.analysis.published):
         raise NoFit(
             f"--debias --method csl uses the inverse of the lead, {federation.lead}, whose rows differ from the other "
             "sites', so it could select false terms. Use --method newton, whose --simultaneous pooled stays valid; "
             "or --published to run it all the same."
         )
+    return alike
+
+
+def on_unlike_sites(estimate: Estimate) -> Estimate:
+    """With --published the fit is given all the same, but not as one that converged."""
+    return replace(estimate, converged=False, notes=list(dict.fromkeys([*estimate.notes, UNLIKE])))
 
 
 def _profile(b: Floats) -> tuple[Statistic, list[str]]:

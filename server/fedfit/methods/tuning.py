@@ -49,16 +49,17 @@ def tune(federation: Federation, problem: Problem, solve: Solver) -> Estimate:
     tuning = problem.analysis.penalty
     if tuning.choice == "plug-in":
         return _plugged_in(federation, problem, solve)
-    if len(tuning.lambdas) == 1:
-        return estimate_at(problem, tuning.lambdas[0], solve([Task(penalty_at(problem, tuning.lambdas[0]))], None)[0])
+    if len(given := problem.lambdas) == 1:
+        return estimate_at(problem, given[0], solve([Task(penalty_at(problem, given[0]))], None)[0])
 
-    lambdas, start = (np.array(tuning.lambdas), None) if tuning.lambdas else _grid(problem, solve)
+    lambdas, start = (np.array(given), None) if given else _grid(problem, solve)
     folds = problem.analysis.model.folds
     points = solve([Task(penalty_at(problem, each), fold) for each in lambdas for fold in range(folds + 1)], start)
     by_lambda = [points[at : at + folds + 1] for at in range(0, len(points), folds + 1)]
     if not problem.analysis.rounds:
         by_lambda = list(takewhile(lambda group: all(each.converged for each in group), by_lambda)) or by_lambda[:1]
-    notes = [f"The path ends early: no fit was reached at lambda {each:.3g}." for each in lambdas[len(by_lambda) :][:1]]
+    unreached = lambdas[len(by_lambda) :][:1] / problem.lambda_factor
+    notes = [f"The path ends early: no fit was reached at lambda {each:.3g}." for each in unreached]
     path = Path(lambdas[: len(by_lambda)], np.array([group[0].b for group in by_lambda]))
     chosen, figures = len(by_lambda) - 1, {}
     if folds:
@@ -77,8 +78,8 @@ def tune(federation: Federation, problem: Problem, solve: Solver) -> Estimate:
 def estimate_at(problem: Problem, strength: float, point: Point) -> Estimate:
     if not (point.converged or problem.analysis.rounds):
         raise NoFit(
-            f"No fit was reached at lambda {strength:.3g}: coefficients that the penalty leaves free may be separated. "
-            "Use a larger --lambda, or --penalty elastic-net."
+            f"No fit was reached at lambda {strength / problem.lambda_factor:.3g}: coefficients that the penalty "
+            "leaves free may be separated. Use a larger --lambda, or --penalty elastic-net."
         )
     figures = {
         "lambda": strength,

@@ -19,40 +19,32 @@ from fedfit_common.wire.v1.analysis_pb2 import Analysis
 
 
 def fit(federation: Federation, problem: Problem) -> Estimate:
-    given = problem.analysis.penalty.lambdas
+    given = problem.lambdas
     request = ballot(problem, given[0] if given else None, math.sqrt(2))
     votes = np.round(federation.sum(request, ["votes"])["votes"])
     selected = (2 * votes > len(federation.sites)) | ~problem.penalised
     if not selected.any():
         raise NoFit("No column won a majority of the sites. Give a smaller --lambda, or use --method newton.")
-    refit, basis = _refit(federation, problem, selected), problem.basis
-    assert refit.covariance is not None
-    spread = np.eye(problem.p)[selected]
-    loadings = basis.original(spread)
-    errors = np.sqrt((loadings * (refit.covariance @ loadings)).sum(axis=0))
+    refit, spread = _refit(federation, problem, selected), np.eye(problem.p)[selected]
     return replace(
         refit,
         coefficients=refit.coefficients @ spread,
         covariance=None,
-        errors=np.where(selected, errors, np.nan),
-        se="robust",
         trace=[each @ spread for each in refit.trace],
         figures=refit.figures | {"n_nonzero": float(np.count_nonzero(selected & problem.penalised))},
         notes=[
-            "These are unpenalised estimates for the columns that over half of the sites selected. Their errors "
-            "ignore that selection, so intervals and p-values are too optimistic.",
+            "These are unpenalised estimates for the columns that over half of the sites selected. Errors that "
+            "ignored that selection would be too small, so there are none. --debias gives valid ones.",
             *refit.notes,
         ],
     )
 
 
 def _refit(federation: Federation, problem: Problem, selected: Flags) -> Estimate:
-    analysis = Analysis(se="robust")
-    analysis.MergeFrom(problem.analysis)
     basis, origin = replace(problem.basis, kept=problem.basis.kept[selected]), problem.origin[selected]
     federation.rebase(basis, False)
     try:
-        return newton.fit(federation, replace(problem, analysis=analysis, basis=basis, origin=origin, start=origin))
+        return newton.fit(federation, replace(problem, basis=basis, origin=origin, start=origin))
     finally:
         federation.rebase(problem.basis, False)
 

@@ -1,16 +1,17 @@
 """The Wald confidence distribution (Zhou and Song 2017): b = (sum J_j)^-1 sum J_j b_j, with J_j = A_j' V_j^-1 A_j."""
 
 from fedfit.methods.federation import Federation
-from fedfit.methods.local_fits import check_smooth, size_warnings, sum_local_fits
+from fedfit.methods.local_fits import check_sizes, check_smooth, sum_local_fits
 from fedfit.methods.problem import Estimate, Method, Problem
 from fedfit_common.maths.linear import inverse
 
 
 def fit(federation: Federation, problem: Problem) -> Estimate:
-    totals = sum_local_fits(federation, problem, ["precision", "precise_estimate", "sizes"], ridge=False)
+    totals = sum_local_fits(federation, problem, ["precision", "precise_estimate", "tiny_rows"], ridge=False)
     covariance = inverse(totals["precision"])
     b = covariance @ totals["precise_estimate"]
-    return Estimate(b, covariance, notes=size_warnings(problem, totals), trace=[b], approximate=True, se="robust")
+    check_sizes(problem, totals)
+    return Estimate(b, covariance, trace=[b], approximate=True, se="robust")
 
 
 METHOD = Method(fit, ["published"], equations=True, check=check_smooth, errors=["robust"])

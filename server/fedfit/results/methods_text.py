@@ -38,7 +38,7 @@ def methods_paragraph(fit: Fit) -> str:
         f"rows, in {fit.rounds} rounds of exchange with the sites."
     )
     if not fit.converged:
-        sentences.append("It was stopped before it had converged.")
+        sentences.append("It did not converge.")
     seen = "masked, so that only their totals could be read" if fit.masked else "not masked"
     lead = f", apart from those of the lead site, {result.lead}" * bool(result.lead and fit.masked)
     sentences.append(f"No row left a site. The sites sent aggregates, which were {seen}{lead}.")

@@ -19,6 +19,7 @@ def to_result(problem: Problem, estimate: Estimate, sites: int) -> Result:
     def by_term(values: Floats | None) -> Array | None:
         return None if values is None else encode(np.where(aliased, np.nan, values)[..., shown])
 
+    lambdas = {name: value for name, value in estimate.figures.items() if name.startswith("lambda")}
     result = Result(
         terms=problem.names[shown],
         estimates=by_term(basis.original(estimate.coefficients)),
@@ -26,7 +27,7 @@ def to_result(problem: Problem, estimate: Estimate, sites: int) -> Result:
         errors=by_term(estimate.errors),
         band_half_widths=by_term(estimate.band.half_widths if estimate.band else None),
         adjusted_p_values=by_term(estimate.band.p_values if estimate.band else None),
-        figures=estimate.figures,
+        figures=estimate.figures | {name: value / problem.lambda_factor for name, value in lambdas.items()},
         notes=estimate.notes,
         rows=problem.rows,
         rows_dropped=problem.dropped,
@@ -34,7 +35,7 @@ def to_result(problem: Problem, estimate: Estimate, sites: int) -> Result:
         approximate=estimate.approximate,
     )
     if path := estimate.path:
-        arrays = {"lambdas": path.lambdas, "cv_loss": path.cv_loss, "cv_error": path.cv_error}
+        arrays = {"lambdas": path.lambdas / problem.lambda_factor, "cv_loss": path.cv_loss, "cv_error": path.cv_error}
         result.path.CopyFrom(Path(**{name: encode(each) for name, each in arrays.items() if each is not None}))
         result.path.MergeFrom(
             Path(estimates=None if path.estimates is None else by_term(basis.original(path.estimates)))

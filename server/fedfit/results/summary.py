@@ -29,7 +29,9 @@ def heading(fit: Fit) -> list[str]:
     else:
         lines.append(f"{fit.n:,} rows at {sites}{_dropped(result)}")
         if not fit.converged:
-            lines.append(f"NOT CONVERGED: stopped after the {result.analysis.rounds} rounds asked for.")
+            rounds = result.analysis.rounds
+            why = f"stopped after the {rounds} rounds asked for" if rounds else "do not rely on these numbers"
+            lines.append(f"NOT CONVERGED: {why}.")
     return lines
 
 
@@ -97,6 +99,7 @@ def _shown(fit: Fit) -> list[Coefficient]:
 def _figures(fit: Fit) -> str:
     figures = {name: value for name, value in fit.figures.items() if math.isfinite(value)}
     df = figures.pop("df_residual", None)
+    figures.pop("distance", None)
     if not fit.loss.has_dispersion:
         figures.pop("dispersion", None)
     words = []
@@ -111,7 +114,10 @@ def remarks(fit: Fit) -> list[str]:
     result, hidden = fit.result, len(fit.coefficients) - len(_shown(fit))
     rest = "are not selected" if result.analysis.simultaneous else "are zero"
     remarks = [f"({hidden:,} more {rest}; --json has all)"] * bool(hidden) + [*filter(None, [_figures(fit)])]
-    remarks += [f"Approximate: {result.analysis.method} does not give the pooled fit exactly."] * result.approximate
+    if "distance" in fit.figures:
+        remarks.append(f"Approximate: up to about {fit.figures['distance']:.2g} standard errors from the pooled fit.")
+    elif result.approximate:
+        remarks.append(f"Approximate: {result.analysis.method} does not give the pooled fit exactly.")
     remarks += result.notes
     if result.analysis.simultaneous:
         rate = f"{100 * (1 - result.analysis.level):g}%"

@@ -13,7 +13,7 @@ from fedfit_common.studies.kinds import compared
 from fedfit_common.wire.v1.analysis_pb2 import Analysis, Stage
 from fedfit_common.wire.v1.result_pb2 import Part, Result
 
-VERSION = 2
+VERSION = 1
 
 
 def check(analysis: Analysis) -> None:

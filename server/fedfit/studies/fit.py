@@ -3,6 +3,7 @@
 from fedfit.coordinator.agreement import check_levels
 from fedfit.coordinator.conversation import Conversation
 from fedfit.coordinator.rounds import Rounds
+from fedfit.methods.approximation import FURTHEST, too_far
 from fedfit.methods.dispatch import estimate_of
 from fedfit.methods.federation import TooFar
 from fedfit.methods.pairing import check_analysis, check_roster
@@ -13,7 +14,7 @@ from fedfit_common.errors import BadInput, Refused
 from fedfit_common.wire.v1.analysis_pb2 import Analysis, Stage
 from fedfit_common.wire.v1.result_pb2 import Result
 
-VERSION = 2
+VERSION = 1
 
 
 def check(analysis: Analysis) -> None:
@@ -26,7 +27,9 @@ def run(sites: Conversation, analysis: Analysis, stage: Stage | None = None) -> 
     """Another study gives the `stage` in which it makes this fit."""
     rounds = Rounds(sites, stage, analysis.lead)
     try:
-        result = _dry_run(rounds) if analysis.dry_run else _fit(rounds, analysis)
+        result = (
+            _dry_run(rounds) if analysis.dry_run else _fit(rounds, analysis, is_compared=bool(stage and stage.method))
+        )
     except TooFar as far:
         raise far.as_error() from None
     except Refused as refusal:
@@ -50,10 +53,13 @@ def problem_of(rounds: Rounds, analysis: Analysis) -> Problem:
             rounds.drop_levels(found.levels)
 
 
-def _fit(rounds: Rounds, analysis: Analysis) -> Result:
+def _fit(rounds: Rounds, analysis: Analysis, is_compared: bool) -> Result:
     check_roster(analysis, rounds.sites)
     problem = problem_of(rounds, analysis)
-    return to_result(problem, estimate_of(rounds, problem), len(rounds.sites))
+    estimate = estimate_of(rounds, problem)
+    if (distance := estimate.figures.get("distance", 0)) > FURTHEST and not is_compared:
+        raise too_far(problem, f"about {distance:.3g} standard errors")
+    return to_result(problem, estimate, len(rounds.sites))
 
 
 def _dry_run(rounds: Rounds) -> Result:

@@ -20,7 +20,7 @@ from fedfit_common.wire.v1.result_pb2 import Result
 from fedfit_common.wire.v1.statistics_pb2 import Statistic, Summary
 from fedfit_common.wire.v1.validation_pb2 import Heterogeneity, SiteFit
 
-VERSION = 2
+VERSION = 1
 FAMILIES = (*GLM_FAMILIES, "negative-binomial", "cox")
 
 

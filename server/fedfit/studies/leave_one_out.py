@@ -15,7 +15,7 @@ from fedfit_common.wire.v1.analysis_pb2 import Analysis, Stage
 from fedfit_common.wire.v1.result_pb2 import Part, Result
 from fedfit_common.wire.v1.rounds_pb2 import Failure
 
-VERSION = 2
+VERSION = 1
 
 
 def check(analysis: Analysis) -> None:

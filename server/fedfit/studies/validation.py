@@ -29,7 +29,7 @@ from fedfit_common.wire.v1.result_pb2 import Result
 from fedfit_common.wire.v1.statistics_pb2 import Statistic, Summary
 from fedfit_common.wire.v1.validation_pb2 import CalibrationGroup, Validation, ValidationStatistic
 
-VERSION = 2
+VERSION = 1
 FAMILIES = (*GLM_FAMILIES, "negative-binomial")
 # Fewer rows than this make a poor bin or group, even where the sites would allow them.
 CELL = 5

@@ -12,7 +12,7 @@ from typing import ClassVar as _ClassVar, Iterable as _Iterable, Mapping as _Map
 DESCRIPTOR: _descriptor.FileDescriptor
 
 class Statistic(_message.Message):
-    __slots__ = ("summary", "evaluation", "local_fit", "rao_score", "consensus", "surrogate", "own_errors", "batch", "quantile_split", "ballot", "dual_ascent", "block_split", "surrogate_validation", "own_debiased", "multipliers", "score_profile", "lead_inverse", "median_search", "description", "validation", "scale")
+    __slots__ = ("summary", "evaluation", "local_fit", "rao_score", "consensus", "surrogate", "own_errors", "batch", "quantile_split", "ballot", "dual_ascent", "block_split", "surrogate_validation", "own_debiased", "multipliers", "score_profile", "lead_inverse", "median_search", "description", "validation", "shares", "scale")
     SUMMARY_FIELD_NUMBER: _ClassVar[int]
     EVALUATION_FIELD_NUMBER: _ClassVar[int]
     LOCAL_FIT_FIELD_NUMBER: _ClassVar[int]
@@ -33,6 +33,7 @@ class Statistic(_message.Message):
     MEDIAN_SEARCH_FIELD_NUMBER: _ClassVar[int]
     DESCRIPTION_FIELD_NUMBER: _ClassVar[int]
     VALIDATION_FIELD_NUMBER: _ClassVar[int]
+    SHARES_FIELD_NUMBER: _ClassVar[int]
     SCALE_FIELD_NUMBER: _ClassVar[int]
     summary: Summary
     evaluation: Evaluation
@@ -54,12 +55,23 @@ class Statistic(_message.Message):
     median_search: MedianSearch
     description: _description_pb2.DescriptionStatistic
     validation: _validation_pb2.ValidationStatistic
+    shares: Shares
     scale: float
-    def __init__(self, summary: _Optional[_Union[Summary, _Mapping]] = ..., evaluation: _Optional[_Union[Evaluation, _Mapping]] = ..., local_fit: _Optional[_Union[LocalFit, _Mapping]] = ..., rao_score: _Optional[_Union[RaoScore, _Mapping]] = ..., consensus: _Optional[_Union[Consensus, _Mapping]] = ..., surrogate: _Optional[_Union[Surrogate, _Mapping]] = ..., own_errors: _Optional[_Union[OwnErrors, _Mapping]] = ..., batch: _Optional[_Union[Batch, _Mapping]] = ..., quantile_split: _Optional[_Union[_optimisers_pb2.QuantileSplit, _Mapping]] = ..., ballot: _Optional[_Union[_optimisers_pb2.Ballot, _Mapping]] = ..., dual_ascent: _Optional[_Union[_optimisers_pb2.DualAscent, _Mapping]] = ..., block_split: _Optional[_Union[_optimisers_pb2.BlockSplit, _Mapping]] = ..., surrogate_validation: _Optional[_Union[_optimisers_pb2.SurrogateValidation, _Mapping]] = ..., own_debiased: _Optional[_Union[_debiasing_pb2.OwnDebiased, _Mapping]] = ..., multipliers: _Optional[_Union[_debiasing_pb2.Multipliers, _Mapping]] = ..., score_profile: _Optional[_Union[_debiasing_pb2.ScoreProfile, _Mapping]] = ..., lead_inverse: _Optional[_Union[_debiasing_pb2.LeadInverse, _Mapping]] = ..., median_search: _Optional[_Union[MedianSearch, _Mapping]] = ..., description: _Optional[_Union[_description_pb2.DescriptionStatistic, _Mapping]] = ..., validation: _Optional[_Union[_validation_pb2.ValidationStatistic, _Mapping]] = ..., scale: _Optional[float] = ...) -> None: ...
+    def __init__(self, summary: _Optional[_Union[Summary, _Mapping]] = ..., evaluation: _Optional[_Union[Evaluation, _Mapping]] = ..., local_fit: _Optional[_Union[LocalFit, _Mapping]] = ..., rao_score: _Optional[_Union[RaoScore, _Mapping]] = ..., consensus: _Optional[_Union[Consensus, _Mapping]] = ..., surrogate: _Optional[_Union[Surrogate, _Mapping]] = ..., own_errors: _Optional[_Union[OwnErrors, _Mapping]] = ..., batch: _Optional[_Union[Batch, _Mapping]] = ..., quantile_split: _Optional[_Union[_optimisers_pb2.QuantileSplit, _Mapping]] = ..., ballot: _Optional[_Union[_optimisers_pb2.Ballot, _Mapping]] = ..., dual_ascent: _Optional[_Union[_optimisers_pb2.DualAscent, _Mapping]] = ..., block_split: _Optional[_Union[_optimisers_pb2.BlockSplit, _Mapping]] = ..., surrogate_validation: _Optional[_Union[_optimisers_pb2.SurrogateValidation, _Mapping]] = ..., own_debiased: _Optional[_Union[_debiasing_pb2.OwnDebiased, _Mapping]] = ..., multipliers: _Optional[_Union[_debiasing_pb2.Multipliers, _Mapping]] = ..., score_profile: _Optional[_Union[_debiasing_pb2.ScoreProfile, _Mapping]] = ..., lead_inverse: _Optional[_Union[_debiasing_pb2.LeadInverse, _Mapping]] = ..., median_search: _Optional[_Union[MedianSearch, _Mapping]] = ..., description: _Optional[_Union[_description_pb2.DescriptionStatistic, _Mapping]] = ..., validation: _Optional[_Union[_validation_pb2.ValidationStatistic, _Mapping]] = ..., shares: _Optional[_Union[Shares, _Mapping]] = ..., scale: _Optional[float] = ...) -> None: ...
 
 class Summary(_message.Message):
-    __slots__ = ()
-    def __init__(self) -> None: ...
+    __slots__ = ("centres",)
+    CENTRES_FIELD_NUMBER: _ClassVar[int]
+    centres: _array_pb2.Array
+    def __init__(self, centres: _Optional[_Union[_array_pb2.Array, _Mapping]] = ...) -> None: ...
+
+class Shares(_message.Message):
+    __slots__ = ("coefficients", "directions")
+    COEFFICIENTS_FIELD_NUMBER: _ClassVar[int]
+    DIRECTIONS_FIELD_NUMBER: _ClassVar[int]
+    coefficients: _array_pb2.Array
+    directions: _array_pb2.Array
+    def __init__(self, coefficients: _Optional[_Union[_array_pb2.Array, _Mapping]] = ..., directions: _Optional[_Union[_array_pb2.Array, _Mapping]] = ...) -> None: ...
 
 class Evaluation(_message.Message):
     __slots__ = ("coefficients", "null_intercept")

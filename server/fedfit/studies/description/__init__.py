@@ -18,7 +18,7 @@ from fedfit_common.wire.v1.description_pb2 import Layout
 from fedfit_common.wire.v1.result_pb2 import Result
 from fedfit_common.wire.v1.rounds_pb2 import Refusal
 
-VERSION = 2
+VERSION = 1
 # A breach of one of these can be one column's alone.
 COLUMN_RULES = ("cells", "level names", "share")
 TOO_COARSE = "has values so far out that its quartiles cannot be found: are they codes for missing? Try --subset"

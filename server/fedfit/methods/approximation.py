@@ -1,0 +1,62 @@
+"""How far an approximate fit is from the pooled one: a Newton step from it, in standard errors."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from fedfit.methods.federation import Federation, TooFar
+from fedfit.methods.inference import conclude, final_quantities
+from fedfit.methods.local_fits import exact_method
+from fedfit.methods.problem import Estimate, Problem, evaluate
+from fedfit_common.columns import Floats
+from fedfit_common.errors import NoFit
+from fedfit_common.maths.linear import is_definite, solve
+
+FURTHEST = 2
+
+
+def measured(federation: Federation, problem: Problem, estimate: Estimate) -> Estimate:
+    """One more round. It also gives the pooled errors, which the sites' own fits understate where those differ."""
+    b, problem = estimate.coefficients, replace(problem, se=estimate.se or problem.se)
+    try:
+        at = evaluate(federation, b, ["loss", "gradient", "hessian", *final_quantities(problem)])
+    except TooFar:
+        raise too_far(problem, "far") from None
+    information = at.get("information", at["hessian"])
+    if not is_definite(information):
+        raise too_far(problem, "far")
+    step = -solve(at["hessian"] if is_definite(at["hessian"]) else information, at["gradient"])
+    pooled = conclude(federation, problem, b, 0 * b, at, 0.0)
+    # Cluster errors can be withheld, so the distance is in those that independent rows would give.
+    plain = pooled if problem.se != "cluster" else conclude(federation, replace(problem, se="model"), b, 0 * b, at, 0.0)
+    shown = problem.basis.kept
+    with np.errstate(all="ignore"):  # an exact fit has errors of zero
+        distances = np.abs(problem.basis.original(step))[shown] / _errors(problem, plain)[shown]
+    figures = estimate.figures | {"distance": float(np.nan_to_num(distances, posinf=0).max())}
+    figures |= {name: value for name, value in pooled.figures.items() if name == "dispersion"}
+    covariance = pooled.covariance
+    if covariance is not None and estimate.covariance is not None:  # a method can be less precise than pooling
+        with np.errstate(all="ignore"):
+            ratios = (_errors(problem, estimate) / _errors(problem, pooled))[shown]
+        covariance = _widened(problem, covariance, np.fmax(ratios, 1))
+    notes = [*estimate.notes, *pooled.notes]
+    return replace(estimate, covariance=covariance, errors=pooled.errors, figures=figures, notes=notes)
+
+
+def too_far(problem: Problem, how_far: str) -> NoFit:
+    return NoFit(
+        f"{problem.analysis.method} ended {how_far} from the pooled fit: the sites' own fits are too small or too "
+        f"unlike to combine. Use {exact_method(problem)}."
+    )
+
+
+def _errors(problem: Problem, estimate: Estimate) -> Floats:
+    assert estimate.covariance is not None
+    return np.sqrt(np.abs(np.diag(problem.basis.original(problem.basis.original(estimate.covariance).T))))
+
+
+def _widened(problem: Problem, covariance: Floats, ratios: Floats) -> Floats:
+    """Multiplies each original coefficient's error by its ratio."""
+    back = problem.basis.original(np.eye(problem.p))[:, problem.basis.kept].T
+    stretch = solve(back, ratios[:, None] * back)
+    return stretch @ covariance @ stretch.T
