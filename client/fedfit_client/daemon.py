@@ -10,6 +10,7 @@ from collections import deque
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, nullcontext, suppress
 from typing import Any, NamedTuple
+from weakref import WeakValueDictionary
 
 import grpc
 
@@ -52,6 +53,8 @@ class Daemon:
         self._outgoing: queue.SimpleQueue[AttendRequest | None] = queue.SimpleQueue()
         self._waiting: dict[str, _Waiting] = {}
         self._ended: deque[str] = deque(maxlen=256)
+        self._study_locks: WeakValueDictionary[str, threading.Lock] = WeakValueDictionary()
+        self._lock = threading.Lock()
         self._stopping = threading.Event()
         self._call: Any = None
         self._state, self._delay = "", FIRST_RETRY_SECONDS
@@ -118,8 +121,11 @@ class Daemon:
         self._workers.submit(self._handle, envelope)
 
     def _handle(self, envelope: AttendResponse) -> None:
+        with self._lock:
+            study_lock = self._study_locks.setdefault(envelope.request.study, threading.Lock())
         try:
-            self._serve(envelope)
+            with study_lock:  # or a study's end could overtake its request, which would then begin it again
+                self._serve(envelope)
         except (OSError, sqlite3.Error, CheckFailed) as error:
             self._log_failure = f"Its records cannot be written, so it releases nothing. Is the disk full? ({error})"
             if is_lack_of_room(error):
@@ -141,9 +147,6 @@ class Daemon:
         with self._turns:
             answer = self._gate.answer(envelope)
         self._follow_room(answer)
-        if study in self._ended and answer.reply.HasField("waiting"):  # its end overtook it; it must not stay pending
-            self._gate.close(study)
-            return
         known = self._waiting.pop(study, None)
         if answer.reply.HasField("waiting"):
             self._waiting[study] = _Waiting(envelope, answer, stamp)

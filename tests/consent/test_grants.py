@@ -2,6 +2,7 @@
 
 import json
 import shlex
+import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
 
@@ -195,3 +196,23 @@ def test_the_statement_tells_when_a_masked_total_shows_the_sites_own_sums(cluste
     rows = (tmp_path / "page.html").read_text().split("<tr>")
     assert all("own sums can be read" in next(row for row in rows if each.study in row) for each in studies)
     assert any("all, which are now: died, visits, age, sex" in row for row in rows)
+
+
+def test_a_study_cancelled_while_it_is_tried_again_does_not_begin_anew(ungranted):
+    daemon, study = ungranted.daemons["north"], ungranted.submit()
+    ungranted.await_progress(study, "each of east, north, south")
+    retried, answer = threading.Event(), daemon._gate.answer
+
+    def overtaken(envelope):
+        retried.set()
+        until(lambda: study in daemon._ended)
+        time.sleep(0.1)
+        return answer(envelope)
+
+    daemon._gate.answer = overtaken
+    retry = daemon._workers.submit(daemon._handle, daemon._waiting[study].envelope)
+    retried.wait()
+    ungranted.operator.cancel(study)
+    retry.result()
+    until(lambda: not daemon.site.desk.pending())
+    assert len(answers_in(ungranted.folder / "north")) == 1
