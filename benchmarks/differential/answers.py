@@ -88,10 +88,21 @@ def _glm_answer(case: Case, X: np.ndarray, start: np.ndarray, robust: bool) -> t
     if case.options["family"] == "negative-binomial":
         profile = minimize_scalar(lambda each: -fit(each).llf, bounds=(-12, 6), options={"xatol": 1e-9})
         log_alpha = profile.x
+    if case.options["link"] == "cloglog":
+        return _cloglog_answer(X, case.rows.y.to_numpy(), start, robust)
     answer = fit(log_alpha)
     bread = np.linalg.inv(-answer.model.hessian(answer.params, scale=1, observed=False))
     scores = answer.model.score_obs(answer.params, scale=1)
     return answer.params, bread @ scores.T @ scores @ bread if robust else bread * answer.scale
+
+
+def _cloglog_answer(X: np.ndarray, y: np.ndarray, b: np.ndarray, robust: bool) -> tuple[np.ndarray, np.ndarray]:
+    """One scoring step. statsmodels and R clip probabilities, which this link reaches from a predictor of 3.6."""
+    hazard = np.exp(X @ b)
+    probability = -np.expm1(-hazard)
+    scores = X * ((y - probability) * hazard / probability)[:, None]
+    bread = np.linalg.inv(X.T * (hazard**2 * np.exp(-hazard) / probability) @ X)
+    return b + bread @ scores.sum(axis=0), bread @ scores.T @ scores @ bread if robust else bread
 
 
 def _median_scale(model: sm.RLM, residuals: np.ndarray) -> float:

@@ -18,7 +18,7 @@ from .spool import new_folder
 from .stores import ArrowStore, Store
 from .table import Table
 
-FORMAT = 2
+FORMAT = 1
 RECORD = "snapshot.json"
 
 
@@ -49,9 +49,9 @@ def thaw(folder: Path, spool: Path) -> tuple[Table, float]:
         raise BadInput("The plan's snapshot is from a later fedfit. Upgrade fedfit at the site.")
     settings = _with_tuples(record["source"])
     settings["types"] = tuple((name, Kind(kind)) for name, kind in settings["types"])
-    settings["decimals"] = tuple(map(tuple, settings.get("decimals", ())))
+    settings["decimals"] = tuple(map(tuple, settings["decimals"]))
     source, fields = Source(**settings), _with_tuples(record["store"])
-    fields |= {name: frozenset(fields.get(name, ())) for name in ("categorical", "strings", "unreadable")}
+    fields |= {name: frozenset(fields[name]) for name in ("categorical", "strings", "unreadable")}
     store: Store
     if "keys" in fields:
         from .parquet import ParquetStore

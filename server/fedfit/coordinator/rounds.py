@@ -143,7 +143,8 @@ class Rounds:
         if allowance and spent > allowance.times:
             raise OutOfRounds(
                 "No fit was reached in the rounds that sites allow this method, which are more than an ordinary fit "
-                "takes. There may be none. Try --method newton, the family's default --link, or fewer terms."
+                "takes. There may be none, as when most outcomes are equal. Try the default --method and --link, "
+                "fewer terms, or another family."
             )
         if self._basis is not None:
             compute.basis.CopyFrom(self._basis.to_wire())

@@ -11,28 +11,34 @@ from fedfit.methods.problem import Estimate, Problem, evaluate
 from fedfit_common.columns import Floats
 from fedfit_common.errors import NoFit
 from fedfit_common.maths.linear import is_definite, solve
+from fedfit_common.wire.arrays import Quantities
 
 FURTHEST = 2
+# Further off than this, the errors grow with the misfit and one step falls short, so a second round measures again.
+DOUBTFUL = 1
 
 
 def measured(federation: Federation, problem: Problem, estimate: Estimate) -> Estimate:
     """One more round. It also gives the pooled errors, which the sites' own fits understate where those differ."""
-    b, problem = estimate.coefficients, replace(problem, se=estimate.se or problem.se)
-    try:
-        at = evaluate(federation, b, ["loss", "gradient", "hessian", *final_quantities(problem)])
-    except TooFar:
-        raise too_far(problem, "far") from None
-    information = at.get("information", at["hessian"])
-    if not is_definite(information):
-        raise too_far(problem, "far")
-    step = -solve(at["hessian"] if is_definite(at["hessian"]) else information, at["gradient"])
-    pooled = conclude(federation, problem, b, 0 * b, at, 0.0)
+    asked, problem = problem.se, replace(problem, se=estimate.se or problem.se)
+
+    def distance(near: Floats, step: Floats, at: Quantities, kinds: set[str]) -> float:
+        """In the smallest of these kinds of error."""
+        fits = [conclude(federation, replace(problem, se=kind), near, 0 * near, at, 0.0) for kind in kinds]
+        with np.errstate(all="ignore"):  # an exact fit has errors of zero
+            gaps = np.abs(problem.basis.original(near + step - estimate.coefficients))
+            distances = gaps / np.min([_errors(problem, each) for each in fits], axis=0)
+        return float(np.nan_to_num(distances[problem.basis.kept], posinf=0).max())
+
     # Cluster errors can be withheld, so the distance is in those that independent rows would give.
-    plain = pooled if problem.se != "cluster" else conclude(federation, replace(problem, se="model"), b, 0 * b, at, 0.0)
-    shown = problem.basis.kept
-    with np.errstate(all="ignore"):  # an exact fit has errors of zero
-        distances = np.abs(problem.basis.original(step))[shown] / _errors(problem, plain)[shown]
-    figures = estimate.figures | {"distance": float(np.nan_to_num(distances, posinf=0).max())}
+    kinds = {"model" if each == "cluster" else each for each in (asked, problem.se)}
+    near = estimate.coefficients
+    step, at = _newton_step(federation, problem, near)
+    if distance(near, step, at, {"model", *kinds}) > DOUBTFUL:
+        near = near + step
+        step, at = _newton_step(federation, problem, near)
+    pooled, shown = conclude(federation, problem, near, 0 * near, at, 0.0), problem.basis.kept
+    figures = estimate.figures | {"distance": distance(near, step, at, kinds)}
     figures |= {name: value for name, value in pooled.figures.items() if name == "dispersion"}
     covariance = pooled.covariance
     if covariance is not None and estimate.covariance is not None:  # a method can be less precise than pooling
@@ -41,6 +47,17 @@ def measured(federation: Federation, problem: Problem, estimate: Estimate) -> Es
         covariance = _widened(problem, covariance, np.fmax(ratios, 1))
     notes = [*estimate.notes, *pooled.notes]
     return replace(estimate, covariance=covariance, errors=pooled.errors, figures=figures, notes=notes)
+
+
+def _newton_step(federation: Federation, problem: Problem, b: Floats) -> tuple[Floats, Quantities]:
+    try:
+        at = evaluate(federation, b, ["loss", "gradient", "hessian", *final_quantities(problem)])
+    except TooFar:
+        raise too_far(problem, "far") from None
+    information = at.get("information", at["hessian"])
+    if not is_definite(information):
+        raise too_far(problem, "far")
+    return -solve(at["hessian"] if is_definite(at["hessian"]) else information, at["gradient"]), at
 
 
 def too_far(problem: Problem, how_far: str) -> NoFit:

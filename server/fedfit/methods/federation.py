@@ -46,7 +46,8 @@ class TooFar(Exception):
         if self.undefined:
             return NoFit(
                 f"No fit was reached: at site {self.site} the fitted means overflow or leave the range that the "
-                "family allows. The best fit may lie on that edge. Try the default --link, or check the offset."
+                "family allows. The best fit may lie on that edge. Look for terms that predict the outcome "
+                "perfectly, check any offset, or drop --link if you gave one."
             )
         return Refused(
             f"Site {self.site} refused under its `tripwire` rule, for the model: it fits the site's rows far worse "
