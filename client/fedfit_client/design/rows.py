@@ -114,8 +114,9 @@ class Rows:
 
 def _shifted(values: Floats, shift: Floats, scale: Floats) -> Floats:
     """In place, since a matrix of many columns is slow to allocate."""
-    values += shift
-    values /= scale
+    with np.errstate(all="ignore"):  # the tripwire checks that the sums are finite
+        values += shift
+        values /= scale
     return values
 
 
