@@ -46,6 +46,8 @@ def gap(case: Case, fit: fedfit.Fit) -> Gap:
     else:
         pooled, covariance = _answer(case, fit.estimates, fit.result.se == "robust")
         theirs = np.sqrt(np.diag(covariance))
+    if fit.covariance is None:  # the terms give the outcome exactly, so statsmodels' errors are only rounding
+        theirs = theirs.clip(1e-6 * np.abs(pooled).max())
     is_comparable = family != "cox" or fit.result.se == "model"  # statsmodels has no robust errors under Efron's ties
     return Gap(np.max(np.abs(fit.estimates - pooled) / theirs), _log_ratio(errors, theirs) * is_comparable)
 

@@ -160,3 +160,11 @@ def test_free_terms_rescale_lambda_as_in_glmnet():
     x_left, y_left = (sm.OLS(each, sm.add_constant(free)).fit().resid for each in (x, y))
     found = fit("y ~ x + free", {"y": y, "x": x, "free": free}, penalty="lasso", lambda_=0.1, unpenalised="free")
     assert estimates(found)[1] == pytest.approx((x_left @ y_left - 600 * 2 * 0.1 * x.std()) / (x_left @ x_left))
+
+
+@pytest.mark.parametrize("method", ["newton", "aee"])
+def test_an_exact_fit_has_no_tests(method):
+    entry, stay, age = np.random.default_rng(11).integers(1, 900, (3, 600))
+    found = fit("y ~ entry + stay + age", {"y": entry + stay, "entry": entry, "stay": stay, "age": age}, method=method)
+    assert_allclose(estimates(found), [0, 1, 1, 0], atol=1e-9)
+    assert np.isnan(errors(found)).all() and "exactly" in found.summary()

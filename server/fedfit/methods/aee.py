@@ -43,10 +43,9 @@ def _dispersion(problem: Problem, totals: Quantities, b: Floats) -> float:
         return 1.0
     if problem.loss.quadratic:  # the sites' quadratics are exact, and so is the residual sum of squares
         move = b - problem.origin
-        squares, df = (
-            max(float(2 * totals["constant"] - move @ totals["hessian"] @ move), 0),
-            problem.rows - float(problem.p),
-        )
+        squares, df = float(2 * totals["constant"] - move @ totals["hessian"] @ move), float(problem.rows - problem.p)
+        if squares < 1e-13 * totals["constant"]:  # all rounding
+            squares = 0.0
     else:
         squares, df = float(totals["pearson"]), problem.rows - float(totals["fitted"])
     return squares / df if df > 0 else math.nan

@@ -1,5 +1,6 @@
 """How far an approximate fit is from the pooled one: a Newton step from it, in standard errors."""
 
+from collections.abc import Callable
 from dataclasses import replace
 
 import numpy as np
@@ -18,8 +19,13 @@ FURTHEST = 2
 DOUBTFUL = 1
 
 
-def measured(federation: Federation, problem: Problem, estimate: Estimate) -> Estimate:
-    """One more round. It also gives the pooled errors, which the sites' own fits understate where those differ."""
+def measured(
+    federation: Federation, problem: Problem, estimate: Estimate, refit: Callable[[Floats], Federation] | None = None
+) -> Estimate:
+    """One more round. It also gives the pooled errors, which the sites' own fits understate where those differ.
+
+    `refit` gives the sites with the family's own parameter fitted at other coefficients.
+    """
     asked, problem = problem.se, replace(problem, se=estimate.se or problem.se)
 
     def distance(near: Floats, step: Floats, at: Quantities, kinds: set[str]) -> float:
@@ -36,6 +42,7 @@ def measured(federation: Federation, problem: Problem, estimate: Estimate) -> Es
     step, at = _newton_step(federation, problem, near)
     if distance(near, step, at, {"model", *kinds}) > DOUBTFUL:
         near = near + step
+        federation = refit(near) if refit else federation
         step, at = _newton_step(federation, problem, near)
     pooled, shown = conclude(federation, problem, near, 0 * near, at, 0.0), problem.basis.kept
     figures = estimate.figures | {"distance": distance(near, step, at, kinds)}
@@ -58,6 +65,10 @@ def _newton_step(federation: Federation, problem: Problem, b: Floats) -> tuple[F
     if not is_definite(information):
         raise too_far(problem, "far")
     return -solve(at["hessian"] if is_definite(at["hessian"]) else information, at["gradient"]), at
+
+
+def is_measured(problem: Problem, estimate: Estimate) -> bool:
+    return estimate.approximate and not (problem.analysis.published or problem.analysis.HasField("penalty"))
 
 
 def too_far(problem: Problem, how_far: str) -> NoFit:

@@ -1,16 +1,19 @@
 """Runs a study's method, inside whatever its family needs around it."""
 
+import math
 from dataclasses import replace
 from importlib import import_module
 
 from fedfit.methods import bands, debiasing, method_named
-from fedfit.methods.approximation import measured
-from fedfit.methods.federation import Federation, Scaled
+from fedfit.methods.approximation import is_measured, measured
+from fedfit.methods.federation import Federation
 from fedfit.methods.null_model import null_deviance
 from fedfit.methods.problem import Estimate, Problem
+from fedfit_common.errors import NoFit
 
 # Each has a module of its name in families/.
 PARTICULAR_FAMILIES = ("quantile", "huber", "negative-binomial", "cox")
+EXACT = "The terms give the outcome exactly, so errors and tests would be only rounding. There are none."
 
 
 def estimate_of(federation: Federation, problem: Problem) -> Estimate:
@@ -18,9 +21,18 @@ def estimate_of(federation: Federation, problem: Problem) -> Estimate:
     if analysis.simultaneous:
         bands.members(problem)  # a misspelt term should not cost a whole fit
     estimate = _fitted(federation, problem)
-    if estimate.approximate and not (analysis.published or analysis.HasField("penalty")):
-        estimate = measured(Scaled(federation, estimate.figures.get("theta", 0.0)), problem, estimate)
+    if is_measured(problem, estimate) and "distance" not in estimate.figures:
+        estimate = measured(federation, problem, estimate)
+    if problem.loss.quadratic and estimate.figures.get("dispersion", math.inf) <= _rounding(problem):
+        if analysis.simultaneous:
+            raise NoFit(EXACT)
+        return replace(estimate, covariance=None, notes=[*estimate.notes, EXACT])
     return bands.around(federation, problem, estimate) if analysis.simultaneous and not estimate.band else estimate
+
+
+def _rounding(problem: Problem) -> float:
+    """A dispersion that is only the rounding of the outcome."""
+    return problem.weight / problem.rows * (1e-12 * math.hypot(problem.mean, problem.deviation)) ** 2
 
 
 def _fitted(federation: Federation, problem: Problem) -> Estimate:

@@ -18,7 +18,8 @@ from fedfit_common.wire.arrays import Quantities
 
 MOST_ROUNDS = 50
 MOST_REFUSED_STEPS = 20
-TOLERANCE = 1e-7
+# Errors are taken before the last step, which moves robust ones the most.
+TOLERANCE, ROBUST_TOLERANCE = 1e-7, 2e-8
 # After a step this short the next round may be the last, so it carries what the errors need.
 NEARLY_THERE = 3e-3
 
@@ -85,7 +86,7 @@ def _curvature(federation: Federation, problem: Problem, null: NullModel, b: Flo
 
 def _converged(problem: Problem, size: float, gain: float, loss: float, round_: int) -> bool:
     if not problem.loss.quadratic:
-        return size < TOLERANCE
+        return size < (ROBUST_TOLERANCE if problem.se == "robust" else TOLERANCE)
     # The step is exact. Another round only refines it, if the residuals were far from the final ones.
     return round_ >= 2 or gain <= (1e-16 if problem.se == "robust" else 1e-6) * loss
 

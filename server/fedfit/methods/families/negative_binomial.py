@@ -5,6 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 
+from fedfit.methods.approximation import is_measured, measured
 from fedfit.methods.federation import Federation, Scaled, TooFar
 from fedfit.methods.null_model import null_deviance
 from fedfit.methods.problem import Estimate, Fitter, Problem, evaluate
@@ -34,9 +35,16 @@ def fit(federation: Federation, problem: Problem, method: Fitter) -> Estimate:
             figures = estimate.figures | {"theta": theta, "theta_std_error": error}
             if "null_deviance" not in figures:
                 figures["null_deviance"] = null_deviance(sites, at_theta)
-            return replace(estimate, trace=trace, figures=figures)
+            return _checked(federation, problem, replace(estimate, trace=trace, figures=figures), theta)
         theta = better
     raise NoFit(f"Theta did not settle in {MOST_ROUNDS} fits. Give --lambda a number, or use --family poisson.")
+
+
+def _checked(federation: Federation, problem: Problem, estimate: Estimate, theta: float) -> Estimate:
+    def refit(b: Floats) -> Federation:
+        return Scaled(federation, _ascend(federation, problem, b, theta, jointly=False)[1])
+
+    return measured(Scaled(federation, theta), problem, estimate, refit) if is_measured(problem, estimate) else estimate
 
 
 def _ascend(
