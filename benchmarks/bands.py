@@ -21,18 +21,18 @@ import numpy as np
 import pyarrow as pa
 from scipy.special import expit
 
-from fedfit.analysis import build_analysis
-from fedfit.methods import debiasing
-from fedfit.methods.bands import BOOTSTRAPS
-from fedfit.methods.dispatch import estimate_of
-from fedfit.methods.setup import set_up
+from fedfit.inference import debiasing
+from fedfit.inference.bands import BOOTSTRAPS
+from fedfit.problem.setup import set_up
 from fedfit.results.fit import Fit
-from fedfit.results.original_scale import to_result
 from fedfit.simulation import Simulation
+from fedfit.solvers.dispatch import estimate_of
+from fedfit.studies.original_scale import to_result
+from fedfit.studies.requests import build_analysis
 from fedfit_client.design.block import join
 from fedfit_client.design.engines import FewBlocks
-from fedfit_client.release.policy import NAMED
 from fedfit_client.release.tripwire import TooFar, compute_safely
+from fedfit_client.rules.policy import NAMED
 from fedfit_client.served import ServedTable
 from fedfit_client.statistics import lead_inverse
 from fedfit_client.statistics.workspace import Workspace

@@ -32,7 +32,7 @@ def table(rows: int, seed: int) -> pa.Table:
 def seconds(sites: fedfit.Consortium, masked: bool) -> float:
     with ExitStack() as stack:
         if not masked:  # no option turns masks off, so both ends are told that these sites are too few for them
-            for module in ("fedfit.coordinator.rounds", "fedfit_client.release.stages.model"):
+            for module in ("fedfit.rounds.summing", "fedfit_client.release.stages.model"):
                 stack.enter_context(mock.patch(f"{module}.FEWEST_MASKED_SITES", 10**6))
         began = time.perf_counter()
         fit = sites.fit(FORMULA, family="binomial")

@@ -12,7 +12,7 @@ import pandas as pd
 from scipy.optimize import least_squares
 from scipy.special import expit
 
-from fedfit.coordinator.rounds import Rounds
+from fedfit.rounds.summing import Rounds
 from fedfit.simulation import Simulation
 from fedfit_common.wire.arrays import decode
 

@@ -5,7 +5,7 @@ from typing import NamedTuple
 from fedfit.coordinator.replay import replay
 from fedfit_common.trust.audit import Entry, read_entries
 from fedfit_common.trust.certificates import Credentials
-from fedfit_common.wire.enrolment import CREDENTIALS
+from fedfit_common.trust.enrolment import CREDENTIALS
 from fedfit_common.wire.v1.rounds_pb2 import Reply, Request
 
 

@@ -21,8 +21,8 @@ from fedfit_client.site import Site
 from fedfit_common.errors import CheckFailed, FedfitError
 from fedfit_common.files import lock_home, printable
 from fedfit_common.room import check_room, is_lack_of_room
-from fedfit_common.wire.channels import HEADERS, dial, explain, next_to_send
-from fedfit_common.wire.enrolment import renewed
+from fedfit_common.trust.channels import HEADERS, dial, explain, next_to_send
+from fedfit_common.trust.enrolment import renewed
 from fedfit_common.wire.v1.services_pb2 import AttendRequest, AttendResponse
 from fedfit_common.wire.v1.services_pb2_grpc import SiteServiceStub
 

@@ -8,13 +8,13 @@ import logging
 import sqlite3
 from contextlib import suppress
 
+from fedfit_client.desk import PAUSED, RESTORED
 from fedfit_client.grants.consent import standing_of
-from fedfit_client.grants.desk import PAUSED, RESTORED
 from fedfit_client.grants.notifying import notify
 from fedfit_client.site import Site
+from fedfit_common.rounds import head_from_wire, head_to_wire
 from fedfit_common.trust.audit.records import head_from_json, head_to_json
 from fedfit_common.trust.witness import is_behind
-from fedfit_common.wire.rounds import head_from_wire, head_to_wire
 from fedfit_common.wire.v1.services_pb2 import AttendRequest, AttendResponse, Greeting
 
 # Flags on the desk.

@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from fedfit_client.design.engines import DEFAULT_MEMORY, Engine
-from fedfit_client.release.policy import Policy, load_policy
+from fedfit_client.rules.policy import Policy, load_policy
 from fedfit_client.tables import Source, Table
 from fedfit_common.errors import BadInput
 from fedfit_common.formula import suggest

@@ -7,7 +7,7 @@ import sqlite3
 from contextlib import suppress
 from pathlib import Path
 
-from fedfit_client.grants.desk import Desk
+from fedfit_client.desk import Desk
 from fedfit_common.errors import CheckFailed
 from fedfit_common.room import LEAST_FREE, free_bytes
 

@@ -7,7 +7,7 @@ from contextlib import closing, contextmanager
 from dataclasses import replace
 from pathlib import Path
 
-from fedfit_client.grants.desk import Desk, Grant
+from fedfit_client.desk import Desk, Grant
 from fedfit_client.served import ServedTable
 from fedfit_client.settings import Settings, TableSettings
 from fedfit_client.tables import Table, open_table

@@ -7,7 +7,7 @@ from typing import Any
 import tomlkit
 from tomlkit import TOMLDocument
 
-from fedfit_client.release.policy import NAMED
+from fedfit_client.rules.policy import NAMED
 from fedfit_common.files import printable, read_toml, write_private
 
 RETIRED = ("ledger", "max_refusals", "plain_forms_only")

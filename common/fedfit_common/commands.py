@@ -108,7 +108,7 @@ def verify_command(home: Path, owner: Callable[[Path], Credentials], against: Pa
 
 
 def show_command(home: Path, study: str | None, numbers: bool) -> None:
-    from fedfit_common.wire.narration import narrate
+    from fedfit_common.narration import narrate
 
     if not (home / "audit").is_dir():
         raise BadInput(f"{home} holds no audit log. Check --home.")

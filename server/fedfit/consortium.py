@@ -13,17 +13,17 @@ from typing import TYPE_CHECKING, Any, Literal, Self, Unpack, cast, overload
 
 import grpc
 
-from fedfit.analysis import Options, build_analysis, build_catalogue, build_comparison, build_description
 from fedfit.results.consent import Approval, Catalogue
 from fedfit.results.fit import Fit
 from fedfit.results.kinds import Finished, as_fit, presented, result_of
+from fedfit.studies.requests import Options, build_analysis, build_catalogue, build_comparison, build_description
 from fedfit_common.errors import BadInput, Unreachable
 from fedfit_common.files import is_locked, printable
 from fedfit_common.studies import roster_of
 from fedfit_common.trust.certificates import Credentials, Role, new_key, signing_request
+from fedfit_common.trust.channels import CALL_SECONDS, HEADERS, dial, explain, explained
+from fedfit_common.trust.enrolment import CREDENTIALS, enrol, renewal_time, renewed
 from fedfit_common.trust.signatures import sign_study
-from fedfit_common.wire.channels import CALL_SECONDS, HEADERS, dial, explain, explained
-from fedfit_common.wire.enrolment import CREDENTIALS, enrol, renewal_time, renewed
 from fedfit_common.wire.v1 import services_pb2 as wire
 from fedfit_common.wire.v1.analysis_pb2 import Analysis
 from fedfit_common.wire.v1.result_pb2 import Result
@@ -33,7 +33,7 @@ if TYPE_CHECKING:
     from fedfit.results.comparison import Comparison
     from fedfit.results.description import Description
     from fedfit.results.heterogeneity import Heterogeneity
-    from fedfit.results.tests import Tests
+    from fedfit.results.hypotheses import Tests
     from fedfit.results.validation import LeaveOneOut, Validation
 
 RETRY_SECONDS = 0.25
@@ -98,7 +98,7 @@ class Consortium:
 
     def plan(self, *studies: Finished | str, out: str | os.PathLike[str] | None = None) -> str:
         """These studies or, with none named, all of this home's, as a plan's text. It is also written to `out`."""
-        from fedfit.analyst.planning import write_plan
+        from fedfit.plans.writing import write_plan
 
         return write_plan(
             self, [each if isinstance(each, str) else getattr(each, "study", "") for each in studies], out
@@ -130,7 +130,7 @@ class Consortium:
         contrasts: str | Sequence[str] = (),
     ) -> Tests:
         """Wald tests of one fit's terms and contrasts, or the likelihood-ratio test of two nested fits."""
-        from fedfit.analyst.testing import run_tests
+        from fedfit.studies.hypotheses import run_tests
 
         return run_tests([self.stored(each) for each in (fit, other) if each], terms, contrasts)
 
@@ -138,7 +138,7 @@ class Consortium:
         self, fit: Fit | str, *, progress: Progress | None = None, **options: Unpack[Options]
     ) -> Heterogeneity:
         """Each site's own estimates, and how far they disagree."""
-        from fedfit.analyst.revisiting import heterogeneity_of
+        from fedfit.studies.requests import heterogeneity_of
 
         return cast("Heterogeneity", self._run(heterogeneity_of(self.stored(fit), **options), progress))
 
@@ -166,15 +166,15 @@ class Consortium:
         **options: Unpack[Options],
     ) -> Validation | LeaveOneOut:
         """The fit's discrimination and calibration at the sites, or at each site when fitted without it."""
-        from fedfit.analyst.revisiting import validation_of
+        from fedfit.studies.requests import validation_of
 
         analysis = validation_of(self.stored(fit), leave_one_out, **options)
         return cast("Validation | LeaveOneOut", self._run(analysis, progress))
 
     def report(self, *studies: Finished | str, path: str | os.PathLike[str] | None = None) -> str:
         """One HTML page of these results or studies' names, which is also written to `path` if one is given."""
-        from fedfit.analyst.archive import recall
-        from fedfit.analyst.reporting import page, section_of
+        from fedfit.archive import recall
+        from fedfit.studies.report import page, section_of
 
         sections = [recall(self, each) if isinstance(each, str) else section_of(each) for each in studies]
         text = page(sections, self._home)
@@ -184,7 +184,7 @@ class Consortium:
 
     def show(self, study: str, progress: Progress | None = None) -> Finished:
         """A study of any kind."""
-        from fedfit.analyst.archive import recall
+        from fedfit.archive import recall
 
         return recall(self, study, progress)[0]
 

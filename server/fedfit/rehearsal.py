@@ -14,7 +14,7 @@ from fedfit.consortium import Consortium, Progress
 from fedfit.coordinator.server import REHEARSAL_ADDRESS, Coordinator
 from fedfit_client.daemon import Daemon
 from fedfit_client.design.engines import CORES
-from fedfit_client.release.policy import load_policy
+from fedfit_client.rules.policy import load_policy
 from fedfit_client.settings import Settings, TableSettings
 from fedfit_client.site import open_site
 from fedfit_client.tables import frame_table, is_table, stem
@@ -23,7 +23,7 @@ from fedfit_common.files import lock_home, read_toml
 from fedfit_common.formula import suggest
 from fedfit_common.studies import roster_of
 from fedfit_common.trust.certificates import Role, check_name
-from fedfit_common.wire.enrolment import enrol
+from fedfit_common.trust.enrolment import enrol
 from fedfit_common.wire.v1.analysis_pb2 import Analysis
 from fedfit_common.wire.v1.result_pb2 import Result
 

@@ -8,15 +8,15 @@ from collections.abc import Callable, Collection, Mapping
 from pathlib import Path
 from typing import Unpack
 
-from fedfit.analysis import Options, build_analysis
-from fedfit.coordinator.conversation import Conversation
 from fedfit.coordinator.hub import Report
 from fedfit.coordinator.links import LiveLink, Station
 from fedfit.results.fit import Fit
-from fedfit.studies import check_request, conduct
-from fedfit_client.grants.desk import Desk
+from fedfit.rounds.conversation import Conversation
+from fedfit.studies.conduct import check_request, conduct
+from fedfit.studies.requests import Options, build_analysis
+from fedfit_client.desk import Desk
 from fedfit_client.release.gate import Gate
-from fedfit_client.release.policy import load_policy
+from fedfit_client.rules.policy import load_policy
 from fedfit_client.settings import Settings, TableSettings
 from fedfit_client.site import Site
 from fedfit_client.tables import frame_table

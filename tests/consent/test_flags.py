@@ -2,7 +2,7 @@
 
 import pytest
 
-from fedfit.analysis import build_analysis, build_description
+from fedfit.studies.requests import build_analysis, build_description
 from fedfit_client.grants.flags import flags
 from fedfit_common.dictionary import entries_of, load_dictionary
 from fedfit_common.wire.v1.analysis_pb2 import PlanEntry

@@ -124,7 +124,7 @@ def test_a_plan_ends_after_180_days(ungranted, monkeypatch):
     with ungranted.office("north") as office:
         (plan,) = office.desk.grants()
     assert plan.ends - plan.given == pytest.approx(180 * 86400)
-    monkeypatch.setattr("fedfit_client.grants.desk.time", type("Later", (), {"time": lambda: plan.ends + 1}))
+    monkeypatch.setattr("fedfit_client.desk.time", type("Later", (), {"time": lambda: plan.ends + 1}))
     ungranted.await_progress(ungranted.submit(), WAITS)
 
 

@@ -3,7 +3,7 @@ import pandas as pd
 import pytest
 
 import fedfit
-from fedfit.methods.bands import BOOTSTRAPS
+from fedfit.inference.bands import BOOTSTRAPS
 from fedfit.simulation import Simulation
 from tests.debiasing.sparse_tables import REAL, design, half_widths, sparse_sites
 from tests.tables_for_fits import errors, estimates

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 import fedfit
-from fedfit.methods.bands import BOOTSTRAPS
+from fedfit.inference.bands import BOOTSTRAPS
 from tests.debiasing.sparse_tables import REAL, half_widths, sparse_sites
 from tests.tables_for_fits import command, errors, write_sites
 

@@ -12,7 +12,7 @@ from fedfit_client.site import open_site
 from fedfit_common.files import is_locked, lock_home
 from fedfit_common.trust.audit import read_entries
 from fedfit_common.trust.certificates import Credentials, Role
-from fedfit_common.wire.enrolment import CREDENTIALS, enrol
+from fedfit_common.trust.enrolment import CREDENTIALS, enrol
 from tests.deployment.processes import free_port, until
 from tests.deployment.tables import FORMULA, write_table
 

@@ -14,8 +14,8 @@ from grpc_health.v1 import health_pb2, health_pb2_grpc
 
 import fedfit
 from fedfit_common.trust.certificates import Authority, Role, new_key, signing_request
-from fedfit_common.wire.channels import HEADERS, PROTOCOL_HEADER, dial
-from fedfit_common.wire.enrolment import enrol
+from fedfit_common.trust.channels import HEADERS, PROTOCOL_HEADER, dial
+from fedfit_common.trust.enrolment import enrol
 from fedfit_common.wire.v1 import services_pb2 as wire
 from tests.deployment.cluster import Cluster
 from tests.deployment.processes import PATIENCE, until

@@ -8,7 +8,7 @@ import sqlite3
 import pytest
 
 import fedfit
-from fedfit_client.grants.desk import Desk
+from fedfit_client.desk import Desk
 from fedfit_common.trust.witness import cross_check
 from tests.deployment.processes import until
 from tests.deployment.tables import assert_pooled, write_table

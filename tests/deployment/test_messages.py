@@ -8,12 +8,12 @@ import pytest
 
 import fedfit
 from fedfit.coordinator.server import SERVER_OPTIONS
-from fedfit_client.grants.desk import PAUSED
+from fedfit_client.desk import PAUSED
+from fedfit_common.trust import channels
 from fedfit_common.trust.certificates import new_key, signing_request
+from fedfit_common.trust.enrolment import SIGNING_REQUEST_HEADER
 from fedfit_common.trust.signatures import sign_reply, sign_request
-from fedfit_common.wire import channels
 from fedfit_common.wire.arrays import digest
-from fedfit_common.wire.enrolment import SIGNING_REQUEST_HEADER
 from fedfit_common.wire.v1 import rounds_pb2 as rounds
 from fedfit_common.wire.v1 import services_pb2 as wire
 from tests.deployment.processes import PATIENCE, until
@@ -32,7 +32,7 @@ FAULTS = pytest.mark.parametrize(
 def low_limit(monkeypatch):
     """The real limit's mechanism, without its half gigabyte."""
     for name, options in (
-        ("fedfit_common.wire.channels.OPTIONS", channels.OPTIONS),
+        ("fedfit_common.trust.channels.OPTIONS", channels.OPTIONS),
         ("fedfit.coordinator.server.SERVER_OPTIONS", SERVER_OPTIONS),
     ):
         monkeypatch.setattr(name, list({**dict(options), "grpc.max_receive_message_length": LIMIT}.items()))

@@ -11,7 +11,7 @@ from fedfit_client.release.stages import model
 from fedfit_client.settings_file import update_settings
 from fedfit_client.site import open_site
 from fedfit_common.trust.certificates import Role
-from fedfit_common.wire.enrolment import enrol
+from fedfit_common.trust.enrolment import enrol
 
 SETTINGS = """
 format = 2

@@ -7,8 +7,8 @@ import pytest
 
 import fedfit
 from fedfit_common.trust.certificates import Authority, Credentials, Role, signing_request
-from fedfit_common.wire.channels import proxy_for
-from fedfit_common.wire.enrolment import CREDENTIALS
+from fedfit_common.trust.channels import proxy_for
+from fedfit_common.trust.enrolment import CREDENTIALS
 from tests.deployment.processes import free_port, until
 from tests.deployment.relay import Relay
 from tests.deployment.tables import assert_pooled, write_table

@@ -8,9 +8,9 @@ import pytest
 from numpy.testing import assert_allclose
 
 from fedfit.coordinator import server
+from fedfit_common.trust import channels
 from fedfit_common.trust.certificates import Credentials
-from fedfit_common.wire import channels
-from fedfit_common.wire.enrolment import CREDENTIALS
+from fedfit_common.trust.enrolment import CREDENTIALS
 from fedfit_common.wire.v1.rounds_pb2 import Close, Request
 from fedfit_common.wire.v1.services_pb2 import AttendResponse
 from tests.deployment.processes import until

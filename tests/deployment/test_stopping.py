@@ -13,7 +13,7 @@ import pytest
 import fedfit
 from fedfit.coordinator.hub import Hub
 from fedfit_client import daemon
-from fedfit_common.wire.channels import dial
+from fedfit_common.trust.channels import dial
 from tests.deployment.processes import PATIENCE, until
 from tests.deployment.tables import FORMULA, NAMES, table, write_table
 

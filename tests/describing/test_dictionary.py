@@ -6,7 +6,7 @@ import pandas as pd
 import pytest
 
 import fedfit
-from fedfit.analysis import build_analysis
+from fedfit.studies.requests import build_analysis
 from fedfit_common.dictionary import load_dictionary
 from fedfit_common.model import Model
 

@@ -66,7 +66,7 @@ def test_parts_beyond_the_budget_are_built_again_on_every_pass(folder, usual, mo
 
 
 def test_sampled_hessians_change_no_result(folder, usual, monkeypatch):
-    monkeypatch.setattr("fedfit.methods.sampled_hessian._is_large", lambda problem: False)
+    monkeypatch.setattr("fedfit.solvers.newton.sampled_hessian._is_large", lambda problem: False)
     exact = fitted(folder, "")
     assert_allclose(estimates(exact), estimates(usual), rtol=0, atol=1e-10)
     assert_allclose(errors(exact), errors(usual), rtol=1e-6)

@@ -44,7 +44,7 @@ def test_robust_families_errors_do_not_follow_outliers(family):
 
 
 def test_a_method_that_stalls_has_not_converged(monkeypatch):
-    monkeypatch.setattr("fedfit.methods.iteration.Iteration.moved", lambda self, _: setattr(self, "converged", True))
+    monkeypatch.setattr("fedfit.solvers.iteration.Iteration.moved", lambda self, _: setattr(self, "converged", True))
     with pytest.raises(NoFit, match="stalled"):
         Simulation(unlike_sites(), "real ~ x1 + x2 + x3", method="hydra").fit()
 

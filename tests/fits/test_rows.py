@@ -6,7 +6,7 @@ import pytest
 from numpy.testing import assert_allclose
 
 import fedfit
-from fedfit.analysis import build_analysis
+from fedfit.studies.requests import build_analysis
 from fedfit_common.studies.rows import set_names
 from fedfit_common.wire.v1.analysis_pb2 import Rows
 from tests.tables_for_fits import estimates, pooled, unlike_sites

@@ -5,8 +5,8 @@ import tempfile
 from pathlib import Path
 
 import fedfit
+from fedfit_common.rounds import RINGS, kind_of
 from fedfit_common.trust.audit import read_entries
-from fedfit_common.wire.rounds import RINGS, kind_of
 from fedfit_common.wire.v1.rounds_pb2 import Request
 
 RECORD = Path(__file__).with_name("requests.json")

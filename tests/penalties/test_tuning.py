@@ -6,9 +6,9 @@ import pytest
 from scipy.special import expit
 from sklearn.linear_model import Lasso, LogisticRegression
 
-from fedfit.methods import newton
-from fedfit.methods.batch import evaluate_batch
+from fedfit.problem.batch import evaluate_batch
 from fedfit.simulation import Simulation
+from fedfit.solvers.newton import plain as newton
 from fedfit_common.maths.penalties import PENALTIES
 from tests.penalties.answers import FAMILIES, design, formula, violation
 from tests.tables_for_fits import SET_UP_ROUNDS, command, estimates, unlike_sites, write_sites

@@ -4,7 +4,7 @@ from types import SimpleNamespace
 import pytest
 
 from fedfit.coordinator.links import LiveLink
-from fedfit.methods import newton
+from fedfit.solvers.newton import plain as newton
 from fedfit_client.release.gate import Gate
 from fedfit_common.trust.signatures import sign_request
 from fedfit_common.wire.arrays import digest
@@ -22,7 +22,7 @@ def depart(monkeypatch):
             return honest.fit(federation, problem)
 
         monkeypatch.setattr(newton, "METHOD", replace(honest, fit=fit))
-        monkeypatch.setattr("fedfit.coordinator.rounds.Spending", lambda needs: uncounted)
+        monkeypatch.setattr("fedfit.rounds.summing.Spending", lambda needs: uncounted)
 
     return install
 

@@ -7,21 +7,21 @@ import numpy as np
 import pytest
 
 import fedfit
-from fedfit.coordinator.conversation import Conversation
 from fedfit.coordinator.links import LiveLink
-from fedfit.coordinator.replies import total_of
-from fedfit.methods.federation import TooFar
-from fedfit.methods.problem import evaluate
+from fedfit.problem import evaluate
+from fedfit.problem.federation import TooFar
+from fedfit.rounds.conversation import Conversation
+from fedfit.rounds.replies import total_of
 from fedfit_client.release.peers import Peers
 from fedfit_client.statistics import COMPUTATIONS
 from fedfit_common.errors import CheckFailed
 from fedfit_common.maths.basis import Basis
 from fedfit_common.statistics import STATISTICS
 from fedfit_common.trust.certificates import Credentials, Role, new_key, signing_request
+from fedfit_common.trust.enrolment import CREDENTIALS
 from fedfit_common.trust.signatures import sign_request, sign_study
 from fedfit_common.trust.witness import cross_check
 from fedfit_common.wire.arrays import decode, digest, encode
-from fedfit_common.wire.enrolment import CREDENTIALS
 from fedfit_common.wire.v1 import rounds_pb2 as wire
 from fedfit_common.wire.v1.services_pb2 import AttendResponse
 from fedfit_common.wire.v1.statistics_pb2 import Evaluation, Statistic
@@ -185,7 +185,7 @@ def test_a_new_or_changed_peer_waits_for_the_operator(cluster, monkeypatch, name
 
 
 def test_a_peer_whose_certificate_has_expired_is_refused(monkeypatch):
-    monkeypatch.setattr("fedfit_client.release.rules.time", type("Later", (), {"time": lambda: 1e11}))
+    monkeypatch.setattr("fedfit_client.rules.rulebook.time", type("Later", (), {"time": lambda: 1e11}))
     with fedfit.rehearse(consortium(30, 40, 50)) as sites, refused("peers", "expired"):
         sites.fit("y ~ x")
 

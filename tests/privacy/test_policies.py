@@ -3,10 +3,10 @@
 import pytest
 
 import fedfit
-from fedfit_client.release.policy import NAMED, load_policy
-from fedfit_client.release.rules import RULES
+from fedfit_client.rules.policy import NAMED, load_policy
+from fedfit_client.rules.rulebook import RULES
 from fedfit_common.trust.certificates import Credentials
-from fedfit_common.wire.enrolment import CREDENTIALS
+from fedfit_common.trust.enrolment import CREDENTIALS
 from tests.privacy.people import consortium, refused, with_rare_level
 
 

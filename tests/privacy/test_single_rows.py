@@ -5,7 +5,7 @@ import pandas as pd
 import pytest
 
 import fedfit
-from fedfit.coordinator.rounds import Rounds
+from fedfit.rounds.summing import Rounds
 from fedfit_client.statistics import median_search
 from fedfit_common.maths import huber
 from fedfit_common.statistics import STATISTICS
@@ -106,6 +106,6 @@ def test_hubers_search_shows_only_the_median(totals, tap, monkeypatch, names):
 
 def test_a_search_in_the_clear_is_refused(monkeypatch):
     unmasked = {name: each._replace(always_masked=False) for name, each in STATISTICS.items()}
-    monkeypatch.setattr("fedfit.coordinator.rounds.STATISTICS", unmasked)
+    monkeypatch.setattr("fedfit.rounds.summing.STATISTICS", unmasked)
     with fedfit.rehearse(TABLES) as sites, refused("masks"):
         sites.fit(FORMULA, family="huber", sites="a,b")

@@ -4,8 +4,8 @@ import numpy as np
 import pytest
 
 import fedfit
-from fedfit.methods.federation import TooFar
-from fedfit.methods.problem import evaluate
+from fedfit.problem import evaluate
+from fedfit.problem.federation import TooFar
 from fedfit_common.maths.basis import Basis
 from tests.privacy.people import consortium, total
 

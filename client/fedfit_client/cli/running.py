@@ -10,7 +10,7 @@ from typing import Annotated
 import typer
 
 from fedfit_client.cli.shared import DEFAULT_HOME, By, Home, Reason, identity, office_at
-from fedfit_client.grants.desk import PAUSED, RESTORED, Desk
+from fedfit_client.desk import PAUSED, RESTORED, Desk
 from fedfit_client.shortage import check_no_shortage, end_shortage, note_shortage
 from fedfit_common import commands
 from fedfit_common.commands import say
@@ -18,8 +18,8 @@ from fedfit_common.errors import BadInput, CheckFailed, Unreachable
 from fedfit_common.files import is_locked, lock_home, printable
 from fedfit_common.room import check_room, is_lack_of_room
 from fedfit_common.trust.certificates import Credentials, Role
-from fedfit_common.wire.channels import CALL_SECONDS, HEADERS, dial, explained
-from fedfit_common.wire.enrolment import CREDENTIALS, check_invitation, enrol
+from fedfit_common.trust.channels import CALL_SECONDS, HEADERS, dial, explained
+from fedfit_common.trust.enrolment import CREDENTIALS, check_invitation, enrol
 
 app = typer.Typer()
 

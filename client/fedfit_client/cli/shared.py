@@ -8,7 +8,7 @@ import typer
 
 from fedfit_common.errors import BadInput
 from fedfit_common.trust.certificates import Credentials, Role
-from fedfit_common.wire.enrolment import CREDENTIALS
+from fedfit_common.trust.enrolment import CREDENTIALS
 
 if TYPE_CHECKING:
     from fedfit_client.grants.office import Office

@@ -1,14 +1,17 @@
 """A block of rows that fits the processor's cache, and its three products."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
+from functools import reduce
 from itertools import accumulate, combinations
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
 
 from fedfit_common.columns import Floats
+
+T = TypeVar("T")
 
 
 @dataclass(frozen=True)
@@ -128,3 +131,12 @@ def join(blocks: Sequence[Block]) -> Block:
     )
     rest = {name: joined(name) for name in ("dense", "y", "weight", "offset", "trials", "survival")}
     return Block(dummies=dummies, span=slice(first.span.start, blocks[-1].span.stop, first.span.step), **rest)
+
+
+# One part's blocks: their size in bytes, and how to build them.
+Shard = tuple[int, Callable[[], Iterator[Block]]]
+
+
+def fold_blocks(visit: Callable[[Block], T], merge: Callable[[T, T], T], blocks: Iterable[Block]) -> T:
+    with np.errstate(all="ignore"):  # whoever uses the sums checks that they are finite
+        return reduce(merge, map(visit, blocks))

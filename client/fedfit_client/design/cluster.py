@@ -9,8 +9,7 @@ from contextlib import contextmanager, suppress
 from functools import reduce
 from typing import Any, TypeVar
 
-from fedfit_client.design.block import Block
-from fedfit_client.design.engines import Shard, fold_blocks
+from fedfit_client.design.block import Block, Shard, fold_blocks
 from fedfit_common.errors import Unreachable
 
 T = TypeVar("T")

@@ -2,7 +2,7 @@
 
 import os
 from collections import deque
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import dataclass
 from functools import partial, reduce
@@ -11,12 +11,9 @@ from typing import Protocol, TypeVar
 
 import numpy as np
 
-from fedfit_client.design.block import Block
+from fedfit_client.design.block import Block, Shard, fold_blocks
 
 T = TypeVar("T")
-
-# One part's blocks: their size in bytes, and how to build them.
-Shard = tuple[int, Callable[[], Iterator[Block]]]
 
 DEFAULT_MEMORY = 2 * 2**30
 # Reading and evaluating one part can take this much, beyond the blocks that are kept.
@@ -70,11 +67,6 @@ class FewBlocks:
 
     def fold(self, visit: Callable[[Block], T], merge: Callable[[T, T], T]) -> T:
         return reduce(merge, fold_kept(visit, merge, self.blocks))
-
-
-def fold_blocks(visit: Callable[[Block], T], merge: Callable[[T, T], T], blocks: Iterable[Block]) -> T:
-    with np.errstate(all="ignore"):  # whoever uses the sums checks that they are finite
-        return reduce(merge, map(visit, blocks))
 
 
 def fold_built(visit: Callable[[Block], T], merge: Callable[[T, T], T], build: Callable[[], Iterator[Block]]) -> T:

@@ -3,13 +3,13 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
-from fedfit_client.grants.desk import DENIED, PENDING, Desk, Grant, Keys
+from fedfit_client.desk import DENIED, PENDING, Desk, Grant, Keys
 from fedfit_client.grants.notifying import notify
 from fedfit_client.grants.plans import amendments
 from fedfit_client.grants.review import headline
-from fedfit_client.release.evidence import Term
-from fedfit_client.release.policy import Policy
-from fedfit_client.release.rules import THE_STUDY, Breach, Fault
+from fedfit_client.rules.evidence import Term
+from fedfit_client.rules.policy import Policy
+from fedfit_client.rules.rulebook import THE_STUDY, Breach, Fault
 from fedfit_client.served import unserved
 from fedfit_client.site import Site
 from fedfit_common.errors import BadInput, Unreachable

@@ -25,11 +25,11 @@ from fedfit_common.formula.arguments import constants, inputs
 from fedfit_common.formula.factors import FACTOR_FUNCTIONS
 from fedfit_common.formula.syntax import Call, Chain, Number, Precedence, Unary, is_constant, unwrap, walk
 from fedfit_common.model import FEW_VALUES, Model
+from fedfit_common.rounds import FEWEST_MASKED_SITES
 from fedfit_common.spelling import name_key
 from fedfit_common.studies import roster_of
 from fedfit_common.studies.entries import with_examples
 from fedfit_common.studies.kinds import revisited
-from fedfit_common.wire.rounds import FEWEST_MASKED_SITES
 from fedfit_common.wire.v1.analysis_pb2 import PlanEntry
 
 MOST_CUTS = 10

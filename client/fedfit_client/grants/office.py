@@ -7,11 +7,11 @@ from contextlib import closing
 from functools import cached_property
 from pathlib import Path
 
+from fedfit_client.desk import CLEAR, DENIED, Desk, Grant
 from fedfit_client.grants.consent import trust_in, unpinned
-from fedfit_client.grants.desk import CLEAR, DENIED, Desk, Grant
 from fedfit_client.grants.plans import plan_id
 from fedfit_client.grants.review import DAYS, HeldEntry, Waiting, held_entries, review_request
-from fedfit_client.release.policy import Policy
+from fedfit_client.rules.policy import Policy
 from fedfit_client.settings import Settings
 from fedfit_client.settings_file import load_settings
 from fedfit_client.site import drop_ended_snapshots

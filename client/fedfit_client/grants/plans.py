@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from fedfit_client.grants.desk import Desk, Grant
+from fedfit_client.desk import Desk, Grant
 from fedfit_common.studies import roster_of
 from fedfit_common.studies.entries import content_of, is_one_study, matches
 from fedfit_common.wire.v1.analysis_pb2 import Analysis, PlanEntry

@@ -4,7 +4,7 @@ import time
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
-from fedfit_client.grants.desk import HELD, Desk, Grant, Keys, Request, RowChoice
+from fedfit_client.desk import HELD, Desk, Grant, Keys, Request, RowChoice
 from fedfit_client.grants.flags import flags
 from fedfit_client.grants.plans import Amendment, amendments
 from fedfit_client.settings import Settings
@@ -12,12 +12,12 @@ from fedfit_client.tables import Source, has_changed
 from fedfit_common.dictionary import Entry, entries_of
 from fedfit_common.formula import from_wire, render
 from fedfit_common.model import SITE, has_dot, named_columns
+from fedfit_common.rounds import FEWEST_MASKED_SITES
 from fedfit_common.spelling import name_key
 from fedfit_common.studies import in_words, needs_of, roster_of
 from fedfit_common.studies.entries import fit_in, with_examples
 from fedfit_common.studies.kinds import grouped_by, named_in_description, sample_stages
 from fedfit_common.studies.rows import shows_each_site
-from fedfit_common.wire.rounds import FEWEST_MASKED_SITES
 from fedfit_common.wire.v1.analysis_pb2 import Analysis, PlanEntry
 
 DAYS = 180

@@ -6,22 +6,22 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from itertools import groupby
 
-from fedfit_client.grants.desk import HELD, Grant
+from fedfit_client.desk import HELD, Grant
 from fedfit_client.grants.office import Office
 from fedfit_client.grants.review import WARNING, day, entry_in_words
-from fedfit_client.release.policy import Policy
-from fedfit_client.release.rules import RULES
+from fedfit_client.rules.policy import Policy
+from fedfit_client.rules.rulebook import RULES
 from fedfit_client.settings import TableSettings
 from fedfit_client.site import serve_table
 from fedfit_client.tables import Source
 from fedfit_common import RELEASE
 from fedfit_common.errors import BadInput, FedfitError
 from fedfit_common.html import html_lines, html_list, html_page, html_table, html_text
+from fedfit_common.rounds import FEWEST_MASKED_SITES, RINGS
 from fedfit_common.studies import in_words, needs_of
 from fedfit_common.studies.rows import shows_each_site
 from fedfit_common.trust.audit import Entry, read_entries, verify_log
 from fedfit_common.wire.arrays import length
-from fedfit_common.wire.rounds import FEWEST_MASKED_SITES, RINGS
 from fedfit_common.wire.v1.rounds_pb2 import Open, Request
 
 PROMISES = (

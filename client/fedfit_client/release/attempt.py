@@ -2,14 +2,14 @@
 
 from collections.abc import Iterable, Mapping, Sequence
 
+from fedfit_client.desk import HELD, Grant
 from fedfit_client.grants.consent import Cover, require
-from fedfit_client.grants.desk import HELD, Grant
-from fedfit_client.release.evidence import Asked, Held, Progress, Released
-from fedfit_client.release.rules import breaches, enforce
 from fedfit_client.release.stages.model import ModelStage
 from fedfit_client.release.stages.plan import PlanStage, judge_alone
 from fedfit_client.release.stages.stage import Release, Stage, accepted
 from fedfit_client.release.stages.survey import SurveyStage
+from fedfit_client.rules.evidence import Asked, Held, Progress, Released
+from fedfit_client.rules.rulebook import breaches, enforce
 from fedfit_client.served import ServedTable
 from fedfit_client.site import Site
 from fedfit_common.errors import BadInput

@@ -15,24 +15,24 @@ import time
 import traceback
 from dataclasses import dataclass, field
 
+from fedfit_client.desk import PAUSED, RESTORED, WITHDRAWN
 from fedfit_client.grants.consent import MustWait
-from fedfit_client.grants.desk import PAUSED, RESTORED, WITHDRAWN
 from fedfit_client.release.attempt import Attempt
-from fedfit_client.release.rules import Breach
 from fedfit_client.release.stages.model import NeedsCounts
 from fedfit_client.release.stages.plan import Unjudged
 from fedfit_client.release.stages.stage import Release
 from fedfit_client.release.tripwire import TooFar
+from fedfit_client.rules.rulebook import Breach
 from fedfit_client.site import Site
 from fedfit_common.errors import BadInput, CheckFailed, FedfitError, Unreachable
 from fedfit_common.files import printable
+from fedfit_common.rounds import head_from_wire, head_to_wire, kind_of
 from fedfit_common.trust.audit import JSON
 from fedfit_common.trust.audit.records import head_to_json
 from fedfit_common.trust.certificates import Role, check_issued
 from fedfit_common.trust.signatures import check_request, sign_reply
 from fedfit_common.trust.witness import COORDINATOR
 from fedfit_common.wire.arrays import digest, serialised
-from fedfit_common.wire.rounds import head_from_wire, head_to_wire, kind_of
 from fedfit_common.wire.v1 import rounds_pb2 as wire
 from fedfit_common.wire.v1.services_pb2 import AttendRequest, AttendResponse
 

@@ -6,11 +6,11 @@ from functools import lru_cache
 
 from fedfit_common.columns import Floats
 from fedfit_common.errors import BadInput
+from fedfit_common.rounds import strictest
 from fedfit_common.trust.certificates import Credentials, Holder, Role, check_issued, verify_signature
 from fedfit_common.trust.masks import KeyOffer, unmask
 from fedfit_common.trust.rings import MOST_SITES, WIDE, Ring
 from fedfit_common.wire.arrays import digest
-from fedfit_common.wire.rounds import strictest
 from fedfit_common.wire.v1.rounds_pb2 import Note, Peer, Sealed
 
 PURPOSE = "mask key"

@@ -9,9 +9,9 @@ import numpy as np
 from fedfit_client.design.block import Block
 from fedfit_client.design.moments import OUTCOME, Moments
 from fedfit_client.design.rows import Total
-from fedfit_client.release.evidence import Reached
-from fedfit_client.release.policy import Policy
-from fedfit_client.release.rules import breaches
+from fedfit_client.rules.evidence import Reached
+from fedfit_client.rules.policy import Policy
+from fedfit_client.rules.rulebook import breaches
 from fedfit_client.statistics import COMPUTATIONS
 from fedfit_client.statistics.evaluation import evaluate
 from fedfit_client.statistics.workspace import Computed, Workspace

@@ -8,7 +8,7 @@ from fedfit_common.formula.parser import parse_expression, parse_formula
 from fedfit_common.formula.plain import is_plain, is_plain_subset
 from fedfit_common.formula.rendering import render
 from fedfit_common.formula.row_sets import cut_points
-from fedfit_common.formula.spelling import suggest
+from fedfit_common.formula.suggestions import suggest
 from fedfit_common.formula.syntax import Expr, Formula, Name, names_in
 from fedfit_common.formula.terms import Terms, expand
 from fedfit_common.formula.wire import formula_from_wire, formula_to_wire, from_wire, to_wire

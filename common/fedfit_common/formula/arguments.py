@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 from fedfit_common.formula.limits import MAX_ARGUMENTS, MAX_LIST_VALUES
 from fedfit_common.formula.rendering import excerpt, label_of
-from fedfit_common.formula.spelling import suggest
+from fedfit_common.formula.suggestions import suggest
 from fedfit_common.formula.syntax import Call, Chain, Expr, Flaw, Logical, Name, Number, Text, Unary
 
 Constant = float | str | bool

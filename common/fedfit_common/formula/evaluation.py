@@ -10,8 +10,8 @@ from fedfit_common.errors import BadInput
 from fedfit_common.formula.arguments import constants, inputs, labels
 from fedfit_common.formula.factors import FACTOR_FUNCTIONS, Intervals, Recoding, as_labels, is_wholly_missing, translate
 from fedfit_common.formula.rendering import excerpt
-from fedfit_common.formula.spelling import suggest
 from fedfit_common.formula.splines import NaturalSpline
+from fedfit_common.formula.suggestions import suggest
 from fedfit_common.formula.syntax import Call, Chain, Expr, Logical, Name, Number, Precedence, Text, Unary, unwrap
 from fedfit_common.ordering import sort_key
 

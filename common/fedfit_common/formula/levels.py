@@ -8,7 +8,7 @@ from fedfit_common.formula.arguments import bind, inputs, whole_number_between
 from fedfit_common.formula.factors import Intervals, Recoding
 from fedfit_common.formula.limits import MAX_COLUMNS
 from fedfit_common.formula.rendering import excerpt, label_of
-from fedfit_common.formula.spelling import suggest
+from fedfit_common.formula.suggestions import suggest
 from fedfit_common.formula.syntax import Call, Expr, Flaw, Logical, Name, Number, Text, unwrap
 from fedfit_common.ordering import sort_key
 

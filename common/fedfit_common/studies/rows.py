@@ -20,8 +20,8 @@ from fedfit_common.formula.factors import FACTOR_FUNCTIONS
 from fedfit_common.formula.syntax import Call, Chain, Number, Text, Unary
 from fedfit_common.maths.power_variance import Gaussian
 from fedfit_common.model import SITE, Model, has_dot
+from fedfit_common.rounds import FEWEST_MASKED_SITES
 from fedfit_common.spelling import name_key
-from fedfit_common.wire.rounds import FEWEST_MASKED_SITES
 from fedfit_common.wire.v1.analysis_pb2 import Rows
 
 

@@ -6,8 +6,7 @@ from typing import Annotated
 
 import typer
 
-from fedfit.analysis import FOLLOWING_UP, Options
-from fedfit.analyst.archive import recall
+from fedfit.archive import recall
 from fedfit.cli.options import with_options
 from fedfit.cli.shared import (
     Csv,
@@ -27,6 +26,7 @@ from fedfit.cli.shared import (
     stored_fits,
 )
 from fedfit.consortium import default_home
+from fedfit.studies.requests import FOLLOWING_UP, Options
 from fedfit_common.commands import say
 from fedfit_common.errors import BadInput
 
@@ -52,7 +52,7 @@ def test(
     as_json: Json = False,
 ) -> None:
     """Test a fit's terms, or two nested fits. One fit gets Wald tests, and two the likelihood-ratio test."""
-    from fedfit.analyst.testing import run_tests
+    from fedfit.studies.hypotheses import run_tests
 
     check_outputs(csv)
     fits = stored_fits([study, *filter(None, [other])], home)
@@ -73,7 +73,7 @@ def heterogeneity(
     as_json: Json = False,
 ) -> None:
     """Measure how far the sites disagree. Each fits the model alone, and shows its own estimates."""
-    from fedfit.analyst.revisiting import heterogeneity_of
+    from fedfit.studies.requests import heterogeneity_of
 
     _check_has_sites(data, home)
     delivery = Delivery(data, policy, home, as_json, detach, csv, plot)
@@ -97,7 +97,7 @@ def validate(
     as_json: Json = False,
 ) -> None:
     """Measure how well a fit predicts at the sites. Gives its discrimination and calibration."""
-    from fedfit.analyst.revisiting import validation_of
+    from fedfit.studies.requests import validation_of
 
     _check_has_sites(data, home)
     delivery = Delivery(data, policy, home, as_json, detach, csv, plot)
@@ -133,7 +133,7 @@ def report(
     home: Home = None,
 ) -> None:
     """Write one self-contained HTML page. It has tables, plots, methods, what left each site, and the audit hash."""
-    from fedfit.analyst.reporting import kind_of, page
+    from fedfit.studies.report import kind_of, page
 
     with archive_at(home) as archive, progress_line() as progress:
         sections = [recall(archive, study, progress) for study in studies]

@@ -4,9 +4,9 @@ from typing import Annotated
 
 import typer
 
-from fedfit.analysis import DEFAULT_METHODS, Options, build_analysis, build_comparison
 from fedfit.cli.options import with_options
 from fedfit.cli.shared import Csv, Data, Delivery, Detach, Home, Json, Plot, PolicyName
+from fedfit.studies.requests import DEFAULT_METHODS, Options, build_analysis, build_comparison
 
 app = typer.Typer()
 

@@ -4,9 +4,9 @@ from typing import Annotated
 
 import typer
 
-from fedfit.analysis import DESCRIBING, Options, build_description, names
 from fedfit.cli.options import with_options
 from fedfit.cli.shared import Csv, Data, Delivery, Detach, Home, Json, PolicyName
+from fedfit.studies.requests import DESCRIBING, Options, build_description, names
 
 app = typer.Typer()
 

@@ -7,7 +7,7 @@ from typing import Annotated, Any
 
 import typer
 
-from fedfit.methods import METHODS
+from fedfit.solvers.catalogue import METHODS
 from fedfit_common.maths.families import FAMILIES
 from fedfit_common.maths.penalties import PENALTIES
 

@@ -7,9 +7,9 @@ from typing import Annotated
 import typer
 
 import fedfit
-from fedfit.analysis import ANY_STUDY, Options
 from fedfit.cli.options import with_options
 from fedfit.cli.shared import Data, Delivery, Detach, Home, Json, PolicyName, archive_at, consortium_for, print_result
+from fedfit.studies.requests import ANY_STUDY, Options
 from fedfit_common.commands import say
 
 app = typer.Typer()
@@ -60,7 +60,7 @@ def plan(
     """Write a home's studies as a plan. Those that failed are in it too."""
     import tomllib
 
-    from fedfit.analyst.planning import write_plan
+    from fedfit.plans.writing import write_plan
 
     with archive_at(home) as archive:
         text = write_plan(archive, studies or (), out)

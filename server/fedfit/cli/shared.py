@@ -13,7 +13,7 @@ from typing import Annotated, Any, cast
 import typer
 
 import fedfit
-from fedfit.analyst.archive import Archive, AtRest
+from fedfit.archive import Archive, AtRest
 from fedfit.consortium import Consortium, Progress, default_home
 from fedfit.coordinator import store
 from fedfit.results.fit import Fit

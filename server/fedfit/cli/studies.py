@@ -5,7 +5,7 @@ from typing import Annotated
 
 import typer
 
-from fedfit.analyst.archive import recall
+from fedfit.archive import recall
 from fedfit.cli.shared import Csv, Home, Json, StudyName, archive_at, check_outputs, deliver, progress_line
 from fedfit.consortium import connect
 from fedfit_common.commands import say

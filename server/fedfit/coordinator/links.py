@@ -11,15 +11,15 @@ import numpy as np
 from google.protobuf.message import Message
 
 from fedfit.coordinator.hub import Report
-from fedfit.coordinator.replies import AttemptLost, Inboxes, check_signatures, hashes_of, total_of
+from fedfit.rounds.replies import AttemptLost, Inboxes, check_signatures, hashes_of, total_of
 from fedfit_common.errors import BadInput, CheckFailed
+from fedfit_common.rounds import head_from_wire, head_to_wire, kind_of
 from fedfit_common.trust.audit import JSON, Journal
 from fedfit_common.trust.audit.records import head_to_json
+from fedfit_common.trust.audit.rounds import LoggedRound
 from fedfit_common.trust.certificates import Credentials, holder_of
 from fedfit_common.trust.signatures import sign_request
 from fedfit_common.wire.arrays import decode, digest, serialised
-from fedfit_common.wire.logged import LoggedRound
-from fedfit_common.wire.rounds import head_from_wire, head_to_wire, kind_of
 from fedfit_common.wire.v1.array_pb2 import Array
 from fedfit_common.wire.v1.rounds_pb2 import Open, Outcome, Request
 from fedfit_common.wire.v1.services_pb2 import AttendRequest, AttendResponse, Standing

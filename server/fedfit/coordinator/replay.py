@@ -5,14 +5,14 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import NamedTuple
 
-from fedfit.coordinator.conversation import Conversation
 from fedfit.coordinator.links import LogEnded, ReplayLink, alike
-from fedfit.coordinator.replies import AttemptLost
-from fedfit.studies import conduct, study_of
+from fedfit.rounds.conversation import Conversation
+from fedfit.rounds.replies import AttemptLost
+from fedfit.studies.conduct import conduct, study_of
 from fedfit_common.errors import BadInput, CheckFailed, NoFit, Refused, Unreachable
 from fedfit_common.trust.audit import Entry, read_entries
+from fedfit_common.trust.audit.rounds import LoggedRound, logged_rounds
 from fedfit_common.trust.signatures import signer_of
-from fedfit_common.wire.logged import LoggedRound, logged_rounds
 from fedfit_common.wire.v1.result_pb2 import Result
 from fedfit_common.wire.v1.rounds_pb2 import Open
 

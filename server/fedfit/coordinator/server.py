@@ -19,12 +19,12 @@ from fedfit.coordinator.services import Admission, Services
 from fedfit.coordinator.studies import Studies
 from fedfit_common.errors import BadInput, Unreachable
 from fedfit_common.files import lock_home
+from fedfit_common.rounds import head_to_wire
 from fedfit_common.trust.audit import AuditLog
 from fedfit_common.trust.certificates import Authority, Credentials, Role, hosts_of, new_key, signing_request
+from fedfit_common.trust.channels import OPTIONS, split_address
+from fedfit_common.trust.enrolment import CREDENTIALS, renewal_time
 from fedfit_common.trust.witness import COORDINATOR
-from fedfit_common.wire.channels import OPTIONS, split_address
-from fedfit_common.wire.enrolment import CREDENTIALS, renewal_time
-from fedfit_common.wire.rounds import head_to_wire
 from fedfit_common.wire.v1 import services_pb2_grpc as stubs
 from fedfit_common.wire.v1.services_pb2 import AttendResponse, Greeting
 

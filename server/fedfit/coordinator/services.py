@@ -17,8 +17,8 @@ from fedfit.coordinator.members import INVITED, Members
 from fedfit.coordinator.studies import Studies
 from fedfit_common.errors import BadInput, FedfitError, Unreachable
 from fedfit_common.trust.certificates import Holder, Role, holder_of
-from fedfit_common.wire.channels import PROTOCOL, PROTOCOL_HEADER, next_to_send
-from fedfit_common.wire.enrolment import SIGNING_REQUEST_HEADER
+from fedfit_common.trust.channels import PROTOCOL, PROTOCOL_HEADER, next_to_send
+from fedfit_common.trust.enrolment import SIGNING_REQUEST_HEADER
 from fedfit_common.wire.v1 import services_pb2 as wire
 from fedfit_common.wire.v1.rounds_pb2 import Open
 

@@ -11,12 +11,12 @@ from functools import partial
 from pathlib import Path
 from typing import TypeVar
 
-from fedfit.coordinator.conversation import Conversation
 from fedfit.coordinator.hub import Interrupted
 from fedfit.coordinator.links import LiveLink, Station
-from fedfit.coordinator.replies import AttemptLost
 from fedfit.coordinator.store import Store
-from fedfit.studies import check_request, conduct, is_id, study_of
+from fedfit.rounds.conversation import Conversation
+from fedfit.rounds.replies import AttemptLost
+from fedfit.studies.conduct import check_request, conduct, is_id, study_of
 from fedfit.studies.validation import check_is_stored
 from fedfit_common import RELEASE
 from fedfit_common.errors import BadInput, CheckFailed, FedfitError, NoFit, Unreachable
@@ -24,8 +24,8 @@ from fedfit_common.formula import suggest
 from fedfit_common.studies import roster_of
 from fedfit_common.studies.kinds import MOST_ATTEMPTS
 from fedfit_common.trust.audit import JSON, AuditLog, read_entries
+from fedfit_common.trust.audit.rounds import LoggedRound, logged_rounds
 from fedfit_common.trust.signatures import signer_of
-from fedfit_common.wire.logged import LoggedRound, logged_rounds
 from fedfit_common.wire.v1.result_pb2 import Result
 from fedfit_common.wire.v1.rounds_pb2 import Close, Open, Request
 from fedfit_common.wire.v1.services_pb2 import AttendResponse, Study, WatchResponse

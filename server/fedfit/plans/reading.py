@@ -6,7 +6,7 @@ from itertools import product
 from pathlib import Path
 from typing import Any, Unpack
 
-from fedfit.analysis import (
+from fedfit.studies.requests import (
     DEFAULT_METHODS,
     Options,
     build_analysis,

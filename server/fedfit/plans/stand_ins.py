@@ -16,7 +16,7 @@ from numpy.typing import NDArray
 from pyarrow import csv
 from scipy.special import ndtr
 
-from fedfit.analysis import names
+from fedfit.studies.requests import names
 from fedfit_common.columns import Floats, Kind
 from fedfit_common.dictionary import Entry, Source, listed, load_dictionary
 from fedfit_common.errors import BadInput

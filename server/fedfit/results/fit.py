@@ -191,7 +191,7 @@ class Fit(Tabular):
 
     def predict(self, data: object, site: str | None = None) -> "Predictions":
         """For each row of a table's file or a frame. `site` stands in for a column of that name."""
-        from fedfit.analyst.predicting import predict
+        from fedfit.results.predicting import predict
 
         return predict(self, data, site)
 

@@ -6,8 +6,8 @@ from typing import Any
 from fedfit.results.tabular import JSON_FORMAT
 from fedfit_common.errors import FedfitError, error_for
 from fedfit_common.formula import formula_from_wire, render
+from fedfit_common.rounds import FEWEST_MASKED_SITES
 from fedfit_common.text import size_in_words
-from fedfit_common.wire.rounds import FEWEST_MASKED_SITES
 from fedfit_common.wire.v1.result_pb2 import Result
 
 

@@ -3,9 +3,9 @@
 import time
 from functools import partial
 
-from fedfit.coordinator.conversation import Conversation
-from fedfit.methods import method_named
-from fedfit.methods.pairing import METHOD_OPTIONS
+from fedfit.rounds.conversation import Conversation
+from fedfit.solvers.catalogue import method_named
+from fedfit.solvers.pairing import METHOD_OPTIONS
 from fedfit.studies import fit
 from fedfit.studies.parts import part
 from fedfit_common.errors import BadInput

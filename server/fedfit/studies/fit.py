@@ -1,15 +1,15 @@
 """One model, fitted by one method."""
 
-from fedfit.coordinator.agreement import check_levels
-from fedfit.coordinator.conversation import Conversation
-from fedfit.coordinator.rounds import Rounds
-from fedfit.methods.approximation import FURTHEST, too_far
-from fedfit.methods.dispatch import estimate_of
-from fedfit.methods.federation import TooFar
-from fedfit.methods.pairing import check_analysis, check_roster
-from fedfit.methods.problem import Problem
-from fedfit.methods.setup import EmptyLevels, set_up
-from fedfit.results.original_scale import to_result
+from fedfit.inference.distance import FURTHEST, too_far
+from fedfit.problem import Problem
+from fedfit.problem.federation import TooFar
+from fedfit.problem.setup import EmptyLevels, set_up
+from fedfit.rounds.agreement import check_levels
+from fedfit.rounds.conversation import Conversation
+from fedfit.rounds.summing import Rounds
+from fedfit.solvers.dispatch import estimate_of
+from fedfit.solvers.pairing import check_analysis, check_roster
+from fedfit.studies.original_scale import to_result
 from fedfit_common.errors import BadInput, Refused
 from fedfit_common.wire.v1.analysis_pb2 import Analysis, Stage
 from fedfit_common.wire.v1.result_pb2 import Result

@@ -2,12 +2,12 @@
 
 import numpy as np
 
-from fedfit.coordinator.conversation import Conversation
-from fedfit.coordinator.rounds import Rounds
-from fedfit.methods import method_named
-from fedfit.methods.federation import Scaled
-from fedfit.methods.local_fits import local_fit
-from fedfit.methods.problem import GLM_FAMILIES
+from fedfit.problem import GLM_FAMILIES
+from fedfit.problem.federation import Scaled
+from fedfit.rounds.conversation import Conversation
+from fedfit.rounds.summing import Rounds
+from fedfit.solvers.catalogue import method_named
+from fedfit.solvers.own_fits import local_fit
 from fedfit.studies.fit import problem_of
 from fedfit.studies.parts import as_shown, without_refusers
 from fedfit_common.errors import BadInput, NoFit, Refused

@@ -2,9 +2,9 @@
 
 from functools import partial
 
-from fedfit.coordinator.conversation import Conversation
-from fedfit.coordinator.rounds import Rounds
 from fedfit.results.validation import task_for
+from fedfit.rounds.conversation import Conversation
+from fedfit.rounds.summing import Rounds
 from fedfit.studies import fit, validation
 from fedfit.studies.parts import as_shown, part, without_refusers
 from fedfit_common.errors import BadInput, error_for

@@ -1,6 +1,6 @@
 """A plan, put to the sites' operators. It ends when all have approved it, and the sites have judged its row sets."""
 
-from fedfit.coordinator.conversation import Conversation
+from fedfit.rounds.conversation import Conversation
 from fedfit_common.errors import BadInput
 from fedfit_common.studies import roster_of
 from fedfit_common.studies.entries import MOST_ENTRIES

@@ -10,11 +10,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from fedfit.coordinator.conversation import Conversation
-from fedfit.coordinator.rounds import Rounds
-from fedfit.methods.federation import TooFar
-from fedfit.methods.problem import GLM_FAMILIES
+from fedfit.problem import GLM_FAMILIES
+from fedfit.problem.federation import TooFar
 from fedfit.results.validation import task_for
+from fedfit.rounds.conversation import Conversation
+from fedfit.rounds.summing import Rounds
 from fedfit.studies.parts import as_shown
 from fedfit_common.columns import Floats
 from fedfit_common.errors import BadInput, Refused

@@ -10,12 +10,12 @@ from typing import Any
 import numpy as np
 
 from fedfit_client.design.moments import Moments
-from fedfit_client.release.counting import count
-from fedfit_client.release.evidence import Counted, Outside, Read, Released, Requested, Roster, Term, Unnamed
-from fedfit_client.release.row_sets import Overlaps
-from fedfit_client.release.rules import THE_STUDY, Breach, Fault, breaches, enforce
 from fedfit_client.release.stages.stage import Release, Stage, accepted
 from fedfit_client.release.tripwire import TooFar, compute_safely, deviance_limit
+from fedfit_client.rules.counting import count
+from fedfit_client.rules.evidence import Counted, Outside, Read, Released, Requested, Roster, Term, Unnamed
+from fedfit_client.rules.row_sets import Overlaps
+from fedfit_client.rules.rulebook import THE_STUDY, Breach, Fault, breaches, enforce
 from fedfit_client.served import ServedTable
 from fedfit_client.site import Site
 from fedfit_client.statistics.workspace import Computed, Workspace
@@ -25,12 +25,12 @@ from fedfit_common.formula import Name, declared_levels, names_in, render
 from fedfit_common.formula.syntax import unwrap
 from fedfit_common.maths.basis import Basis
 from fedfit_common.model import SITE
+from fedfit_common.rounds import FEWEST_MASKED_SITES, RINGS
 from fedfit_common.spelling import name_key
 from fedfit_common.statistics import STATISTICS, Outputs, layout_of, name_of, outputs_of
 from fedfit_common.studies import Needs, Spending
 from fedfit_common.studies.levels import addition
 from fedfit_common.wire.arrays import flatten
-from fedfit_common.wire.rounds import FEWEST_MASKED_SITES, RINGS
 from fedfit_common.wire.v1 import rounds_pb2 as wire
 from fedfit_common.wire.v1 import statistics_pb2
 from fedfit_common.wire.v1.analysis_pb2 import VARIABLE_KIND_FACTOR, Design, Variable

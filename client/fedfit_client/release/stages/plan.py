@@ -6,20 +6,20 @@ from itertools import takewhile
 import numpy as np
 
 from fedfit_client.design.cohort import MOST_ROW_SETS, Bits
-from fedfit_client.grants.desk import CLEAR, HELD, Grant, RowChoice
+from fedfit_client.desk import CLEAR, HELD, Grant, RowChoice
 from fedfit_client.grants.notifying import notify
-from fedfit_client.release.evidence import Roster
-from fedfit_client.release.row_sets import Overlaps
-from fedfit_client.release.rules import enforce
 from fedfit_client.release.stages.stage import Release, Stage, accepted
+from fedfit_client.rules.evidence import Roster
+from fedfit_client.rules.row_sets import Overlaps
+from fedfit_client.rules.rulebook import enforce
 from fedfit_client.served import ServedTable
 from fedfit_client.site import Site
 from fedfit_common.columns import Floats
 from fedfit_common.errors import BadInput
+from fedfit_common.rounds import FEWEST_MASKED_SITES
 from fedfit_common.studies import Needs
 from fedfit_common.studies.rows import set_names
 from fedfit_common.trust.rings import NARROW
-from fedfit_common.wire.rounds import FEWEST_MASKED_SITES
 from fedfit_common.wire.v1 import rounds_pb2 as wire
 from fedfit_common.wire.v1.analysis_pb2 import Rows
 

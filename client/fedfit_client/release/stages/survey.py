@@ -6,9 +6,9 @@ import numpy as np
 
 from fedfit_client.design.own_site import OwnSite
 from fedfit_client.design.survey import Surveyed, survey_column
-from fedfit_client.release.evidence import Read, Released, Roster
-from fedfit_client.release.rules import breaches, enforce
 from fedfit_client.release.stages.stage import Release, Stage
+from fedfit_client.rules.evidence import Read, Released, Roster
+from fedfit_client.rules.rulebook import breaches, enforce
 from fedfit_client.served import ServedTable
 from fedfit_client.site import Site
 from fedfit_common.dictionary import MISMATCH, entries_of

@@ -2,17 +2,17 @@
 
 from collections.abc import Sequence
 
-from fedfit.coordinator.conversation import Conversation
-from fedfit.coordinator.replies import SitesRefused
-from fedfit.coordinator.rounds import Rounds
+from fedfit.rounds.conversation import Conversation
+from fedfit.rounds.replies import SitesRefused
+from fedfit.rounds.summing import Rounds
 from fedfit.studies.description.figures import figures
 from fedfit.studies.description.survey import Column, survey
 from fedfit.studies.parts import is_final
 from fedfit_common.errors import BadInput
+from fedfit_common.rounds import FEWEST_MASKED_SITES
 from fedfit_common.spelling import name_key
 from fedfit_common.studies import model_of, needs_of
 from fedfit_common.studies.kinds import BY_SITE, MOST_TRIES, TABLE, grouped_by, named_in_description, needed_for_groups
-from fedfit_common.wire.rounds import FEWEST_MASKED_SITES
 from fedfit_common.wire.v1.analysis_pb2 import Analysis, Stage
 from fedfit_common.wire.v1.description_pb2 import Layout
 from fedfit_common.wire.v1.result_pb2 import Result

@@ -5,8 +5,8 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from fedfit.coordinator.rounds import Rounds
-from fedfit.methods.order_statistics import locate
+from fedfit.rounds.summing import Rounds
+from fedfit.solvers.order_statistics import locate
 from fedfit_common.columns import Flags, Floats
 from fedfit_common.studies.kinds import BY_SITE
 from fedfit_common.wire.arrays import Quantities, encode

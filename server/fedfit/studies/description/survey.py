@@ -2,9 +2,9 @@
 
 from collections.abc import Mapping, Sequence
 
-from fedfit.coordinator.agreement import agree_types
-from fedfit.coordinator.conversation import Conversation
-from fedfit.coordinator.factors import agree_factor, level_labels, small_site
+from fedfit.rounds.agreement import agree_types
+from fedfit.rounds.conversation import Conversation
+from fedfit.rounds.factors import agree_factor, level_labels, small_site
 from fedfit_common.columns import Kind
 from fedfit_common.dictionary import Entry, entries_of, level_names
 from fedfit_common.errors import BadInput

@@ -1,0 +1,1 @@
+"""A site's policy, and the rules that it sets."""

@@ -1,0 +1,1 @@
+"""From an estimate to its errors, its bands and its lambda."""

@@ -1,1 +1,0 @@
-"""What is particular to a family. Each module's `fit` runs around whichever method was asked for."""

@@ -1,0 +1,1 @@
+"""A study's rounds with the sites, behind Federation."""

@@ -1,0 +1,1 @@
+"""Communication-efficient surrogate likelihood."""

@@ -1,0 +1,1 @@
+"""Methods that send only vectors, in many rounds."""

@@ -1,0 +1,59 @@
+"""Block splitting (Parikh and Boyd 2014) with one block for each site, so that row-length vectors stay there.
+
+A site's block holds a copy t_j of b, with dual q_j. The coordinator's copy is c = prox(b - v), with dual v. Then b is
+halfway between c + v and the mean of t_j + q_j, in which sites count by their rows.
+"""
+
+import numpy as np
+
+from fedfit.problem import GLM_FAMILIES, Method, Problem
+from fedfit.problem.federation import Federation
+from fedfit.solvers.iteration import Iteration, penalised, unpenalised
+from fedfit_common.columns import Floats
+from fedfit_common.errors import BadInput
+from fedfit_common.maths.loss import Loss
+from fedfit_common.maths.penalties import Penalty
+from fedfit_common.wire.arrays import encode
+from fedfit_common.wire.v1.analysis_pb2 import Analysis
+from fedfit_common.wire.v1.optimisers_pb2 import BlockSplit
+from fedfit_common.wire.v1.statistics_pb2 import Statistic
+
+MOST_ROUNDS = 2000
+# The links under which a row's loss is convex and finite for every linear predictor.
+LINKS = {"gaussian": ["identity"], "binomial": ["logit", "probit", "cloglog"], "poisson": ["log"], "gamma": ["log"]}
+
+
+def minimise(federation: Federation, problem: Problem, penalty: Penalty, start: Floats | None) -> Iteration:
+    iteration, rho = Iteration(problem, MOST_ROUNDS), problem.analysis.rho or problem.curvature / 2
+    b = c = problem.origin if start is None else start
+    M, v = rho * np.eye(problem.p), np.zeros(problem.p)
+    while True:
+        request = BlockSplit(coefficients=encode(b), rho=rho)
+        totals = federation.sum(Statistic(block_split=request), ["pull", "gap"])
+        c = penalty.minimise(M, rho * (c - b + v), c)
+        previous, b = b, (c + v + totals["pull"] / problem.weight) / 2
+        v = v + c - b
+        distance = max(float(totals["gap"]) / problem.weight, np.abs(c - b).max(), np.abs(b - previous).max())
+        iteration.moved(distance * max(rho / problem.curvature, 1))  # a large rho makes every step short
+        if not iteration.goes_on(c):
+            return iteration
+
+
+def check(analysis: Analysis, loss: Loss) -> None:
+    if analysis.penalty.kind in ("scad", "mcp"):
+        raise BadInput(f"--method {analysis.method} needs a convex penalty. Use --penalty lasso, or --method newton.")
+    if loss.link not in (links := LINKS[loss.family]):
+        raise BadInput(
+            f"With the {loss.family} family, --method {analysis.method} needs --link {' or '.join(links)}. "
+            "Use --method newton."
+        )
+
+
+METHOD = Method(
+    unpenalised(minimise),
+    ["rounds", "rho"],
+    errors=["model", "robust"],
+    penalised=penalised(minimise),
+    families=GLM_FAMILIES,
+    check=check,
+)

@@ -1,0 +1,1 @@
+"""Methods that combine the sites' own fits."""

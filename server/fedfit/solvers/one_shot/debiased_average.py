@@ -1,0 +1,32 @@
+"""The average of the sites' own de-biased lassos (Lee et al. 2017): sum w_j (b_j - Theta_j G_j / n_j), in one round."""
+
+import numpy as np
+
+from fedfit.problem import GLM_FAMILIES, Estimate, Method, Problem
+from fedfit.problem.federation import Federation
+from fedfit.solvers.csl.validated import ballot
+from fedfit_common.errors import BadInput
+from fedfit_common.maths.loss import Loss
+from fedfit_common.wire.v1.analysis_pb2 import Analysis
+from fedfit_common.wire.v1.debiasing_pb2 import OwnDebiased
+from fedfit_common.wire.v1.statistics_pb2 import Statistic
+
+NOTE = "There are no errors: the sites' own biases do not average away, so intervals would not hold. Use --debias."
+
+
+def fit(federation: Federation, problem: Problem) -> Estimate:
+    request = OwnDebiased(lasso=ballot(problem).ballot, refit=not problem.analysis.published)
+    totals = federation.sum(Statistic(own_debiased=request), ["weighted_estimate", "weighted_variances"])
+    b = totals["weighted_estimate"] / problem.rows
+    if not problem.analysis.published:
+        return Estimate(b, None, notes=[NOTE], trace=[b], approximate=True)
+    errors = np.sqrt(totals["weighted_variances"]) / problem.rows / problem.basis.scale
+    return Estimate(b, None, trace=[b], approximate=True, se="robust", errors=errors)
+
+
+def check(analysis: Analysis, loss: Loss) -> None:
+    if (analysis.penalty.kind, analysis.penalty.choice) != ("lasso", "plug-in"):
+        raise BadInput("With debiased-average each site fits its own plug-in lasso. Drop --penalty and --lambda.")
+
+
+METHOD = Method(None, ["published"], penalised=fit, families=GLM_FAMILIES, check=check)

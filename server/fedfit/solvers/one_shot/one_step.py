@@ -1,0 +1,42 @@
+"""One Newton step, b - H^-1 g (Huang and Huo 2015): from the simple average as published, otherwise from ridge AEE."""
+
+from dataclasses import replace
+
+from fedfit.inference.variance import conclude, final_quantities
+from fedfit.problem import Estimate, Method, Problem, evaluate
+from fedfit.problem.federation import Federation
+from fedfit.solvers.own_fits import check_smooth, check_step, sum_local_fits
+from fedfit_common.errors import BadInput
+from fedfit_common.maths.linear import solve
+from fedfit_common.maths.loss import Loss
+from fedfit_common.wire.v1.analysis_pb2 import Analysis
+
+
+def fit(federation: Federation, problem: Problem) -> Estimate:
+    if problem.analysis.published:
+        b = sum_local_fits(federation, problem, ["weighted_estimate"], ridge=False)["weighted_estimate"] / problem.rows
+    else:
+        totals = sum_local_fits(federation, problem, ["hessian", "target"], ridge=True)
+        b = solve(totals["hessian"], totals["target"])
+    trace = [b]
+    for _ in range((problem.analysis.rounds or 2) - 1):
+        b = trace[-1]
+        at = evaluate(federation, b, ["loss", "gradient", "hessian", *final_quantities(problem)])
+        step = -solve(at["hessian"], at["gradient"])
+        trace.append(b + step)
+    check_step(problem, step)
+    if not (problem.loss.quadratic or problem.analysis.published):  # the round that measures its distance gives errors
+        return Estimate(b + step, None, trace=trace, approximate=True)
+    estimate = conclude(federation, problem, b, step, at, 0.0)
+    # The other figures would be those of the point before the step.
+    figures = {name: value for name, value in estimate.figures.items() if name == "dispersion"}
+    return replace(estimate, figures=figures, trace=trace, approximate=not problem.loss.quadratic)
+
+
+def check(analysis: Analysis, loss: Loss) -> None:
+    check_smooth(analysis, loss)
+    if analysis.rounds == 1:
+        raise BadInput("one-step takes 2 or more --rounds: one for its start, and one for each step. aee takes 1.")
+
+
+METHOD = Method(fit, ["published", "rounds"], equations=True, check=check)

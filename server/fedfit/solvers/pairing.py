@@ -1,0 +1,113 @@
+"""The one check that a loss, a method and their options go together. It runs before any site is asked."""
+
+import math
+from collections.abc import Sequence
+
+from fedfit.inference.bands import BOOTSTRAPS
+from fedfit.inference.clusters import FEWEST_CLUSTERS
+from fedfit.problem import GLM_FAMILIES, Method
+from fedfit.solvers.catalogue import METHODS, method_named
+from fedfit_common.errors import BadInput
+from fedfit_common.formula import names_in, suggest
+from fedfit_common.maths.loss import Loss
+from fedfit_common.maths.nodewise import MOST_SITE_DRAWS
+from fedfit_common.maths.penalties import PENALTIES
+from fedfit_common.model import MOST_FOLDS, SITE, Model
+from fedfit_common.wire.v1.analysis_pb2 import Analysis
+
+METHOD_OPTIONS = ("published", "rounds", "rho", "lead")
+LONGEST_PATH = 200
+FEWEST_DRAWS, MOST_DRAWS = 20, 100_000
+
+
+def check_analysis(analysis: Analysis) -> None:
+    model, method = Model.from_wire(analysis.model, ["."]), method_named(analysis.method)
+    loss, name = model.loss, analysis.method
+    for option in METHOD_OPTIONS:
+        if getattr(analysis, option) and option not in (*method.options, *_inference_options(analysis)):
+            takers = [each for each in METHODS if option in method_named(each).options]
+            raise BadInput(f"--method {name} takes no --{option}. These do: {', '.join(takers)}.")
+    if not (loss.minimised or method.equations):
+        takers = [each for each in METHODS if method_named(each).equations]
+        raise BadInput(f"--method {name} needs a loss, and {loss.family} is an equation. Use {', '.join(takers)}.")
+    if loss.minimised and method.families is not None and loss.family not in method.families:
+        raise BadInput(f"--method {name} suits the families {', '.join(method.families)}. Use --method newton.")
+    if loss.family == "huber" and model.weights:
+        raise BadInput("The huber family takes no --weights. Use --family quantile for a weighted robust fit.")
+    _check_penalty(analysis, method)
+    errors = [each for each in loss.errors if each in method.errors]
+    if analysis.se not in ("", *errors):
+        raise BadInput(
+            f"With the {loss.family} family and {name}, --se can be {' or '.join(errors)}, not `{analysis.se}`."
+        )
+    if analysis.se == "cluster" and any(SITE in names_in(each) for each in model.terms.variables):
+        raise BadInput("--se cluster does not hold with a `site` term, which zeroes each site's score. Use robust.")
+    _check_inference(analysis, loss)
+    if method.check:
+        method.check(analysis, loss)
+
+
+def _inference_options(analysis: Analysis) -> tuple[str, ...]:
+    bootstrap = {"k-grad": ("published",), "n+k-1-grad": ("published", "lead")}.get(analysis.simultaneous, ())
+    return bootstrap + ("published",) * analysis.debias
+
+
+def _check_inference(analysis: Analysis, loss: Loss) -> None:
+    name, kind = analysis.method, analysis.simultaneous
+    if analysis.debias and (name not in ("newton", "csl") or loss.family not in GLM_FAMILIES):
+        raise BadInput(f"--debias needs --method newton or csl, and one of the families {', '.join(GLM_FAMILIES)}.")
+    if analysis.debias and analysis.penalty.kind == "ridge":
+        raise BadInput("--debias needs a sparse fit. Use --penalty lasso.")
+    if kind not in ("", *BOOTSTRAPS):
+        raise BadInput(f"--simultaneous can be {', '.join(BOOTSTRAPS)}, not `{kind}`.")
+    if analysis.band_terms and not kind:
+        raise BadInput("--band-terms needs --simultaneous.")
+    if analysis.draws and not (kind or (analysis.debias and name == "csl")):
+        raise BadInput("--draws needs --simultaneous.")
+    most = MOST_SITE_DRAWS if analysis.debias and name == "csl" else MOST_DRAWS
+    if analysis.draws and not max(FEWEST_DRAWS, analysis.level / (1 - analysis.level)) <= analysis.draws <= most:
+        raise BadInput(f"--draws must be between {FEWEST_DRAWS} and {most:,}, and enough for --level.")
+    if kind and analysis.HasField("penalty") and not analysis.debias:
+        raise BadInput("--simultaneous with a penalty needs --debias, with --method newton or csl.")
+    by_site_suits = loss.family in GLM_FAMILIES and name in ("newton", "csl", "admm", "one-step")
+    if kind not in ("", "pooled") and not by_site_suits:
+        raise BadInput(f"--simultaneous {kind} does not suit this family and method. Use --simultaneous pooled.")
+
+
+def _check_penalty(analysis: Analysis, method: Method) -> None:
+    tuning, folds = analysis.penalty, analysis.model.folds
+    if not analysis.HasField("penalty"):
+        if method.fit is None:
+            raise BadInput(f"--method {analysis.method} needs a --penalty.")
+        return
+    if tuning.kind not in PENALTIES:
+        raise BadInput(
+            f"There is no penalty `{tuning.kind}`.{suggest(tuning.kind, PENALTIES)} Use {', '.join(PENALTIES)}."
+        )
+    if method.penalised is None:
+        takers = [each for each in METHODS if method_named(each).penalised]
+        raise BadInput(f"--method {analysis.method} takes no --penalty. These do: {', '.join(takers)}.")
+    if analysis.se and not (analysis.se == "robust" and (analysis.debias or analysis.method == "debiased-average")):
+        raise BadInput("Penalised estimates have no standard errors. With --debias they have robust ones.")
+    if not all(0 <= each < math.inf for each in tuning.lambdas) or (tuning.choice == "given" and not tuning.lambdas):
+        raise BadInput("--lambda must be numbers, 0 or more, or `path` or `cv`.")
+    if not 0 <= tuning.alpha <= 1:
+        raise BadInput("--alpha must be between 0 and 1.")
+    if not 2 <= max(tuning.path_length, len(tuning.lambdas)) <= LONGEST_PATH:
+        raise BadInput(f"A path has between 2 and {LONGEST_PATH} lambdas.")
+    if tuning.choice == "cv" and "folds" not in method.options:
+        takers = [each for each in METHODS if "folds" in method_named(each).options]
+        raise BadInput(f"--method {analysis.method} cannot cross-validate. These can: {', '.join(takers)}.")
+    if tuning.choice == "cv" and not 2 <= folds <= MOST_FOLDS:
+        raise BadInput(f"--folds must be between 2 and {MOST_FOLDS}.")
+
+
+def check_roster(analysis: Analysis, sites: Sequence[str]) -> None:
+    """What can be checked only once it is known which sites have rows."""
+    if analysis.simultaneous == "k-grad" and len(sites) < 2:
+        raise BadInput("--simultaneous k-grad needs at least 2 sites with rows. Use --simultaneous pooled.")
+    if analysis.se == "cluster" and len(sites) < FEWEST_CLUSTERS:
+        raise BadInput(
+            f"--se cluster needs at least {FEWEST_CLUSTERS} sites with rows, and there are {len(sites)}: with so few, "
+            "its errors are far too small. Add `site` as a term and use --se robust."
+        )
