@@ -29,16 +29,16 @@ from fedfit.simulation import Simulation
 from fedfit.solvers.dispatch import estimate_of
 from fedfit.studies.original_scale import to_result
 from fedfit.studies.requests import build_analysis
-from fedfit_client.design.block import join
 from fedfit_client.design.engines import FewBlocks
-from fedfit_client.release.tripwire import TooFar, compute_safely
+from fedfit_client.release.tripwire import compute_safely
 from fedfit_client.rules.policy import NAMED
 from fedfit_client.served import ServedTable
 from fedfit_client.statistics import lead_inverse
 from fedfit_client.statistics.workspace import Workspace
 from fedfit_client.tables import frame_table
-from fedfit_common.errors import NoFit
+from fedfit_common.errors import NoFit, TooFar
 from fedfit_common.maths.basis import Basis
+from fedfit_common.maths.block import join
 from fedfit_common.wire.arrays import decode
 from fedfit_common.wire.v1.analysis_pb2 import Design as DesignMessage
 from fedfit_common.wire.v1.analysis_pb2 import Rows

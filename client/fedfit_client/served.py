@@ -14,11 +14,11 @@ from fedfit_client.design.moments import Moments, measure
 from fedfit_client.design.own_site import OwnSite, check_site_is_clear, own_site
 from fedfit_client.design.people import People, people_in
 from fedfit_client.tables import Table
-from fedfit_common.columns import Kind
+from fedfit_common.columns import SITE, Kind
 from fedfit_common.dictionary import Entry, kind_under
 from fedfit_common.errors import BadInput
 from fedfit_common.formula import Name, suggest
-from fedfit_common.model import SITE, Model, has_dot, named_columns
+from fedfit_common.model import Model, has_dot, named_columns
 from fedfit_common.spelling import name_key
 from fedfit_common.studies import model_of
 from fedfit_common.wire.v1.analysis_pb2 import Design, Rows

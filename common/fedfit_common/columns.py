@@ -15,6 +15,9 @@ Codes = NDArray[np.int32]
 # Up to this many distinct whole numbers can be a factor's levels beside words, as in 0, 1, 2, 3+.
 MOST_NUMBERED_LEVELS = 20
 
+# The factor that each site fills with its own name.
+SITE = "site"
+
 
 class Kind(StrEnum):
     NUMBER = "number"

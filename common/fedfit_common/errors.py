@@ -54,6 +54,28 @@ class Unreachable(FedfitError):
     exit_status = 5
 
 
+class TooFar(Exception):
+    """A site would not answer at these coefficients. The method may try nearer ones."""
+
+    def __init__(self, site: str = "", *, null_model: bool = False, undefined: bool = False) -> None:
+        self.site, self.null_model, self.undefined = site, null_model, undefined
+
+    def as_error(self) -> FedfitError:
+        """For when no nearer point is left."""
+        if self.undefined:
+            return NoFit(
+                f"No fit was reached: at site {self.site} the fitted means overflow or leave the range that the "
+                "family allows. The best fit may lie on that edge. Look for terms that predict the outcome "
+                "perfectly, check any offset, or drop --link if you gave one."
+            )
+        return Refused(
+            f"Site {self.site} refused under its `tripwire` rule, for the model: it fits the site's rows far worse "
+            "than their pooled mean does.\n"
+            "What to do: add `site` as a term, check the offset, or leave the site out with --sites.",
+            by={self.site: "tripwire"},
+        )
+
+
 def error_for(exit_status: int, message: str, refused_by: Mapping[str, str] | None = None) -> FedfitError:
     if exit_status == Refused.exit_status:
         return Refused(message, by=refused_by)

@@ -1,10 +1,11 @@
-"""A study's model as both ends understand it: its terms, its loss, and the columns that it reads."""
+"""A study's model as both ends understand it: its terms, its family, and the columns that it reads."""
 
 import json
 from collections.abc import Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from functools import cached_property
 
+from fedfit_common.columns import SITE
 from fedfit_common.dictionary import Entry, entries_of, listed
 from fedfit_common.errors import BadInput
 from fedfit_common.formula import (
@@ -24,13 +25,13 @@ from fedfit_common.formula import (
     required_names,
 )
 from fedfit_common.formula.rendering import label_of
-from fedfit_common.maths.families import loss_for
-from fedfit_common.maths.loss import Loss
+from fedfit_common.maths.families import families_that, family_for
+from fedfit_common.maths.family import Family
+from fedfit_common.maths.layout import Layout
 from fedfit_common.spelling import name_key
 from fedfit_common.wire.v1 import analysis_pb2
 from fedfit_common.wire.v1.analysis_pb2 import VARIABLE_KIND_FACTOR, Design
 
-SITE = "site"
 # Names match in any case, so this reaches a table's own column `site`.
 OWN_SITE = "Site"
 MOST_FOLDS = 10
@@ -42,7 +43,7 @@ LOGICAL_LEVELS = ("FALSE", "TRUE")
 @dataclass(frozen=True)
 class Model:
     terms: Terms
-    loss: Loss = field(compare=False)
+    family: Family = field(compare=False)
     weights: Expr | None
     subset: Expr | None
     complete: tuple[str, ...]
@@ -55,23 +56,18 @@ class Model:
     @classmethod
     def from_wire(cls, message: analysis_pb2.Model, dot: Sequence[str] = ()) -> "Model":
         terms = expand(formula_from_wire(message.formula), dot)
-        loss = loss_for(message)
-        if terms.response_form not in loss.responses:
-            needed = {"Surv": "needs --family cox", "cbind": "needs --family binomial"}.get(terms.response_form)
+        family = family_for(message)
+        if (form := terms.response_form) not in family.responses:
+            if form == "single":
+                raise BadInput(f"--family {family.name} needs a response {family.responses[0]}(time, event).")
             raise BadInput(
-                f"A {terms.response_form}() response {needed}."
-                if needed
-                else "--family cox needs a response Surv(time, event)."
+                f"A {form}() response needs --family {' or '.join(families_that(lambda f: form in f.responses))}."
             )
-        if not loss.separate_rows:
-            terms = _within_sites(terms)
-        elif terms.strata:
-            raise BadInput(f"The {loss.family} family has no strata. Use the variable as a factor instead.")
         if message.folds > MOST_FOLDS:
             raise BadInput(f"--folds must be between 2 and {MOST_FOLDS}.")
         weights = Name(message.weights) if message.weights else None
         subset = from_wire(message.subset) if message.HasField("subset") else None
-        return cls(terms, loss, weights, subset, tuple(message.complete), message, tuple(dot))
+        return cls(family.terms(terms), family, weights, subset, tuple(message.complete), message, tuple(dot))
 
     @property
     def folds(self) -> int:
@@ -138,6 +134,10 @@ class Model:
     def cuts(self) -> tuple[Expr, ...]:
         return tuple(dict.fromkeys(cut for each in self.expressions for cut in cut_points(each)))
 
+    @property
+    def has_site_term(self) -> bool:
+        return any(SITE in names_in(each) for each in self.terms.variables)
+
     def declared(self, design: Design) -> list[tuple[int, str]]:
         """Each level that the formula itself names, with its variable. A summary counts their rows in this order."""
         named = (index for index, variable in enumerate(self.variables) if declared_levels(variable) is not None)
@@ -148,17 +148,8 @@ class Model:
         levels = {i: list(each.levels) for i, each in enumerate(predictors) if each.kind == VARIABLE_KIND_FACTOR}
         return model_columns(self.terms, levels)
 
-
-def _within_sites(terms: Terms) -> Terms:
-    """A survival model's terms, coded as if with an intercept, and without the stratum that every site is anyway."""
-    if Name(SITE) not in terms.strata:
-        raise BadInput(
-            "A baseline hazard shared between sites would need sums at each event time, which show single people. "
-            "Add `+ strata(site)` to the formula."
-        )
-    if not terms.terms:
-        raise BadInput("A Cox model needs at least one term beside its strata.")
-    return replace(terms, intercept=True, strata=tuple(each for each in terms.strata if each != Name(SITE)))
+    def layout(self, design: Design) -> Layout:
+        return self.family.layout(self.columns(design), tuple(design.variables[-1].levels))
 
 
 def has_dot(message: analysis_pb2.Model) -> bool:
@@ -194,8 +185,6 @@ def row_options(message: analysis_pb2.Model) -> list[str]:
             and (name_key(each.name) in keys or has_dot(message) or not message.HasField("formula"))
         ]
         words.append("with a dictionary" + f" (missing where {', '.join(codes)})" * bool(codes))
-    if message.ties:
-        words.append(f"ties {message.ties}")
     if message.table != "default":
         words.append(f"table {message.table}")
     return words

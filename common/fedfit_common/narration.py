@@ -7,7 +7,7 @@ import numpy as np
 
 from fedfit_common.columns import Floats
 from fedfit_common.errors import FedfitError
-from fedfit_common.rounds import RINGS, kind_of
+from fedfit_common.rounds import RINGS, request_name
 from fedfit_common.studies import in_words
 from fedfit_common.trust.audit import Entry
 from fedfit_common.trust.certificates import holder_of
@@ -44,7 +44,7 @@ def _round_headline(request: Request, fields: Mapping[str, Any]) -> str:
     attempt = f", attempt {request.attempt}" if request.attempt > 1 else ""
     asker = f" for {fields['analyst']}" if "analyst" in fields else ""
     grants = f" under {', '.join(fields['grants'])}" if "grants" in fields else ""
-    return f"{request.study} round {request.round}{attempt}: {kind_of(request)}{asker}{grants}"
+    return f"{request.study} round {request.round}{attempt}: {request_name(request)}{asker}{grants}"
 
 
 def _opening(request: Open) -> str:

@@ -12,7 +12,7 @@ FEWEST_MASKED_SITES = 3
 RINGS = {ENCODING_MASKED_128: NARROW, ENCODING_MASKED_256: WIDE}
 
 
-def kind_of(request: Request) -> str:
+def request_name(request: Request) -> str:
     """ "open", "count" and so on, or the name of the statistic."""
     return str(request.compute.statistic.WhichOneof("kind") or request.WhichOneof("kind"))
 

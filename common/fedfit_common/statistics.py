@@ -8,6 +8,7 @@ from collections.abc import Callable, Iterable, Mapping
 from typing import Any, NamedTuple
 
 from fedfit_common.errors import BadInput
+from fedfit_common.maths.layout import Layout
 from fedfit_common.wire.v1 import debiasing_pb2, description_pb2, optimisers_pb2, statistics_pb2, validation_pb2
 from fedfit_common.wire.v1.analysis_pb2 import VARIABLE_KIND_FACTOR, Design, Rows
 from fedfit_common.wire.v1.array_pb2 import Quantity
@@ -18,10 +19,18 @@ class Sizes(NamedTuple):
     rows: Rows
     design: Design
     sites: int
-    # The model's columns, and how many of them the basis keeps.
-    columns: int
-    p: int
+    layout: Layout
+    # How many of the model's columns the basis keeps.
+    width: int
     declared_levels: int
+
+    @property
+    def columns(self) -> int:
+        return len(self.layout.columns)
+
+    @property
+    def p(self) -> int:
+        return self.layout.size(self.width)
 
 
 class Output(NamedTuple):
@@ -57,6 +66,7 @@ def _summary(request: statistics_pb2.Summary, sizes: Sizes) -> Outputs:
         **_alike("rows dropped weight constant fractional", numbers()),
         **_alike("sums squares spreads", vectors(sizes.columns + 2)),
         "level_rows": numbers(sizes.declared_levels),
+        "level_weights": numbers(len(sizes.layout.levels)),
         "curvature": matrices(p=sizes.columns),
         "target": vectors(sizes.columns),
     }
@@ -66,7 +76,8 @@ def _evaluation(request: statistics_pb2.Evaluation, sizes: Sizes) -> Outputs:
     return {
         **_alike("loss pearson likelihood total_curvature slope_squares flat", numbers()),
         **_alike("gradient scale_cross", vectors(sizes.p)),
-        **_alike("hessian rough_hessian information meat gram", matrices(p=sizes.p)),
+        **_alike("hessian rough_hessian information meat", matrices(p=sizes.p)),
+        "gram": matrices(p=sizes.width),
         "null": numbers(3),
         "scale_terms": numbers(2),
     }
@@ -108,7 +119,7 @@ def _surrogate_validation(request: optimisers_pb2.SurrogateValidation, sizes: Si
 
 
 def _shares(request: statistics_pb2.Shares, sizes: Sizes) -> Outputs:
-    return _alike("squares fourth_powers", vectors(sizes.columns))
+    return _alike("squares fourth_powers", vectors(len(sizes.layout.parameters)))
 
 
 def _quantile_split(request: optimisers_pb2.QuantileSplit, sizes: Sizes) -> Outputs:
@@ -228,5 +239,5 @@ def outputs_of(statistic: Statistic, wanted: Iterable[str], sizes: Sizes) -> Out
         raise BadInput(f"The statistic `{name}` has no `{error.args[0]}`. Check fedfit's versions.") from None
 
 
-def layout_of(outputs: Outputs) -> list[Quantity]:
+def quantities_of(outputs: Outputs) -> list[Quantity]:
     return [Quantity(name=name, shape=each.shape, symmetric=each.is_matrix) for name, each in outputs.items()]

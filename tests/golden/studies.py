@@ -5,7 +5,7 @@ import tempfile
 from pathlib import Path
 
 import fedfit
-from fedfit_common.rounds import RINGS, kind_of
+from fedfit_common.rounds import RINGS, request_name
 from fedfit_common.trust.audit import read_entries
 from fedfit_common.wire.v1.rounds_pb2 import Request
 
@@ -40,9 +40,9 @@ def observed(name):
 
 def in_words(request):
     if not request.HasField("compute"):
-        return kind_of(request)
+        return request_name(request)
     quantities = " ".join(f"{each.name}{list(each.shape)}" for each in request.compute.quantities)
-    return f"{kind_of(request)}, {'masked' if request.compute.encoding in RINGS else 'plain'}: {quantities}"
+    return f"{request_name(request)}, {'masked' if request.compute.encoding in RINGS else 'plain'}: {quantities}"
 
 
 if __name__ == "__main__":

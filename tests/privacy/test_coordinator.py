@@ -8,13 +8,12 @@ import pytest
 
 import fedfit
 from fedfit.coordinator.links import LiveLink
-from fedfit.problem import evaluate
-from fedfit.problem.federation import TooFar
+from fedfit.problem.federation import evaluate
 from fedfit.rounds.conversation import Conversation
 from fedfit.rounds.replies import total_of
 from fedfit_client.release.peers import Peers
 from fedfit_client.statistics import COMPUTATIONS
-from fedfit_common.errors import CheckFailed
+from fedfit_common.errors import CheckFailed, TooFar
 from fedfit_common.maths.basis import Basis
 from fedfit_common.statistics import STATISTICS
 from fedfit_common.trust.certificates import Credentials, Role, new_key, signing_request

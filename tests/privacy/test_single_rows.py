@@ -7,7 +7,7 @@ import pytest
 import fedfit
 from fedfit.rounds.summing import Rounds
 from fedfit_client.statistics import median_search
-from fedfit_common.maths import huber
+from fedfit_common.maths.families import huber
 from fedfit_common.statistics import STATISTICS
 from fedfit_common.wire.arrays import decode, encode
 from fedfit_common.wire.v1.optimisers_pb2 import QuantileSplit

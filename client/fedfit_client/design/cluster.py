@@ -9,8 +9,8 @@ from contextlib import contextmanager, suppress
 from functools import reduce
 from typing import Any, TypeVar
 
-from fedfit_client.design.block import Block, Shard, fold_blocks
 from fedfit_common.errors import Unreachable
+from fedfit_common.maths.block import Block, Shard, fold_blocks
 
 T = TypeVar("T")
 

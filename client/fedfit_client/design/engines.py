@@ -11,7 +11,7 @@ from typing import Protocol, TypeVar
 
 import numpy as np
 
-from fedfit_client.design.block import Block, Shard, fold_blocks
+from fedfit_common.maths.block import Block, Shard, fold_blocks
 
 T = TypeVar("T")
 

@@ -6,12 +6,12 @@ from dataclasses import dataclass
 import numpy as np
 
 from fedfit_client.tables import Part
-from fedfit_common.columns import Column, Flags, Floats, Labels, Numbers
+from fedfit_common.columns import SITE, Column, Flags, Floats, Labels, Numbers
 from fedfit_common.dictionary import Entry, conform
 from fedfit_common.errors import BadInput
 from fedfit_common.formula import Expr, Name, evaluate, render
 from fedfit_common.formula.factors import as_labels
-from fedfit_common.model import SITE, Model
+from fedfit_common.model import Model
 
 
 @dataclass(frozen=True)

@@ -6,10 +6,10 @@ from functools import partial
 from itertools import accumulate
 from typing import Any
 
-from fedfit_client.design.block import join
 from fedfit_client.design.cohort import Cohort
 from fedfit_client.design.engines import Blocks, Engine, FewBlocks
 from fedfit_client.design.recipe import Recipe
+from fedfit_common.maths.block import join
 from fedfit_common.wire.v1.analysis_pb2 import Design
 
 # A sample is a row set too, so even its smallest cell must be expected to hold this many rows.
@@ -24,6 +24,7 @@ class Matrix:
         recipe = Recipe(cohort.model, cohort.site, design, parts[0][0])
         self.cohort, self.design, self._row_bytes = cohort, design, recipe.row_bytes
         self.columns, self.place, self.shift, self.width = recipe.columns, recipe.place, recipe.shift, recipe.width
+        self.layout = cohort.model.layout(design)
         starts = accumulate((rows for _, rows in parts), initial=0)
         self.blocks = engine.hold(
             [

@@ -1,5 +1,6 @@
 """Weighted moments and extremes of the model's columns, outcome and offset at this site."""
 
+import math
 import operator
 from dataclasses import dataclass, replace
 from functools import partial
@@ -7,13 +8,12 @@ from functools import partial
 import numpy as np
 from numpy.typing import NDArray
 
-from fedfit_client.design.block import Block
 from fedfit_client.design.matrix import Matrix
-from fedfit_client.design.risk_sets import RiskSets, total
 from fedfit_client.design.rows import Rows
 from fedfit_common.columns import Floats
 from fedfit_common.maths.basis import Basis
-from fedfit_common.maths.cox import Cox
+from fedfit_common.maths.block import Block
+from fedfit_common.maths.family import Outcome
 
 OUTCOME, OFFSET, ONES = -3, -2, -1
 NEGLIGIBLE = 0.01
@@ -31,12 +31,18 @@ class Moments:
     largest: Floats
     # The rows in each of the outcome's classes.
     classes: Floats
-    # The deviance about this site's own mean outcome.
+    outcome: Outcome
+    # Under this site's own null model.
     null_deviance: float
+    events: float
 
 
 def measure(matrix: Matrix) -> Moments:
-    rows = Rows(matrix, Basis.raw(len(matrix.columns)))
+    rows, family, levels = (
+        Rows(matrix, Basis.raw(len(matrix.columns))),
+        matrix.cohort.model.family,
+        len(matrix.layout.levels),
+    )
     order = np.concatenate([matrix.place, [matrix.width, matrix.width + 1, 0]])
     shift = np.concatenate([matrix.shift, np.zeros(3)])
 
@@ -44,8 +50,9 @@ def measure(matrix: Matrix) -> Moments:
         return np.stack([block.y, np.zeros_like(block.y) if block.offset is None else block.offset])
 
     def sums(block: Block) -> Floats:
-        classes = [np.count_nonzero(each) for each in matrix.cohort.model.loss.classes(block.y)]
-        return np.concatenate([block.cross(block.weight), extras(block) @ block.weight, classes])
+        classes = [np.count_nonzero(each) for each in family.classes(block.y)]
+        by_level = np.bincount(block.y.astype(np.intp), block.weight, levels) if levels else np.zeros(0)
+        return np.concatenate([block.cross(block.weight), extras(block) @ block.weight, classes, by_level])
 
     totals: Floats = rows.fold(sums, operator.add)
     weight = float(totals[0])
@@ -81,11 +88,10 @@ def measure(matrix: Matrix) -> Moments:
     mean = inner_mean[order] + shift
     squares = np.stack([found[0], found[0] + weight * mean**2])
     largest = found[1:] if matrix.cohort.people is None else _largest_by_person(rows, mean, squares, found[1:])
-    if isinstance(loss := matrix.cohort.model.loss, Cox):
-        sets = RiskSets(replace(rows, basis=replace(rows.basis, kept=rows.basis.kept[:1])), loss)  # one column will do
-        deviance = 2 * float(total(sets.strata, np.zeros(1), with_offset=False)["loss"])
-        return Moments(weight, mean, squares, largest, np.array([sets.informative_events()]), abs(deviance))
-    return Moments(weight, mean, squares, largest, totals[matrix.width + 2 :], _null_deviance(rows, mean[OUTCOME]))
+    classes, level_weights = np.split(totals[matrix.width + 2 :], [len(family.classes(np.zeros(0)))])
+    outcome = Outcome(weight, float(mean[OUTCOME]), math.sqrt(squares[0, OUTCOME] / weight), level_weights / weight)
+    one_column = replace(rows, basis=replace(rows.basis, kept=rows.basis.kept[:1]))  # the null model needs no more
+    return Moments(weight, mean, squares, largest, classes, outcome, *family.measure(one_column, outcome))
 
 
 def _largest_by_person(rows: Rows, mean: Floats, squares: Floats, by_row: Floats) -> Floats:
@@ -105,18 +111,6 @@ def _largest_by_person(rows: Rows, mean: Floats, squares: Floats, by_row: Floats
         some = doubtful[start : start + COLUMNS_AT_ONCE]
         largest[:, some] = rows.fold(partial(totals, some), operator.add).max(axis=-1)
     return np.asarray(largest)
-
-
-def _null_deviance(rows: Rows, mean: float) -> float:
-    loss = rows.matrix.cohort.model.loss
-    predictor = loss.null_predictor(mean)
-    if np.isnan(predictor):
-        return 0.0
-
-    def deviance(block: Block) -> float:
-        return 2 * float(block.weight @ loss.derivatives(block.y, np.full_like(block.y, predictor)).value)
-
-    return float(rows.fold(deviance, operator.add))
 
 
 def _heaviest(block: Block, index: int) -> Floats:

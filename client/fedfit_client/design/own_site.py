@@ -3,9 +3,10 @@
 from enum import Enum, auto
 
 from fedfit_client.tables import Table
+from fedfit_common.columns import SITE
 from fedfit_common.errors import BadInput
 from fedfit_common.formula.factors import as_labels
-from fedfit_common.model import OWN_SITE, SITE, Model, has_dot, mentions
+from fedfit_common.model import OWN_SITE, Model, has_dot, mentions
 
 
 class OwnSite(Enum):
@@ -31,7 +32,7 @@ def check_site_is_clear(model: Model, own: OwnSite) -> None:
     """A column with one value makes the same strata as the site's name, so only one that varies is in their way."""
     if own is OwnSite.ABSENT or OWN_SITE in model.names:
         return
-    is_stratum = not model.loss.separate_rows
+    is_stratum = model.terms.response_form == "Surv"
     if SITE in model.names or (own is OwnSite.VARIED and is_stratum):
         raise BadInput(
             "The table has a column `site` of its own, but in a study `site` is the name of the site. Write "

@@ -7,7 +7,6 @@ from itertools import groupby
 
 import numpy as np
 
-from fedfit_client.design.block import Block, Dummies
 from fedfit_client.design.cohort import agreed_codes
 from fedfit_client.design.frame import Frame, read_frame
 from fedfit_client.tables import Part
@@ -15,6 +14,7 @@ from fedfit_common.columns import Codes, Floats, Numbers
 from fedfit_common.errors import BadInput
 from fedfit_common.formula import ModelColumn, render
 from fedfit_common.formula.evaluation import exact_codes
+from fedfit_common.maths.block import Block, Dummies
 from fedfit_common.model import Model
 from fedfit_common.wire.v1.analysis_pb2 import VARIABLE_KIND_FACTOR, Design
 
@@ -76,7 +76,7 @@ class Recipe:
             reduce(np.add, offsets) if offsets else None,
             trials,
             slice(start, start + frame.rows),
-            None if model.loss.separate_rows else self._survival(frame),
+            self._survival(frame) if model.terms.response_form == "Surv" else None,
         )
         size = min(max(BLOCK_CELLS // (1 + len(self._dense)), 4096), 32768)
         for rows in (slice(at, at + size) for at in range(0, frame.rows, size)):
@@ -143,13 +143,11 @@ class Recipe:
         index, response = len(model.variables) - 1, model.terms.response[-1]
         levels = self.design.variables[index].levels
         if index in codes:
-            return np.asarray(codes[index] == len(levels) - 1, np.float64), None
-        y = frame.numbers(response)
-        if not model.loss.separate_rows and "2.0" in levels:
-            y = y - 1  # R's other coding, known from all the sites' values together
-        if not model.loss.allows(y).all():
+            return np.ones(frame.rows) if len(levels) == 1 else codes[index].astype(np.float64), None
+        y = model.family.coded(frame.numbers(response), levels)
+        if not model.family.allows(y).all():
             raise BadInput(
                 f"The outcome `{render(response)}` is out of range for some rows: "
-                f"in the {model.loss.family} family it must be {model.loss.outcome_range}."
+                f"in the {model.family.name} family it must be {model.family.outcome_range}."
             )
         return y, None

@@ -1,18 +1,21 @@
 """Sums over the site's rows, in a study's basis. Every statistic is made of these."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import cached_property, reduce
-from typing import NamedTuple, TypeVar
+from typing import Any, TypeVar, cast
+from weakref import WeakKeyDictionary
 
 import numpy as np
 from numpy.typing import NDArray
 
-from fedfit_client.design.block import Block
 from fedfit_client.design.engines import Blocks
 from fedfit_client.design.matrix import Matrix
 from fedfit_common.columns import Floats
 from fedfit_common.maths.basis import Basis
+from fedfit_common.maths.block import Block
+from fedfit_common.maths.layout import Layout
+from fedfit_common.maths.site_data import Cross, Summand, Summands, Total
 from fedfit_common.wire.arrays import Quantities
 
 T = TypeVar("T")
@@ -21,38 +24,29 @@ T = TypeVar("T")
 MOST_PREDICTORS, FEWEST_ROWS_AT_ONCE = 2**19, 4096
 
 
-class Total(NamedTuple):
-    """The sum of v."""
-
-    values: Floats
-
-
-class Cross(NamedTuple):
-    """Z'v."""
-
-    values: Floats
-
-
-class Gram(NamedTuple):
-    """Z' diag(v) Z."""
-
-    values: Floats
-
-
-# From a block and its linear predictor to what is summed. Values are (rows,), or a stack of such.
-Summands = Callable[[Block, Floats], Mapping[str, Total | Cross | Gram]]
 _Sums = dict[str, tuple[type, Floats]]
+# For each matrix, the last thing derived from it, and in which basis.
+_DERIVED: WeakKeyDictionary[Matrix, tuple[Basis, Any]] = WeakKeyDictionary()
 
 
 @dataclass(frozen=True)
 class Rows:
+    """The site's side of SiteData."""
+
     matrix: Matrix
     basis: Basis
     # To use in place of all the rows.
     sample: Blocks | None = None
 
+    @property
+    def layout(self) -> Layout:
+        return self.matrix.layout
+
+    @property
+    def width(self) -> int:
+        return self.basis.size
+
     def sweep(self, coefficients: Floats, summands: Summands) -> Quantities:
-        """One pass at one vector of coefficients, or at a stack of them."""
         rotated = self.basis.rotation is not None
         inner = coefficients if rotated else self._inward(coefficients)
 
@@ -71,17 +65,22 @@ class Rows:
         for name, (kind, total) in self.fold(visit if coefficients.ndim == 1 else in_pieces, _add).items():
             totals[name] = total
             if kind is not Total and not rotated:
-                half = self._outward(total)
-                totals[name] = half if kind is Cross else self._outward_rows(half)
+                with np.errstate(all="ignore"):  # the tripwire checks that the sums are finite
+                    half = self._outward(total)
+                    totals[name] = half if kind is Cross else self._outward_rows(half)
         return totals
 
     def fold(self, visit: Callable[[Block], T], merge: Callable[[T, T], T]) -> T:
         return (self.sample or self.matrix.blocks).fold(visit, merge)
 
     def columns(self, block: Block) -> Floats:
-        """Z' for one of the matrix's blocks, written out."""
         standard = self._outward_rows(block.full())
         return standard if self.basis.rotation is None else self.basis.rotation.T @ standard
+
+    def derived(self, build: Callable[["Rows"], T]) -> T:
+        if (last := _DERIVED.get(self.matrix)) is None or last[0] is not self.basis:
+            last = _DERIVED[self.matrix] = self.basis, build(self)
+        return cast(T, last[1])
 
     def thinned(self, stride: int) -> tuple[int, "Rows"]:
         """About one row in `stride`, if the cells are large enough for that; and the stride taken."""
@@ -114,13 +113,12 @@ class Rows:
 
 def _shifted(values: Floats, shift: Floats, scale: Floats) -> Floats:
     """In place, since a matrix of many columns is slow to allocate."""
-    with np.errstate(all="ignore"):  # the tripwire checks that the sums are finite
-        values += shift
-        values /= scale
+    values += shift
+    values /= scale
     return values
 
 
-def _contract(block: Block, summand: Total | Cross | Gram) -> Floats:
+def _contract(block: Block, summand: Summand) -> Floats:
     if isinstance(summand, Total):
         return np.asarray(summand.values.sum(axis=-1), np.float64)
     return block.cross(summand.values) if isinstance(summand, Cross) else block.gram(summand.values)

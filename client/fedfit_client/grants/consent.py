@@ -12,8 +12,9 @@ from fedfit_client.rules.policy import Policy
 from fedfit_client.rules.rulebook import THE_STUDY, Breach, Fault
 from fedfit_client.served import unserved
 from fedfit_client.site import Site
+from fedfit_common.columns import SITE
 from fedfit_common.errors import BadInput, Unreachable
-from fedfit_common.model import SITE, named_columns
+from fedfit_common.model import named_columns
 from fedfit_common.spelling import name_key
 from fedfit_common.studies import roster_of
 from fedfit_common.studies.entries import MOST_ENTRIES, check_entry

@@ -9,9 +9,10 @@ from fedfit_client.grants.flags import flags
 from fedfit_client.grants.plans import Amendment, amendments
 from fedfit_client.settings import Settings
 from fedfit_client.tables import Source, has_changed
+from fedfit_common.columns import SITE
 from fedfit_common.dictionary import Entry, entries_of
 from fedfit_common.formula import from_wire, render
-from fedfit_common.model import SITE, has_dot, named_columns
+from fedfit_common.model import has_dot, named_columns
 from fedfit_common.rounds import FEWEST_MASKED_SITES
 from fedfit_common.spelling import name_key
 from fedfit_common.studies import in_words, needs_of, roster_of

@@ -21,12 +21,11 @@ from fedfit_client.release.attempt import Attempt
 from fedfit_client.release.stages.model import NeedsCounts
 from fedfit_client.release.stages.plan import Unjudged
 from fedfit_client.release.stages.stage import Release
-from fedfit_client.release.tripwire import TooFar
 from fedfit_client.rules.rulebook import Breach
 from fedfit_client.site import Site
-from fedfit_common.errors import BadInput, CheckFailed, FedfitError, Unreachable
+from fedfit_common.errors import BadInput, CheckFailed, FedfitError, TooFar, Unreachable
 from fedfit_common.files import printable
-from fedfit_common.rounds import head_from_wire, head_to_wire, kind_of
+from fedfit_common.rounds import head_from_wire, head_to_wire, request_name
 from fedfit_common.trust.audit import JSON
 from fedfit_common.trust.audit.records import head_to_json
 from fedfit_common.trust.certificates import Role, check_issued
@@ -170,7 +169,7 @@ class Gate:
             "study": request.study,
             "attempt": request.attempt,
             "round": request.round,
-            "request": kind_of(request),
+            "request": request_name(request),
             "decision": decision,
             "replies": {self._site.name: reply_hash.hex()},
         }

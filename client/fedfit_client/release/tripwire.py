@@ -6,18 +6,17 @@ from typing import Any
 
 import numpy as np
 
-from fedfit_client.design.block import Block
-from fedfit_client.design.moments import OUTCOME, Moments
-from fedfit_client.design.rows import Total
+from fedfit_client.design.moments import Moments
 from fedfit_client.rules.evidence import Reached
 from fedfit_client.rules.policy import Policy
 from fedfit_client.rules.rulebook import breaches
 from fedfit_client.statistics import COMPUTATIONS
-from fedfit_client.statistics.evaluation import evaluate
 from fedfit_client.statistics.workspace import Computed, Workspace
 from fedfit_common.columns import Floats
-from fedfit_common.maths.loss import Loss
-from fedfit_common.maths.quantile import Quantile
+from fedfit_common.errors import TooFar
+from fedfit_common.maths.block import Block
+from fedfit_common.maths.family import Family, Outcome
+from fedfit_common.maths.site_data import Total
 from fedfit_common.statistics import name_of
 from fedfit_common.wire.arrays import decode
 from fedfit_common.wire.v1.statistics_pb2 import Statistic
@@ -26,29 +25,21 @@ from fedfit_common.wire.v1.statistics_pb2 import Statistic
 MOST, MOST_WITHIN = 0.75, 1.15
 
 
-class TooFar(Exception):
-    """Nothing is released at these coefficients."""
-
-    def __init__(self, *, null_model: bool = False, undefined: bool = False) -> None:
-        self.null_model, self.undefined = null_model, undefined
-
-
 def compute_safely(
     policy: Policy, workspace: Workspace, statistic: Statistic, wanted: Collection[str], rows: float
 ) -> Computed:
     """The only way to a statistic. `rows` are those that stand behind this site's releases."""
     name = name_of(statistic)
     request, computation = getattr(statistic, name), COMPUTATIONS[name]
-    widest = _widest_spread(policy, workspace.loss, rows)
 
     def check(loss: Floats | float, null_model: bool = False) -> None:
-        limit = min(workspace.deviance_limit, _kernel_limit(workspace, request, widest, loss))
+        limit = min(workspace.deviance_limit, _kernel_limit(policy, workspace, request, rows, loss))
         if breaches(policy, Reached(loss, limit)):
             raise TooFar(null_model=null_model, undefined=not np.isfinite(loss).all())
 
     if hasattr(request, "coefficients") and not computation.sums_the_loss:
-        coefficients = decode(request.coefficients, (workspace.basis.size,))
-        check(evaluate(workspace.rows, workspace.loss, coefficients, ["loss"])["loss"])
+        coefficients = decode(request.coefficients, (workspace.p,))
+        check(workspace.totals(coefficients, ["loss"])["loss"])
     computed = computation.compute(workspace, request, wanted)
     assert computed.losses or not computation.sums_the_loss
     for loss in computed.losses:
@@ -58,42 +49,31 @@ def compute_safely(
     return computed
 
 
-def deviance_limit(policy: Policy, loss: Loss, moments: Moments, pooled: Floats | None = None) -> float:
-    """20 plus 3 times this site's deviance about the pooled mean outcome, or that of as many typical rows if more.
+def deviance_limit(policy: Policy, family: Family, moments: Moments, totals: Floats | None = None) -> float:
+    """20 plus 3 times this site's deviance under the pooled null model, or under its own until that is known.
 
-    `pooled` holds all the sites' weight, and their outcome's sum and sum of squares. Until then the mean is its own.
+    `totals` are over all the sites: the weight, the outcome's sum and sum of squares, and the weight in each level.
     """
-    if not policy.tripwire or loss.quadratic:  # least squares gives the same sums, whatever the coefficients
+    if not policy.tripwire or family.quadratic:  # least squares gives the same sums, whatever the coefficients
         return math.inf
-    pooled_mean, pooled_deviation = moments.mean[OUTCOME], 0.0
-    if pooled is not None:
-        pooled_mean, square = pooled[1:] / pooled[0]
-        pooled_deviation = math.sqrt(max(square - pooled_mean**2, 0))
-    predictor = loss.null_predictor(float(pooled_mean))
-    # A deviance about any mean is the deviance about the site's own, plus that of its own mean.
-    with np.errstate(all="ignore"):
-        between = loss.derivatives(moments.mean[[OUTCOME]], np.array([predictor])).value[0]
-        # Without this, a site whose outcomes all lie near the pooled mean would refuse an honest fit.
-        usual = np.array([pooled_mean + pooled_deviation * (loss.family != "binomial")])
-        typical = loss.derivatives(usual, np.array([predictor])).value[0]
-    # Where every outcome is the same, a mean is at the edge of its range and fits exactly.
-    own, between, typical = np.nan_to_num([moments.null_deviance, between, typical])
-    return float(20 + 3 * max(own + 2 * moments.weight * between, 2 * moments.weight * typical))
+    pooled = moments.outcome._replace(deviation=0.0)
+    if totals is not None:
+        mean, square = totals[1:3] / totals[0]
+        pooled = Outcome(totals[0], mean, math.sqrt(max(square - mean**2, 0)), totals[3:] / totals[0])
+    return 20 + 3 * family.usual_deviance(moments.outcome, moments.null_deviance, pooled)
 
 
-def _widest_spread(policy: Policy, loss: Loss, rows: float) -> float:
-    """A kernel narrow enough to hold one row would show it in the Hessian. It holds about rows * bandwidth / sigma."""
-    if not (isinstance(loss, Quantile) and loss.scale and policy.min_kernel_rows):
+def _kernel_limit(policy: Policy, workspace: Workspace, request: Any, rows: float, reached: Floats | float) -> float:
+    """A kernel narrow enough to hold one row would show it in the Hessian. It holds about rows * bandwidth / sigma.
+
+    So this is the deviance of residuals with the widest sigma allowed. A few wild rows can exceed it, and the rest are
+    then looked at.
+    """
+    kernel, weight = workspace.family.hazards.kernel, workspace.moments.weight
+    if not (kernel and workspace.scale and policy.min_kernel_rows):
         return math.inf
-    return rows * loss.scale / policy.min_kernel_rows
-
-
-def _kernel_limit(workspace: Workspace, request: Any, sigma: float, reached: Floats | float) -> float:
-    """The deviance of residuals with this sigma. A few wild rows can exceed it, so the rest are then looked at."""
-    loss, weight = workspace.loss, workspace.moments.weight
-    if not isinstance(loss, Quantile):
-        return math.inf
-    limit = 2 * weight * loss.normal_density * sigma
+    sigma = rows * workspace.scale / policy.min_kernel_rows
+    limit = 2 * weight * kernel * sigma
     if np.all(2 * reached <= limit) or not hasattr(request, "coefficients"):
         return limit
 

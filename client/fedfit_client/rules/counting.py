@@ -7,7 +7,7 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 
 from fedfit_client.design.cohort import Cells, Cohort, number_behind
-from fedfit_client.design.moments import OUTCOME, Moments
+from fedfit_client.design.moments import Moments
 from fedfit_client.rules.evidence import Counted, Counts, Term
 from fedfit_client.rules.row_sets import Overlaps
 from fedfit_common.columns import Floats
@@ -21,40 +21,40 @@ def count(
     cohort: Cohort, design: Design, by: Design, moments: Moments | None, overlaps: Overlaps, matrices: bool
 ) -> Counted:
     """The model's columns are those of `design`, and its cells are by the levels in `by`. Without moments, zeros."""
-    model, columns = cohort.model, cohort.model.columns(design)
+    model, layout = cohort.model, cohort.model.layout(design)
+    columns = layout.columns
     tables = list(_cell_tables(model, cohort.cells, by))
     for cells in cohort.fold_cells:
         within = _cell_tables(model, cells, by)
         tables += [(term._replace(label=f"{term.label}, within a fold"), table) for term, table in within]
     tables += _value_tables(cohort, by, columns)
 
-    is_cox = model.loss.family == "cox"
-    classes = np.zeros(1 if is_cox else len(model.loss.classes(np.zeros(0)))) if moments is None else moments.classes
-    if not is_cox:
-        tables.append((Term.of(model.terms.response), classes))
+    has_events = model.family.outcome_kind == "event"
+    classes = np.zeros(len(model.family.classes(np.zeros(0)))) if moments is None else moments.classes
+    tables.append((Term.of(model.terms.response), classes))
     fraction, exponent = np.frexp(np.zeros((2, len(columns) + 3)) if moments is None else moments.squares)
     counts = Counts(
         np.array([float(cohort.size)]),
         np.concatenate([np.zeros(0), *(table for _, table in tables)]),
         np.ldexp(np.floor(16 * fraction) / 16, exponent),
         overlaps.gram,
-        classes if is_cox else np.zeros(0),
+        np.full(1 if has_events else 0, moments.events if moments else 0.0),
     )
     ends = np.cumsum([len(table) for _, table in tables], dtype=int).tolist()
     whole = Term.of([*model.expressions, *([model.subset] if model.subset else [])], "the model")
     return Counted(
         counts,
         counts,
-        model.loss,
+        model.family.hazards,
         whole,
         [(term, end) for (term, _), end in zip(tables, ends, strict=True)],
-        len(columns),
+        max(len(columns), len(layout.parameters)),
         matrices,
         moments,
         [] if moments is None else _moment_terms(cohort, columns),
         overlaps,
         _set_terms(model, whole),
-        is_cox and moments is not None and moments.mean[OUTCOME] > 0,
+        has_events and moments is not None and moments.outcome.mean > 0,
     )
 
 

@@ -10,7 +10,7 @@ from fedfit_client.design.moments import Moments
 from fedfit_client.rules.row_sets import Overlaps
 from fedfit_common.columns import Floats
 from fedfit_common.formula import Expr, names_in, render
-from fedfit_common.maths.loss import Loss
+from fedfit_common.maths.family import Hazards
 from fedfit_common.spelling import name_key
 from fedfit_common.statistics import Outputs
 from fedfit_common.studies import Allowance, Needs
@@ -64,7 +64,7 @@ class Counts(NamedTuple):
     squares: Floats
     # In each pair of row sets.
     overlaps: Floats
-    # For a Cox model, the events that had enough rows at risk. Otherwise empty.
+    # For a model of events, those that had enough rows at risk. Otherwise empty.
     events: Floats
 
     def flat(self) -> Floats:
@@ -81,7 +81,7 @@ class Counted:
 
     own: Counts
     judged: Counts
-    loss: Loss
+    hazards: Hazards
     whole: Term
     # Each term, and where its cells end.
     cell_terms: Sequence[tuple[Term, int]]
@@ -92,7 +92,7 @@ class Counted:
     moment_terms: Sequence[Term]
     overlaps: Overlaps
     set_terms: Sequence[Term]
-    # Whether a Cox model has any event here, with however few at risk.
+    # Whether there is any event here, with however few at risk.
     has_events: bool
 
 

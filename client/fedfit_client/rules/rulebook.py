@@ -23,8 +23,7 @@ from fedfit_client.rules.evidence import (
     Unnamed,
 )
 from fedfit_client.rules.policy import Policy
-from fedfit_common.maths.quantile import Quantile
-from fedfit_common.model import SITE
+from fedfit_common.columns import SITE
 from fedfit_common.wire.v1.rounds_pb2 import Refusal
 
 ASK_OPERATOR = "ask the site's operator"
@@ -164,8 +163,8 @@ def enough_events(policy: Policy, rows: Counted) -> Faults:
 
 
 def full_tails(policy: Policy, rows: Counted) -> Faults:
-    if isinstance(rows.loss, Quantile):
-        beyond = rows.judged.rows[0] * min(rows.loss.tau, 1 - rows.loss.tau)
+    if rows.hazards.tail is not None:
+        beyond = rows.judged.rows[0] * rows.hazards.tail
         for fault in no_extreme_quantiles(policy, Released(tails=[beyond])):
             yield Fault(rows.whole, fault.reason, "use a --tau nearer 0.5")
 

@@ -6,15 +6,13 @@ from dataclasses import replace
 
 import numpy as np
 
-from fedfit_client.design.block import Block
-from fedfit_client.design.moments import OUTCOME
-from fedfit_client.design.rows import Total
 from fedfit_client.statistics.local_solver import minimise
 from fedfit_client.statistics.workspace import Computed, Workspace
 from fedfit_common.columns import Floats
 from fedfit_common.errors import NoFit
+from fedfit_common.maths.block import Block
 from fedfit_common.maths.penalties import Penalty
-from fedfit_common.maths.quantile import Quantile
+from fedfit_common.maths.site_data import Total
 from fedfit_common.wire.arrays import decode
 from fedfit_common.wire.v1.optimisers_pb2 import Ballot
 
@@ -22,16 +20,14 @@ MOST_FITS = 20
 
 
 def compute(workspace: Workspace, request: Ballot, wanted: Collection[str]) -> Computed:
-    p = workspace.basis.size
+    p = workspace.p
     b = anchor = decode(request.anchor, (p,))
     penalty = Penalty.from_wire(request.penalty, p)
     penalty = replace(penalty, factors=penalty.factors * _spreads(workspace))
     ridge = np.diag(request.ridge * (penalty.factors == 0))
     base = penalty.strength / math.sqrt(workspace.matrix.cohort.rows if request.by_rows else 1)
     strength = base * (_sigma(workspace, b) if request.by_slopes else 1)
-    loss, moments = workspace.loss, workspace.moments
-    if isinstance(loss, Quantile):  # the pooled bandwidth spans too few of one site's rows for Newton's method
-        loss = loss.at(max(loss.scale, math.sqrt(moments.squares[0, OUTCOME] / moments.weight) / 4))
+    loss = workspace.loss.for_one_site(workspace.moments.outcome.deviation)
     for _ in range(MOST_FITS):
         penalty = replace(penalty, strength=strength)
         b, at, converged = minimise(workspace.rows, loss, b, ridge, anchor, request.tolerance, 0.0, penalty)

@@ -4,14 +4,13 @@ from collections.abc import Collection
 
 import numpy as np
 
-from fedfit_client.design.block import Block
-from fedfit_client.design.rows import Cross, Gram, Total
-from fedfit_client.statistics.evaluation import evaluate
 from fedfit_client.statistics.workspace import Computed, Workspace
 from fedfit_common.columns import Floats
 from fedfit_common.errors import BadInput
+from fedfit_common.maths.block import Block
 from fedfit_common.maths.linear import inverse
 from fedfit_common.maths.loss import Loss
+from fedfit_common.maths.site_data import Cross, Summand, Total
 from fedfit_common.wire.arrays import decode
 from fedfit_common.wire.v1.optimisers_pb2 import BlockSplit
 
@@ -20,16 +19,16 @@ MOST_STEPS = 100
 
 def compute(workspace: Workspace, request: BlockSplit, wanted: Collection[str]) -> Computed:
     loss, n, weight = workspace.loss, workspace.matrix.cohort.rows, workspace.moments.weight
-    b = decode(request.coefficients, (workspace.basis.size,))
+    b = decode(request.coefficients, (workspace.p,))
     if not request.rho > 0:
         raise BadInput("Block splitting needs a rho above zero.")
     if (kept := workspace.state.get("block")) is None:
-        gram = evaluate(workspace.rows, loss, b, ["gram"])["gram"]
+        gram = loss.totals(workspace.rows, b, ["gram"])["gram"]
         kept = inverse(np.eye(len(b)) + gram / weight), b, 0 * b, np.zeros(n), None
     solver, t, q, old_u, old_best = kept
     u, best = np.empty(n), np.empty(n)
 
-    def summands(block: Block, eta: Floats) -> dict[str, Total | Cross | Gram]:
+    def summands(block: Block, eta: Floats) -> dict[str, Summand]:
         w, m, span = block.weight, eta[0], block.span
         delta = 0 * m if old_best is None else (old_best[span] - m) / 2
         u[span] = old_u[span] + delta

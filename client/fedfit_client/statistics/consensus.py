@@ -11,7 +11,7 @@ from fedfit_common.wire.v1.statistics_pb2 import Consensus
 
 
 def compute(workspace: Workspace, request: Consensus, wanted: Collection[str]) -> Computed:
-    p = workspace.basis.size
+    p = workspace.p
     z = decode(request.consensus, (p,))
     M = (request.rho + request.rho_per_weight * workspace.moments.weight) * np.eye(p)
     if request.preconditioned:
@@ -19,7 +19,7 @@ def compute(workspace: Workspace, request: Consensus, wanted: Collection[str]) -
     b, vectors, residuals = workspace.state.get("consensus", (z, [], []))
     v = decode(request.mixture, (len(vectors),)) @ np.array(vectors) if request.HasField("mixture") else z
 
-    b, at, _ = minimise(workspace.rows, workspace.loss, b, M, 2 * z - v, request.tolerance)
+    b, at, _ = minimise(workspace.rows, workspace.family, b, M, 2 * z - v, request.tolerance)
     R = request.relaxation * (b - z)
 
     old = max(len(vectors) - request.keep, 0)

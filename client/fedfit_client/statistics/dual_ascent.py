@@ -16,7 +16,7 @@ from fedfit_common.wire.v1.optimisers_pb2 import DualAscent
 
 
 def compute(workspace: Workspace, request: DualAscent, wanted: Collection[str]) -> Computed:
-    rows, loss, p, weight = workspace.rows, workspace.loss, workspace.basis.size, workspace.moments.weight
+    rows, loss, p, weight = workspace.rows, workspace.loss, workspace.p, workspace.moments.weight
     b, ridge = decode(request.coefficients, (p,)), decode(request.ridge, (p,))
     c, v = workspace.state.get("duals", (b, np.zeros(p)))
     c, at, converged = minimise(rows, loss, c, np.diag(weight * ridge), b, request.tolerance, v)

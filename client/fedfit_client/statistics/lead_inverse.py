@@ -5,7 +5,6 @@ from collections.abc import Collection
 
 import numpy as np
 
-from fedfit_client.statistics.evaluation import evaluate
 from fedfit_client.statistics.multipliers import draw
 from fedfit_client.statistics.workspace import Computed, Workspace
 from fedfit_common.columns import Flags, Floats
@@ -18,7 +17,7 @@ from fedfit_common.wire.v1.debiasing_pb2 import LeadInverse
 def compute(workspace: Workspace, request: LeadInverse, wanted: Collection[str]) -> Computed:
     basis, rows = workspace.basis, workspace.matrix.cohort.rows
     b, factors, g = (decode(each, (basis.size,)) for each in (request.coefficients, request.factors, request.gradient))
-    at = evaluate(workspace.rows, workspace.loss, b, ["information"])
+    at = workspace.totals(b, ["information"])
     H = at["information"] / workspace.moments.weight
     theta = nodewise_inverse(H, rows, factors)
     if not request.published and np.count_nonzero(b) < rows / 3:

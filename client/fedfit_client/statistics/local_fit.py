@@ -5,14 +5,13 @@ from collections.abc import Callable, Collection
 
 import numpy as np
 
-from fedfit_client.design.block import Block
-from fedfit_client.statistics.evaluation import evaluate
 from fedfit_client.statistics.local_solver import minimise
 from fedfit_client.statistics.workspace import Computed, Workspace
 from fedfit_common.columns import Floats
 from fedfit_common.errors import NoFit
+from fedfit_common.maths.block import Block
+from fedfit_common.maths.family import Capability, Family
 from fedfit_common.maths.linear import Singular, inverse, pivots, solve
-from fedfit_common.maths.loss import Loss
 from fedfit_common.wire.arrays import decode
 from fedfit_common.wire.v1.statistics_pb2 import LocalFit
 
@@ -22,27 +21,27 @@ SINGULAR = 1e-10
 
 
 def compute(workspace: Workspace, request: LocalFit, wanted: Collection[str]) -> Computed:
-    rows, loss, p, n = workspace.rows, workspace.loss, workspace.basis.size, workspace.matrix.cohort.rows
+    rows, family, p, n = workspace.rows, workspace.family, workspace.p, workspace.matrix.cohort.rows
     anchor, ridge = decode(request.anchor, (p,)), request.ridge * np.eye(p)
     try:
-        b, at, converged = minimise(rows, loss, anchor, ridge, anchor, request.tolerance)
+        b, at, converged = minimise(rows, family, anchor, ridge, anchor, request.tolerance)
     except Singular:  # under separation, a Hessian can pass for definite and still be singular
-        raise _no_own_fit(loss, ridged=bool(request.ridge)) from None
+        raise _no_own_fit(family, ridged=bool(request.ridge)) from None
     A, G = at["hessian"], at["gradient"]
     if not converged or (not request.ridge and (n <= p or _singular(A))):
-        raise _no_own_fit(loss, ridged=bool(request.ridge))
+        raise _no_own_fit(family, ridged=bool(request.ridge))
     if not {"estimate", "weighted_estimate", "hessian", "target"}.issuperset(wanted):
-        at |= evaluate(rows, loss, b, ["meat", "pearson", *([] if loss.canonical else ["information"])])
+        at |= family.totals(rows, b, ["meat", "pearson", *([] if family.canonical else ["information"])])
     information = at.get("information", A)
 
     def variance() -> Floats:
         bread = inverse(information)
-        dispersion = at["pearson"] / (n - p) if loss.has_dispersion else 1.0
+        dispersion = at["pearson"] / (n - p) if family.has_dispersion else 1.0
         return bread @ at["meat"] @ bread.T if request.robust else dispersion * bread
 
     def precision() -> Floats:
         if _singular(at["meat"]):
-            raise _no_own_fit(loss, ridged=False)
+            raise _no_own_fit(family, ridged=False)
         return A.T @ solve(at["meat"], A)
 
     offered: dict[str, Callable[[], Floats | float]] = {
@@ -86,11 +85,11 @@ def _singular(matrix: Floats) -> bool:
     return not np.all(pivots(matrix) > SINGULAR * np.diag(matrix).max())
 
 
-def _no_own_fit(loss: Loss, *, ridged: bool) -> NoFit:
+def _no_own_fit(family: Family, *, ridged: bool) -> NoFit:
     if ridged:
-        remedy = "Use --method newton" if loss.minimised else "Leave the site out with --sites"
+        remedy = "Use --method newton" if Capability.LOSS in family.offers else "Leave the site out with --sites"
         return NoFit(f"The site's own fit did not converge: it may lie at the edge of the link's range. {remedy}.")
-    newton = "newton, or " * loss.minimised
+    newton = "newton, or " if Capability.LOSS in family.offers else ""
     return NoFit(
         "The site has no fit of its own: a level or column does not vary there, its outcomes are separated, or it "
         f"has too few rows. Use --method {newton}one-step or aee without --published."

@@ -5,10 +5,10 @@ from typing import NamedTuple
 import numpy as np
 
 from fedfit_client.design.rows import Rows
-from fedfit_client.statistics.evaluation import evaluate
 from fedfit_common.columns import Floats
+from fedfit_common.maths.descent import line_search
+from fedfit_common.maths.family import Capability, Family
 from fedfit_common.maths.linear import is_definite
-from fedfit_common.maths.loss import Loss
 from fedfit_common.maths.penalties import NO_PENALTY, Penalty
 from fedfit_common.wire.arrays import Quantities
 
@@ -22,9 +22,18 @@ class Solution(NamedTuple):
     converged: bool
 
 
+class _Point(NamedTuple):
+    at: Quantities
+    gradient: Floats
+    merit: float
+
+    def is_no_better_than(self, other: "_Point") -> bool:
+        return other.merit <= self.merit + 1e-12 * (abs(self.merit) + abs(float(self.at["loss"])))
+
+
 def minimise(
     rows: Rows,
-    loss: Loss,
+    family: Family,
     start: Floats,
     metric: Floats,
     anchor: Floats,
@@ -36,32 +45,29 @@ def minimise(
 
     For an estimating equation, it zeroes that gradient.
     """
-    if not loss.exact_curvature:
-        found = minimise(rows, loss.exact(), start, metric, anchor, tolerance, tilt, penalty)
-        return found._replace(at=evaluate(rows, loss, found.coefficients, ("loss", "gradient", "hessian")))
+    if not family.exact_curvature:
+        found = minimise(rows, family.exact(), start, metric, anchor, tolerance, tilt, penalty)
+        return found._replace(at=family.totals(rows, found.coefficients, ("loss", "gradient", "hessian")))
     weight = float(rows.fold(lambda block: block.weight.sum(), np.add)) if penalty else 1.0
 
-    def at_point(b: Floats) -> tuple[Quantities, Floats, float]:
-        at, pull = evaluate(rows, loss, b, ("loss", "gradient", "hessian")), metric @ (b - anchor)
+    def at_point(b: Floats) -> _Point:
+        at, pull = family.totals(rows, b, ("loss", "gradient", "hessian")), metric @ (b - anchor)
         gradient = at["gradient"] + tilt + pull
         objective = at["loss"] + (tilt + pull / 2) @ (b - anchor) + weight * penalty.value(b)
-        return at, gradient, float(objective if loss.minimised else gradient @ gradient)
+        return _Point(at, gradient, float(objective if Capability.LOSS in family.offers else gradient @ gradient))
 
-    b, step = start, None
-    at, gradient, merit = at_point(b)
+    b, here = start, at_point(start)
     for _ in range(MOST_STEPS):
-        if step is None:
-            curvature = at["hessian"] + metric
-            if not (loss.canonical or is_definite(curvature)):
-                curvature = evaluate(rows, loss, b, ["information"])["information"] + metric
-            if not (np.isfinite(curvature).all() if penalty else is_definite(curvature)):
-                break
-            step = penalty.minimise(curvature / weight, gradient / weight, b) - b
-            if np.abs(step).max() < tolerance:
-                return Solution(b, at, True)
-        trial = at_point(b + step)
-        if trial[2] <= merit + 1e-12 * (abs(merit) + abs(float(at["loss"]))):
-            b, step, (at, gradient, merit) = b + step, None, trial
-        else:
-            step = step / 2
-    return Solution(b, at, False)
+        H = here.at["hessian"] + metric
+        if not (family.canonical or is_definite(H)):
+            H = family.totals(rows, b, ["information"])["information"] + metric
+        if not (np.isfinite(H).all() if penalty else is_definite(H)):
+            break
+        step = penalty.minimise(H / weight, here.gradient / weight, b) - b
+        if np.abs(step).max() < tolerance:
+            return Solution(b, here.at, True)
+        c, there = line_search(at_point, b, step, here.is_no_better_than)
+        if not here.is_no_better_than(there):
+            break
+        b, here = c, there
+    return Solution(b, here.at, False)

@@ -10,11 +10,11 @@ from collections.abc import Collection
 
 import numpy as np
 
-from fedfit_client.design.block import Block
-from fedfit_client.design.rows import Total
 from fedfit_client.statistics.workspace import Computed, Workspace
 from fedfit_common.columns import Floats
 from fedfit_common.errors import BadInput
+from fedfit_common.maths.block import Block
+from fedfit_common.maths.site_data import Total
 from fedfit_common.wire.arrays import decode, digest
 from fedfit_common.wire.v1.statistics_pb2 import MedianSearch
 
@@ -24,7 +24,7 @@ SPREAD = 20
 
 
 def compute(workspace: Workspace, request: MedianSearch, wanted: Collection[str]) -> Computed:
-    b, edges = decode(request.coefficients, (workspace.basis.size,)), decode(request.edges)
+    b, edges = decode(request.coefficients, (workspace.p,)), decode(request.edges)
     rows, secret = workspace.matrix.cohort.rows, workspace.shared_secret
     if edges.shape[:-1] != (2,) or edges.size > 2 * MOST_EDGES or request.rows < rows:
         raise BadInput("This study may not ask for such counts.")

@@ -6,20 +6,19 @@ from collections.abc import Collection
 
 import numpy as np
 
-from fedfit_client.design.block import Block
-from fedfit_client.design.rows import Cross, Total
-from fedfit_client.statistics.evaluation import evaluate
 from fedfit_client.statistics.workspace import Computed, Workspace
 from fedfit_common.columns import Floats
 from fedfit_common.errors import BadInput
+from fedfit_common.maths.block import Block
 from fedfit_common.maths.linear import normal_draws
 from fedfit_common.maths.nodewise import MOST_SITE_DRAWS
+from fedfit_common.maths.site_data import Cross, Summand, Total
 from fedfit_common.wire.arrays import Quantities, decode
 from fedfit_common.wire.v1.debiasing_pb2 import Multipliers
 
 
 def compute(workspace: Workspace, request: Multipliers, wanted: Collection[str]) -> Computed:
-    return Computed(draw(workspace, decode(request.coefficients, (workspace.basis.size,)), request.draws))
+    return Computed(draw(workspace, decode(request.coefficients, (workspace.p,)), request.draws))
 
 
 def draw(workspace: Workspace, b: Floats, draws: int) -> Quantities:
@@ -29,13 +28,13 @@ def draw(workspace: Workspace, b: Floats, draws: int) -> Quantities:
 
     rows, p = workspace.rows, len(b)
     if p < draws:  # the same distribution, without a multiplier for every row and draw
-        at = evaluate(rows, workspace.loss, b, ["gradient", "meat"])
+        at = workspace.loss.totals(rows, b, ["gradient", "meat"])
         G, n = at["gradient"], workspace.matrix.cohort.rows
         t = math.sqrt(n) * _secret().standard_normal((draws, 1))
         Z = normal_draws(_secret(), at["meat"] - np.outer(G, G) / n, draws) + t * G / n
         return {"gradient": G, "draws": np.hstack([Z, t])}
 
-    def summands(block: Block, eta: Floats) -> dict[str, Total | Cross]:
+    def summands(block: Block, eta: Floats) -> dict[str, Summand]:
         slope = workspace.loss.derivatives(block.y, eta).slope
         e = _secret().standard_normal((draws, len(eta)))
         score = block.weight * slope

@@ -5,7 +5,6 @@ from collections.abc import Collection
 import numpy as np
 
 from fedfit_client.statistics import ballot
-from fedfit_client.statistics.evaluation import evaluate
 from fedfit_client.statistics.local_solver import minimise
 from fedfit_client.statistics.workspace import Computed, Workspace
 from fedfit_common.errors import NoFit
@@ -24,7 +23,7 @@ def compute(workspace: Workspace, request: OwnDebiased, wanted: Collection[str])
         relaxed = Penalty("lasso", 1.0, factors=factors * np.where(b != 0, RELAXED * lasso["strength"], 1e6))
         refitted = minimise(rows, loss, b, np.zeros((p, p)), b, tolerance, penalty=relaxed)
         b = refitted.coefficients if refitted.converged else b
-    at = evaluate(rows, loss, b, ["loss", "gradient", "information", "meat"])
+    at = loss.totals(rows, b, ["loss", "gradient", "information", "meat"])
     if (df := n - np.count_nonzero(b)) < 1:
         raise NoFit("The site's own lasso fits every one of its rows. Use --debias, with --method newton.")
 

@@ -4,20 +4,19 @@ from collections.abc import Collection
 
 import numpy as np
 
-from fedfit_client.design.block import Block
-from fedfit_client.design.rows import Cross, Gram, Total
-from fedfit_client.statistics.evaluation import evaluate
 from fedfit_client.statistics.workspace import Computed, Workspace
 from fedfit_common.columns import Floats
 from fedfit_common.errors import BadInput
+from fedfit_common.maths.block import Block
+from fedfit_common.maths.families.quantile import Quantile
 from fedfit_common.maths.linear import inverse
-from fedfit_common.maths.quantile import Quantile
+from fedfit_common.maths.site_data import Cross, Summand, Total
 from fedfit_common.wire.arrays import decode
 from fedfit_common.wire.v1.optimisers_pb2 import QuantileSplit
 
 
 def compute(workspace: Workspace, request: QuantileSplit, wanted: Collection[str]) -> Computed:
-    loss, z = workspace.loss.at(0), decode(request.coefficients, (workspace.basis.size,))
+    loss, z = workspace.loss.at(0), decode(request.coefficients, (workspace.p,))
     if not isinstance(loss, Quantile) or not request.rho > 0:
         raise BadInput("Quantile ADMM needs the quantile family, and a rho above zero.")
     if request.published:
@@ -31,7 +30,7 @@ def _split(workspace: Workspace, loss: Quantile, z: Floats, rho: float, advance:
     held, last = workspace.state.get("multipliers") or (np.zeros(n), np.zeros(n))
     held, proposed = last if advance else held, np.empty(n)
 
-    def summands(block: Block, eta: Floats) -> dict[str, Total | Cross | Gram]:
+    def summands(block: Block, eta: Floats) -> dict[str, Summand]:
         w, residual, old = block.weight, block.y - eta, held[block.span]
         new = proposed[block.span] = np.clip(old + rho * residual, loss.tau - 1, loss.tau)
         return {
@@ -49,12 +48,12 @@ def _split(workspace: Workspace, loss: Quantile, z: Floats, rho: float, advance:
 def _with_local_copy(workspace: Workspace, loss: Quantile, z: Floats, rho: float) -> Computed:
     n, weight = workspace.matrix.cohort.rows, workspace.moments.weight
     if (kept := workspace.state.get("local_copy")) is None:
-        gram = evaluate(workspace.rows, loss, z, ["gram"])["gram"]
+        gram = loss.totals(workspace.rows, z, ["gram"])["gram"]
         kept = inverse(gram + weight * np.eye(len(z))), z, 0 * z, np.zeros(n), None
     solver, b, e, old_u, old_r = kept
     u, r = np.empty(n), np.empty(n)
 
-    def summands(block: Block, eta: Floats) -> dict[str, Total | Cross | Gram]:
+    def summands(block: Block, eta: Floats) -> dict[str, Summand]:
         w, residual, span = block.weight, block.y - eta[0], block.span
         gap = 0 * residual if old_r is None else residual - old_r[span]
         u[span] = old_u[span] + gap

@@ -4,17 +4,16 @@ from collections.abc import Collection
 
 import numpy as np
 
-from fedfit_client.design.block import Block
-from fedfit_client.statistics.evaluation import evaluate
 from fedfit_client.statistics.workspace import Computed, Workspace
 from fedfit_common.columns import Floats
+from fedfit_common.maths.block import Block
 from fedfit_common.wire.arrays import decode
 from fedfit_common.wire.v1.debiasing_pb2 import ScoreProfile
 
 
 def compute(workspace: Workspace, request: ScoreProfile, wanted: Collection[str]) -> Computed:
-    rows, loss, b = workspace.rows, workspace.loss, decode(request.coefficients, (workspace.basis.size,))
-    at = evaluate(rows, loss, b, ["gradient"])
+    rows, loss, b = workspace.rows, workspace.loss, decode(request.coefficients, (workspace.p,))
+    at = loss.totals(rows, b, ["gradient"])
 
     def moments(block: Block) -> Floats:
         Z = rows.columns(block)

@@ -4,22 +4,19 @@ from collections.abc import Collection
 
 import numpy as np
 
-from fedfit_client.statistics.evaluation import evaluate
 from fedfit_client.statistics.local_solver import minimise
 from fedfit_client.statistics.workspace import Computed, Workspace
 from fedfit_common.columns import Floats
 from fedfit_common.errors import NoFit
+from fedfit_common.maths.descent import bfgs
 from fedfit_common.maths.linear import Singular
 from fedfit_common.maths.penalties import Penalty
 from fedfit_common.wire.arrays import decode
 from fedfit_common.wire.v1.statistics_pb2 import Surrogate
 
-# The curvature is updated in strips, since with thousands of columns a copy of it is large.
-ROWS_AT_ONCE = 64
-
 
 def compute(workspace: Workspace, request: Surrogate, wanted: Collection[str]) -> Computed:
-    p = workspace.basis.size
+    p = workspace.p
     b, g = decode(request.coefficients, (p,)), decode(request.gradient, (p,))
     penalty = Penalty.from_wire(request.penalty, p)
     if request.published:
@@ -28,11 +25,8 @@ def compute(workspace: Workspace, request: Surrogate, wanted: Collection[str]) -
     K, loss = workspace.state.get("curvature") or own_curvature(workspace, b)
     if request.HasField("move"):
         s, q = decode(request.move, (p,)), decode(request.change, (p,))
-        if s @ q > 1e-10 * np.linalg.norm(s) * np.linalg.norm(q):  # BFGS
-            Ks = K @ s
-            left, right = np.stack([q, Ks], axis=1), np.stack([q / (s @ q), -Ks / (s @ Ks)])
-            for at in range(0, p, ROWS_AT_ONCE):
-                K[at : at + ROWS_AT_ONCE] += left[at : at + ROWS_AT_ONCE] @ right
+        if s @ q > 1e-10 * np.linalg.norm(s) * np.linalg.norm(q):
+            bfgs(K, s, q)
     try:
         return Computed({"point": penalty.minimise(K, g, b)}, [loss], state={"curvature": (K, loss)})
     except Singular:
@@ -41,7 +35,7 @@ def compute(workspace: Workspace, request: Surrogate, wanted: Collection[str]) -
 
 def own_curvature(workspace: Workspace, b: Floats) -> tuple[Floats, Floats]:
     """And the loss where it was taken."""
-    at = evaluate(workspace.rows, workspace.loss, b, ["loss", "information"])
+    at = workspace.totals(b, ["loss", "information"])
     return damped(workspace, at["information"] / workspace.moments.weight), at["loss"]
 
 
@@ -62,10 +56,10 @@ def surrogate_minimum(
     workspace: Workspace, penalty: Penalty, b: Floats, g: Floats, tolerance: float
 ) -> tuple[Floats, list[Floats]]:
     """Of L_1(c) / n_1 + c'(g - G_1(b) / n_1) + penalty(c); and the losses at b and at that minimum."""
-    rows, loss = workspace.rows, workspace.loss
-    at = evaluate(rows, loss, b, ["loss", "gradient"])
+    rows, family = workspace.rows, workspace.family
+    at = family.totals(rows, b, ["loss", "gradient"])
     tilt = workspace.moments.weight * g - at["gradient"]
-    point, there, converged = minimise(rows, loss, b, np.zeros((len(b), len(b))), b, tolerance, tilt, penalty)
+    point, there, converged = minimise(rows, family, b, np.zeros((len(b), len(b))), b, tolerance, tilt, penalty)
     if not converged:
         raise NoFit("CSL as published diverged: the lead's surrogate has no minimum. Drop --published, or use newton.")
     return point, [at["loss"], there["loss"]]

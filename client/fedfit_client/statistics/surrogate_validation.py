@@ -7,13 +7,13 @@ from dataclasses import replace
 
 import numpy as np
 
-from fedfit_client.design.block import Block
-from fedfit_client.design.rows import Cross, Gram, Total
 from fedfit_client.statistics.surrogate import damped, own_curvature, surrogate_minimum
 from fedfit_client.statistics.workspace import Computed, Workspace
 from fedfit_common.columns import Flags, Floats
 from fedfit_common.errors import BadInput, NoFit
+from fedfit_common.maths.block import Block
 from fedfit_common.maths.penalties import Penalty
+from fedfit_common.maths.site_data import Cross, Gram, Summand, Total
 from fedfit_common.maths.sparse_quadratic import TooDense
 from fedfit_common.wire.arrays import decode
 from fedfit_common.wire.v1.optimisers_pb2 import SurrogateValidation
@@ -22,7 +22,7 @@ MOST_LAMBDAS = 25
 
 
 def compute(workspace: Workspace, request: SurrogateValidation, wanted: Collection[str]) -> Computed:
-    p, weights = workspace.basis.size, decode(request.weights).ravel()
+    p, weights = workspace.p, decode(request.weights).ravel()
     b, G = decode(request.coefficients, (p,)), decode(request.gradients, (len(weights), p))
     allowed = 2 <= len(weights) <= workspace.matrix.cohort.model.message.folds
     if workspace.folds is None or not allowed or not 0 < len(request.lambdas) <= MOST_LAMBDAS:
@@ -31,7 +31,7 @@ def compute(workspace: Workspace, request: SurrogateValidation, wanted: Collecti
     if not members.any(axis=1).all():
         raise NoFit("The lead has no rows in one of the folds. Use fewer --folds, or another --lead.")
 
-    def summands(block: Block, eta: Floats) -> dict[str, Total | Cross]:
+    def summands(block: Block, eta: Floats) -> dict[str, Summand]:
         slope = workspace.loss.derivatives(block.y, eta).slope
         w = block.weight * members[:, block.span]
         return {"gradient": Cross(w * slope), "weight": Total(w)}

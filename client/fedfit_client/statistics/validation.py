@@ -8,14 +8,13 @@ from collections.abc import Callable, Collection
 
 import numpy as np
 
-from fedfit_client.design.block import Block
-from fedfit_client.design.rows import Total
 from fedfit_client.statistics.workspace import Computed, Workspace
 from fedfit_common.columns import Floats
 from fedfit_common.errors import BadInput
-from fedfit_common.maths.binomial import Binomial
+from fedfit_common.maths.block import Block
+from fedfit_common.maths.family import Capability
 from fedfit_common.maths.groups import merged
-from fedfit_common.maths.power_variance import PowerVariance
+from fedfit_common.maths.site_data import Total
 from fedfit_common.wire.arrays import decode, digest
 from fedfit_common.wire.v1.validation_pb2 import ValidationStatistic
 
@@ -28,7 +27,7 @@ CHOOSING_ROWS = ("coefficients", "edges", "widths", "group_edges")
 
 def compute(workspace: Workspace, request: ValidationStatistic, wanted: Collection[str]) -> Computed:
     loss, edges = workspace.loss, decode(request.edges).ravel()
-    if not isinstance(loss, Binomial | PowerVariance) or len(edges) > MOST_EDGES or not (np.diff(edges) > 0).all():
+    if Capability.VALIDATION not in loss.offers or len(edges) > MOST_EDGES or not (np.diff(edges) > 0).all():
         raise BadInput("This study may not ask for such counts.")
     intercept, slope = decode(request.recalibration, (2,))
     widths, heights = (decode(each, edges.shape) for each in (request.widths, request.heights))
@@ -49,7 +48,7 @@ def compute(workspace: Workspace, request: ValidationStatistic, wanted: Collecti
             return np.stack([np.bincount(bins, each, len(edges) + 1) for each in values], dtype=float)[..., None]
 
         # With several trials in a row, the outcomes also vary about their own share.
-        within = y * (1 - y) if isinstance(loss, Binomial) else 0
+        within = y * (1 - y) if loss.outcome_kind == "share" else 0
         offered: dict[str, Callable[[], Floats]] = {
             "loss": lambda: w * at.value,
             "squared_error": lambda: w * ((y - mean) ** 2 + within),
@@ -65,7 +64,7 @@ def compute(workspace: Workspace, request: ValidationStatistic, wanted: Collecti
         }
         return {name: Total(summand()) for name, summand in offered.items() if name in wanted or name == "loss"}
 
-    totals = workspace.rows.sweep(decode(request.coefficients, (workspace.basis.size,)), summands)
+    totals = workspace.rows.sweep(decode(request.coefficients, (workspace.p,)), summands)
     steps = digest(ValidationStatistic(**{name: getattr(request, name) for name in CHOOSING_ROWS}))
     if "counted" in wanted and wanted_outcomes:
         raise BadInput("The rows behind these sums must be counted in a round of their own.")

@@ -1,7 +1,7 @@
 """What a statistic works with during one study, and what it hands back to the gate."""
 
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -12,7 +12,9 @@ from fedfit_client.design.matrix import Matrix
 from fedfit_client.design.moments import Moments
 from fedfit_client.design.rows import Rows
 from fedfit_common.columns import Floats
+from fedfit_common.errors import BadInput
 from fedfit_common.maths.basis import Basis
+from fedfit_common.maths.family import Family
 from fedfit_common.maths.loss import Loss
 from fedfit_common.statistics import Sizes
 from fedfit_common.wire.arrays import Quantities
@@ -50,14 +52,28 @@ class Workspace:
         return self.matrix.cohort.folds
 
     @property
+    def family(self) -> Family:
+        return self.matrix.cohort.model.family.at(self.scale)
+
+    @property
     def loss(self) -> Loss:
-        return self.matrix.cohort.model.loss.at(self.scale)
+        """For a statistic that looks at each row's own loss."""
+        if not isinstance(family := self.family, Loss):
+            raise BadInput(f"The {family.name} family has no such statistic.")
+        return family
+
+    @property
+    def p(self) -> int:
+        return self.matrix.layout.size(self.basis.size)
 
     @property
     def sizes(self) -> Sizes:
         design = self.matrix.design
         declared = len(self.matrix.cohort.model.declared(design))
-        return Sizes(self.chosen, design, len(self.roster), len(self.matrix.columns), self.basis.size, declared)
+        return Sizes(self.chosen, design, len(self.roster), self.matrix.layout, self.basis.size, declared)
+
+    def totals(self, theta: Floats, wanted: Collection[str]) -> Quantities:
+        return self.family.totals(self.rows, theta, wanted)
 
 
 @dataclass(frozen=True)

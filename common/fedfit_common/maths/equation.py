@@ -5,11 +5,12 @@ from abc import abstractmethod
 import numpy as np
 
 from fedfit_common.columns import Floats
+from fedfit_common.maths.family import Capability
 from fedfit_common.maths.loss import Derivatives, Loss
 
 
 class Equation(Loss):
-    minimised = False
+    offers = Loss.offers & ~(Capability.LOSS | Capability.VALIDATION)
     has_likelihood = False
     canonical = True
     errors = ("robust",)

@@ -1,15 +1,24 @@
-"""What a family must provide: each row's loss as a function of its linear predictor."""
+"""The usual kind of family: each row has a loss, which is a function of its one linear predictor."""
 
-import copy
 import math
-from abc import ABC, abstractmethod
+import operator
+from abc import abstractmethod
+from collections.abc import Callable, Collection, Mapping
 from typing import NamedTuple, Self
 
 import numpy as np
 
-from fedfit_common.columns import Flags, Floats
-from fedfit_common.errors import BadInput
-from fedfit_common.maths.links import MEANS
+from fedfit_common.columns import Floats
+from fedfit_common.formula import Terms
+from fedfit_common.maths.block import Block
+from fedfit_common.maths.family import Capability, Family, Measured, Null, Outcome, Points
+from fedfit_common.maths.site_data import Cross, Gram, SiteData, Summand, Total
+from fedfit_common.wire.arrays import Quantities
+
+# Points are taken a few at a time, so that their rows' derivatives stay in the cache.
+CELLS_AT_ONCE = 2**16
+# Each is worked out only if it is wanted.
+Offered = Mapping[str, Callable[[], Summand]]
 
 
 class Derivatives(NamedTuple):
@@ -20,47 +29,8 @@ class Derivatives(NamedTuple):
     curvature: Floats
 
 
-class Loss(ABC):
-    family: str
-    link: str
-    responses: tuple[str, ...] = ("single",)
-    outcome_range = "any number"
-    # False for an estimating equation, whose slope is not the derivative of its value.
-    minimised = True
-    # Whether twice the loss is a deviance, with a likelihood behind it.
-    has_likelihood = True
-    # False if a row's loss depends on other rows.
-    separate_rows = True
-    # Estimated beside the coefficients and any dispersion.
-    other_parameters = 0
-    # The kinds of standard error that hold, the default first.
-    errors: tuple[str, ...] = ("model", "robust", "cluster")
-    # The expected curvature is the observed one.
-    canonical = False
-    # False if the curvature is softened, because exact Hessians would show single rows.
-    exact_curvature = True
-    # One Newton step is exact.
-    quadratic = False
-    has_dispersion = False
-    # The loss can flatten while coefficients grow without bound.
-    can_separate = False
-    # What exp(coefficient) is called, where it means something.
-    ratio = ""
-    # The loss's own parameter, which the coordinator sets and sends with each request.
-    scale = 0.0
-    # A fit starts from least squares, not from the sites' own fits.
-    starts_linear = False
-
-    def at(self, scale: float) -> Self:
-        scaled = copy.copy(self)
-        scaled.scale = scale
-        return scaled
-
-    def exact(self) -> Self:
-        """For a site's own iterations, whose Hessians never leave."""
-        exact = copy.copy(self)
-        exact.exact_curvature = True
-        return exact
+class Loss(Family):
+    offers = ~Capability.CONVEX
 
     @abstractmethod
     def derivatives(self, y: Floats, eta: Floats) -> Derivatives:
@@ -78,39 +48,107 @@ class Loss(ABC):
     def likelihood_terms(self, y: Floats, eta: Floats, weight: Floats, trials: Floats | None) -> Floats:
         """For each row, what `log_likelihood` needs beyond the deviance."""
 
-    def mean(self, eta: Floats) -> Floats:
-        """The link's inverse."""
-        return MEANS[self.link](eta)[0]
+    def more_summands(self, block: Block, eta: Floats) -> Offered:
+        """Those that only its nuisance's solver asks for."""
+        return {}
 
-    def scale_derivatives(self, y: Floats, eta: Floats) -> tuple[Floats, Floats, Floats]:
-        """For a loss whose scale is fitted by likelihood."""
-        raise BadInput(f"The {self.family} family has no likelihood in its scale.")
-
-    def log_likelihood(self, terms: float, deviance: float, rows: int, weight: float) -> float:
-        return terms - deviance / 2
-
-    def allows(self, y: Floats) -> Flags:
-        return np.ones(y.shape, bool)
-
-    def classes(self, y: Floats) -> tuple[Flags, ...]:
-        """The outcome's classes, which count as cells."""
-        return ()
+    def for_one_site(self, deviation: float) -> Self:
+        """The loss for a site's own penalised fit, given its outcome's deviation."""
+        return self
 
     def unit(self, mean: float, deviation: float) -> float:
         """A change in the linear predictor that would matter, given the outcome's moments."""
         return 1.0
 
-    def ridge(self, mean: float, deviation: float) -> float:
-        """A pull on standardised coefficients, worth a few rows, that keeps a small site's own fit finite."""
-        if self.quadratic:
-            return 1e-6
-        with np.errstate(all="ignore"):
-            typical = self.information(np.array([mean]), np.array([self.null_predictor(mean)]))[0]
-        return float(np.fmin(4 * typical, 1 / self.unit(mean, deviation) ** 2))
-
     def null_predictor(self, mean: float) -> float:
-        """The predictor of the model with an intercept alone, or NaN if the mean is at the edge of its range."""
+        """NaN if the mean is at the edge of its range."""
         try:
             return self.predictor(float(mean))
         except (ValueError, ZeroDivisionError):
             return math.nan
+
+    def null_model(self, outcome: Outcome, terms: Terms) -> Null:
+        predictor = np.array([self.null_predictor(outcome.mean)])
+        unit = self.unit(outcome.mean, outcome.deviation)
+        with np.errstate(all="ignore"):
+            curvature = float(self.information(np.array([outcome.mean]), predictor)[0])
+            ridge = 1e-6 if self.quadratic else float(np.fmin(4 * curvature, np.float64(unit) ** -2))
+        return Null(predictor, unit, curvature, ridge)
+
+    def totals(self, data: SiteData, theta: Floats, wanted: Collection[str]) -> Quantities:
+        def summands(block: Block, eta: Floats) -> dict[str, Summand]:
+            y, w = block.y, block.weight
+            value, slope, curvature = self.derivatives(y, eta)
+            offered: Offered = {
+                "loss": lambda: Total(w * value),
+                "gradient": lambda: Cross(w * slope),
+                "hessian": lambda: Gram(w * curvature),
+                "information": lambda: Gram(w * self.information(y, eta)),
+                "meat": lambda: Gram((w * slope) ** 2),
+                "gram": lambda: Gram(w),
+                "pearson": lambda: Total(w * slope**2 / self.information(y, eta)),
+                "likelihood": lambda: Total(self.likelihood_terms(y, eta, w, block.trials)),
+                "total_curvature": lambda: Total(w * curvature),
+                "slope_squares": lambda: Total(w * slope**2),
+                **self.more_summands(block, eta),
+            }
+            return {name: summand() for name, summand in offered.items() if name in wanted}
+
+        return data.sweep(theta, summands)
+
+    def null_totals(self, data: SiteData, intercept: float) -> Floats:
+        def summed(block: Block) -> Floats:
+            eta = intercept + (np.zeros_like(block.y) if block.offset is None else block.offset)
+            return np.stack(self.derivatives(block.y, eta)) @ block.weight
+
+        return data.fold(summed, operator.add)
+
+    def batch(self, data: SiteData, points: Points, wanted: Collection[str]) -> Quantities:
+        left_out, folds = np.array(points.left_out)[:, None], points.folds
+
+        def summands(block: Block, eta: Floats) -> dict[str, Summand]:
+            totals, slopes = np.empty((len(eta), 5)), np.empty_like(eta)
+            curvatures: dict[int, Floats] = {}
+            at_once = max(CELLS_AT_ONCE // len(block.y), 1)
+            for start in range(0, len(eta), at_once):
+                some = slice(start, start + at_once)
+                value, slope, curvature = self.derivatives(block.y, eta[some])
+                w = np.broadcast_to(block.weight, value.shape)
+                if folds is not None:
+                    w = w * (folds[block.span] != left_out[some])
+                np.multiply(w, slope, out=slopes[some])
+                losses = np.vecdot(w, value), value @ block.weight
+                totals[some].T[:] = *losses, w.sum(axis=1), np.vecdot(w, curvature), np.vecdot(slopes[some], slope)
+                curvatures |= {i: w[i - start] * curvature[i - start] for i in points.curved if start <= i < some.stop}
+            found: dict[str, Summand] = {"totals": Total(totals[..., None]), "gradient": Cross(slopes)}
+            if points.curved:
+                found["hessian"] = Gram(np.stack([curvatures[i] for i in points.curved]))
+            if folds is None:
+                found |= {name: each() for name, each in self.more_summands(block, eta).items() if name in wanted}
+            return found
+
+        found = data.sweep(points.coefficients, summands)
+        names = ("loss", "whole_loss", "weight", "total_curvature", "slope_squares")
+        totals = dict(zip(names, found.pop("totals").T, strict=True))
+        return found | totals
+
+    def measure(self, data: SiteData, own: Outcome) -> Measured:
+        if math.isnan(predictor := self.null_predictor(own.mean)):
+            return Measured(0.0)
+
+        def deviance(block: Block) -> float:
+            return 2 * float(block.weight @ self.derivatives(block.y, np.full_like(block.y, predictor)).value)
+
+        return Measured(data.fold(deviance, operator.add))
+
+    def usual_deviance(self, own: Outcome, own_deviance: float, pooled: Outcome) -> float:
+        """A deviance about any mean is the deviance about the site's own, plus that of its own mean.
+
+        It is at least that of typical rows, or a site whose outcomes all lie near the mean would refuse an honest fit.
+        """
+        typical = pooled.mean if self.outcome_kind == "share" else pooled.mean + pooled.deviation
+        with np.errstate(all="ignore"):
+            losses = self.derivatives(np.array([own.mean, typical]), np.full(2, self.null_predictor(pooled.mean))).value
+        # Where every outcome is the same, a mean is at the edge of its range and fits exactly.
+        within, between, usual = np.nan_to_num([own_deviance, *(2 * own.weight * losses)])
+        return float(max(within + between, usual))

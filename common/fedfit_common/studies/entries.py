@@ -5,7 +5,7 @@ from contextlib import suppress
 
 from fedfit_common.errors import BadInput
 from fedfit_common.formula import formula_from_wire, from_wire, to_wire
-from fedfit_common.maths.families import loss_for
+from fedfit_common.maths.families import family_for
 from fedfit_common.spelling import name_key
 from fedfit_common.studies.kinds import kind_of, needs_of, roster_of
 from fedfit_common.studies.needs import Needs
@@ -39,10 +39,10 @@ def _respell(model: Model) -> None:
         column.label = ""
     model.complete[:] = sorted(set(model.complete))
     with suppress(BadInput):  # the study itself will say what is wrong
-        if model.link and model.link == loss_for(Model(family=model.family, tau=model.tau)).link:
-            model.link = ""
-    if model.family == "cox" and model.ties == "efron":
-        model.ties = ""
+        usual = family_for(Model(family=model.family))
+        for name, default in {"link": usual.link, **usual.options}.items():
+            if getattr(model, name) == default:
+                model.ClearField(name)
 
 
 def fit_in(analysis: Analysis) -> Analysis:

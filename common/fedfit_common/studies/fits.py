@@ -8,7 +8,8 @@ from typing import NamedTuple
 
 from fedfit_common.errors import BadInput
 from fedfit_common.formula import suggest
-from fedfit_common.maths.families import loss_for
+from fedfit_common.maths.families import family_for
+from fedfit_common.maths.family import BANDWIDTH, Nuisance
 from fedfit_common.studies.needs import Allowance, Needs
 from fedfit_common.wire.v1.analysis_pb2 import Analysis, Rows
 
@@ -44,12 +45,6 @@ METHODS = {
 AROUND_ANY_METHOD = {"summary": 4, "evaluation": 16}
 # Newton's method under a penalty, or for a loss that has no likelihood.
 PROXIMAL_NEWTON = {"batch": 60}
-# How often a family solves its problem again, and what else it asks for each time.
-REFITS: Mapping[str, tuple[int, Counts]] = {
-    "negative-binomial": (12, {"evaluation": 8}),
-    "huber": (12, {"median_search": 8}),
-    "quantile": (16, {"evaluation": 2, "batch": 2}),
-}
 PLUG_IN_FITS = 10
 TUNED_UPDATES = 4
 QUANTILE_PATH = {"batch": 1600}
@@ -62,14 +57,14 @@ def method_called(name: str) -> Method:
 
 
 def fit_needs(analysis: Analysis) -> Needs:
-    method, loss = method_called(analysis.method), loss_for(analysis.model)
+    method, family = method_called(analysis.method), family_for(analysis.model)
     penalised = analysis.HasField("penalty")
     summed = _allowances(_summed(analysis, method))
     lead = _allowances(_times(method.lead, _problems(analysis)))
     each: dict[str, Allowance] = {}
 
     if analysis.method == "csl" and analysis.penalty.choice == "cv":
-        updates = 2 * max(analysis.rounds, TUNED_UPDATES) * _refits(analysis)
+        updates = 2 * max(analysis.rounds, TUNED_UPDATES) * _nuisance(analysis).most_fits
         lead["surrogate_validation"] = Allowance(updates)
         summed["batch"] = Allowance((2 * updates + 2) * (analysis.model.folds + 1))
         if analysis.published:
@@ -78,7 +73,7 @@ def fit_needs(analysis: Analysis) -> Needs:
         summed |= _allowances({"multipliers": 1, "score_profile": 1})
         lead |= _allowances({"lead_inverse": 1, "score_profile": 1})
     if analysis.se == "cluster":
-        each["evaluation"] = Allowance(1 + _refits(analysis), ("gradient",))
+        each["evaluation"] = Allowance(1 + _nuisance(analysis).most_fits, ("gradient",))
     if analysis.simultaneous in ("k-grad", "n+k-1-grad"):
         each["score_profile"] = Allowance(1)
     if analysis.simultaneous == "n+k-1-grad":
@@ -91,31 +86,31 @@ def fit_needs(analysis: Analysis) -> Needs:
         each,
         lead,
         matrices=method.matrices or needs_covariance,
-        vectors_only=penalised and (method.first_order or (analysis.method == "csl" and not loss.starts_linear)),
+        vectors_only=penalised and (method.first_order or (analysis.method == "csl" and not family.starts_linear)),
     )
 
 
 def _summed(analysis: Analysis, method: Method) -> Counts:
-    loss, penalised = loss_for(analysis.model), analysis.HasField("penalty")
+    family, penalised = family_for(analysis.model), analysis.HasField("penalty")
     solving = method.summed
-    if analysis.method == "newton" and loss.family == "quantile" and not penalised:
+    if analysis.method == "newton" and family.nuisance is BANDWIDTH and not penalised:
         return Counter(AROUND_ANY_METHOD) + Counter(QUANTILE_PATH)
-    if analysis.method == "newton" and (penalised or not loss.has_likelihood):
+    if analysis.method == "newton" and (penalised or not family.has_likelihood):
         solving = PROXIMAL_NEWTON
-    elif analysis.method == "admm" and loss.family == "quantile":
+    elif analysis.method == "admm" and family.nuisance is BANDWIDTH:
         solving = {"quantile_split": 2000, "evaluation": 1}
     counts = Counter({name: max(times, 2 * analysis.rounds * (times > 1)) for name, times in solving.items()})
     if penalised:  # the objective at each solution
         counts["batch"] += 4
     counts = _times(counts, _problems(analysis))
     if analysis.se == "cluster":
-        counts["shares"] += 1 + _refits(analysis)
-    each_refit = Counter(AROUND_ANY_METHOD) + Counter(REFITS.get(loss.family, (1, {}))[1])
-    return {**(counts + _times(each_refit, _refits(analysis))), "summary": AROUND_ANY_METHOD["summary"]}
+        counts["shares"] += 1 + _nuisance(analysis).most_fits
+    each_refit = Counter(AROUND_ANY_METHOD) + Counter(_nuisance(analysis).needs)
+    return {**(counts + _times(each_refit, _nuisance(analysis).most_fits)), "summary": AROUND_ANY_METHOD["summary"]}
 
 
-def _refits(analysis: Analysis) -> int:
-    return REFITS.get(analysis.model.family, (1, {}))[0]
+def _nuisance(analysis: Analysis) -> Nuisance:
+    return family_for(analysis.model).nuisance or Nuisance("none", 1, {})
 
 
 def _problems(analysis: Analysis) -> int:
@@ -126,7 +121,7 @@ def _problems(analysis: Analysis) -> int:
     elif analysis.HasField("penalty") and (analysis.method, tuning.choice) != ("csl", "cv"):
         lambdas = len(tuning.lambdas) or tuning.path_length + 1
         problems = lambdas * (analysis.model.folds + 1)
-    return (problems + analysis.debias) * _refits(analysis)
+    return (problems + analysis.debias) * _nuisance(analysis).most_fits
 
 
 def _times(counts: Counts, problems: int) -> Counter[str]:

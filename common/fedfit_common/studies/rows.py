@@ -3,6 +3,7 @@
 import json
 from collections.abc import Sequence
 
+from fedfit_common.columns import SITE
 from fedfit_common.dictionary import Entry, entries_of, listed
 from fedfit_common.formula import (
     Expr,
@@ -18,8 +19,8 @@ from fedfit_common.formula import (
 )
 from fedfit_common.formula.factors import FACTOR_FUNCTIONS
 from fedfit_common.formula.syntax import Call, Chain, Number, Text, Unary
-from fedfit_common.maths.power_variance import Gaussian
-from fedfit_common.model import SITE, Model, has_dot
+from fedfit_common.maths.families.power_variance import Gaussian
+from fedfit_common.model import Model, has_dot
 from fedfit_common.rounds import FEWEST_MASKED_SITES
 from fedfit_common.spelling import name_key
 from fedfit_common.wire.v1.analysis_pb2 import Rows
@@ -51,7 +52,7 @@ def _table_model(rows: Rows) -> Model:
         variables, terms = [_as_factor(from_wire(rows.by), entries), *variables, *wrapped], [(0,), *overall, *crossed]
     return Model(
         Terms((Number(0.0),), "single", tuple(variables), tuple(terms), True, (), ()),
-        Gaussian("identity"),
+        Gaussian(),
         None,
         from_wire(rows.model.subset) if rows.model.HasField("subset") else None,
         (*rows.model.complete, *layout.complete),

@@ -13,7 +13,7 @@ from google.protobuf.message import Message
 from fedfit.coordinator.hub import Report
 from fedfit.rounds.replies import AttemptLost, Inboxes, check_signatures, hashes_of, total_of
 from fedfit_common.errors import BadInput, CheckFailed
-from fedfit_common.rounds import head_from_wire, head_to_wire, kind_of
+from fedfit_common.rounds import head_from_wire, head_to_wire, request_name
 from fedfit_common.trust.audit import JSON, Journal
 from fedfit_common.trust.audit.records import head_to_json
 from fedfit_common.trust.audit.rounds import LoggedRound
@@ -136,7 +136,7 @@ class LiveLink:
 
     def _log(self, event: str, request: Request, fields: Mapping[str, JSON], payloads: Mapping[str, bytes]) -> None:
         where: dict[str, JSON] = {"study": request.study, "attempt": request.attempt, "round": request.round}
-        logged = {**where, "request": kind_of(request), **fields}
+        logged = {**where, "request": request_name(request), **fields}
         self._run.insist(lambda: self._station.audit.append(event, logged, payloads))
 
     def _envelopes(self, request: Request, signature: bytes, inboxes: Inboxes) -> dict[str, AttendResponse]:

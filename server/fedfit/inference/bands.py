@@ -7,8 +7,8 @@ import numpy as np
 
 from fedfit.inference.site_gradients import SiteGradients, on_unlike_sites
 from fedfit.inference.variance import test_df
-from fedfit.problem import Band, Estimate, Problem, evaluate
-from fedfit.problem.federation import Federation
+from fedfit.problem import Band, Estimate, Problem
+from fedfit.problem.federation import Federation, evaluate
 from fedfit_common.columns import Floats
 from fedfit_common.errors import BadInput
 from fedfit_common.formula import suggest
@@ -23,12 +23,12 @@ DRAWS = 5000
 def members(problem: Problem) -> list[int]:
     """The original coefficients in the band."""
     asked, terms = set(problem.analysis.band_terms), problem.model.terms
-    labels = [(each.name, terms.label(each.term)) for each in problem.columns]
+    labels = [(each.name, terms.label(each.term)) for each in problem.layout.parameters]
     known = {name for pair in labels for name in pair}
-    for name in sorted(asked - known):
+    if name := min(asked - known, default=""):
         raise BadInput(f"--band-terms names `{name}`, which is not in the model.{suggest(name, known)}")
-    kept = problem.basis.kept.tolist()
-    chosen = [i for i in kept if (asked.intersection(labels[i]) if asked else problem.columns[i].term >= 0)]
+    kept = problem.kept.tolist()
+    chosen = [i for i in kept if (asked.intersection(labels[i]) if asked else problem.layout.parameters[i].term >= 0)]
     if not chosen:
         raise BadInput("The simultaneous band would hold no coefficient. Check --band-terms.")
     return chosen
@@ -38,7 +38,7 @@ def fixed_units(problem: Problem) -> Floats | None:
     """The bootstraps from sites' gradients have too few of them to studentise. The paper's band has one width."""
     if problem.analysis.simultaneous in ("", "pooled"):
         return None
-    return np.ones_like(problem.basis.scale) if problem.analysis.published else 1 / problem.basis.scale
+    return np.ones_like(problem.scales) if problem.analysis.published else 1 / problem.scales
 
 
 def from_maxima(problem: Problem, b: Floats, units: Floats, maxima: Floats) -> Band:
@@ -46,7 +46,7 @@ def from_maxima(problem: Problem, b: Floats, units: Floats, maxima: Floats) -> B
     c = maxima[min(math.ceil(problem.analysis.level * (len(maxima) + 1)), len(maxima)) - 1]
     half_widths, p_values = np.full((2, len(units)), np.nan)
     half_widths[inside] = c * units[inside]
-    ratios = np.abs(problem.basis.original(b)[inside]) / units[inside].clip(1e-150)  # a constant outcome gives 0 / 0
+    ratios = np.abs(problem.original(b)[inside]) / units[inside].clip(1e-150)  # a constant outcome gives 0 / 0
     exceeding = len(maxima) - np.searchsorted(maxima, ratios)
     p_values[inside] = (1 + exceeding) / (len(maxima) + 1)
     return Band(half_widths, p_values)
@@ -56,12 +56,12 @@ def around(
     federation: Federation, problem: Problem, estimate: Estimate, at: tuple[Floats, Floats] | None = None
 ) -> Estimate:
     """For an estimate with a covariance. `at` gives the point and the inverse Theta behind it, if not the usual."""
-    analysis, basis, inside = problem.analysis, problem.basis, members(problem)
+    analysis, inside = problem.analysis, members(problem)
     rng, draws = np.random.default_rng(analysis.seed), analysis.draws or DRAWS
     if estimate.covariance is None:
         raise BadInput(f"--simultaneous needs a covariance, which {analysis.method} lacks. Use --method newton.")
     if (units := fixed_units(problem)) is None:
-        covariance = basis.original(basis.original(estimate.covariance).T)
+        covariance = problem.original_covariance(estimate.covariance)
         units = np.sqrt(np.diag(covariance))
         W = normal_draws(rng, (covariance / np.outer(units, units).clip(1e-300))[np.ix_(inside, inside)], draws)
         if df := test_df(problem, len(federation.sites)):
@@ -73,7 +73,7 @@ def around(
         gradients = sites.draws(rng, draws)
         if sites.lead_share:
             gradients += sites.lead_share * normal_draws(rng, _lead_spread(federation, sites, b), draws)
-        W = (basis.original(gradients @ theta.T) / units)[:, inside]
+        W = (problem.original(gradients @ theta.T) / units)[:, inside]
         estimate = estimate if sites.alike else on_unlike_sites(estimate)
     return replace(estimate, band=from_maxima(problem, estimate.coefficients, units, np.abs(W).max(axis=1)))
 

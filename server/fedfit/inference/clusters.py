@@ -22,7 +22,7 @@ def clustered(federation: Federation, problem: Problem, b: Floats, information: 
     influence = (G - G.mean(axis=0)) @ bread.T * np.sqrt(len(G) / (len(G) - 1))
     if not (too_few := _sites_in_effect(federation, problem, b, bread) < FEWEST_IN_EFFECT).any():
         return Estimate(b, influence.T @ influence)
-    errors = np.linalg.norm(problem.basis.original(influence), axis=0)
+    errors = np.linalg.norm(problem.original(influence), axis=0)
     note = (
         f"A term has no error if, in effect, fewer than {FEWEST_IN_EFFECT} sites inform it, as when one site has most "
         "of the rows: it would be far too small. For effects within these sites, add `site` and use --se robust."
@@ -32,12 +32,12 @@ def clustered(federation: Federation, problem: Problem, b: Floats, information: 
 
 def _sites_in_effect(federation: Federation, problem: Problem, b: Floats, bread: Floats) -> Floats:
     """For each of the model's columns. Infinite for one that has no coefficient."""
-    loadings = problem.basis.original(np.eye(problem.p)).T
+    loadings = problem.original(np.eye(problem.p)).T
     directions = loadings @ bread
     variances = (directions * loadings).sum(axis=1)
     directions /= np.sqrt(np.where(variances > 0, variances, 1))[:, None]
     request = Statistic(shares=Shares(coefficients=encode(b), directions=encode(directions)))
-    totals, kept = federation.sum(request, ["squares", "fourth_powers"]), problem.basis.kept
+    totals, kept = federation.sum(request, ["squares", "fourth_powers"]), problem.kept
     sites = np.full(len(loadings), np.inf)
     sites[kept] = totals["squares"][kept] ** 2 / totals["fourth_powers"][kept]
     return sites

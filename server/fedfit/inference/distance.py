@@ -6,11 +6,11 @@ from dataclasses import replace
 import numpy as np
 
 from fedfit.inference.variance import conclude, final_quantities
-from fedfit.problem import Estimate, Problem, evaluate
-from fedfit.problem.federation import Federation, TooFar
-from fedfit.solvers.own_fits import exact_method
+from fedfit.problem import Estimate, Problem
+from fedfit.problem.federation import Federation, evaluate
 from fedfit_common.columns import Floats
-from fedfit_common.errors import NoFit
+from fedfit_common.errors import NoFit, TooFar
+from fedfit_common.maths.family import Capability
 from fedfit_common.maths.linear import is_definite, solve
 from fedfit_common.wire.arrays import Quantities
 
@@ -32,9 +32,9 @@ def measured(
         """In the smallest of these kinds of error."""
         fits = [conclude(federation, replace(problem, se=kind), near, 0 * near, at, 0.0) for kind in kinds]
         with np.errstate(all="ignore"):  # an exact fit has errors of zero
-            gaps = np.abs(problem.basis.original(near + step - estimate.coefficients))
+            gaps = np.abs(problem.original(near + step - estimate.coefficients))
             distances = gaps / np.min([_errors(problem, each) for each in fits], axis=0)
-        return float(np.nan_to_num(distances[problem.basis.kept], posinf=0).max())
+        return float(np.nan_to_num(distances[problem.kept], posinf=0).max())
 
     # Cluster errors can be withheld, so the distance is in those that independent rows would give.
     kinds = {"model" if each == "cluster" else each for each in (asked, problem.se)}
@@ -44,7 +44,7 @@ def measured(
         near = near + step
         federation = refit(near) if refit else federation
         step, at = _newton_step(federation, problem, near)
-    pooled, shown = conclude(federation, problem, near, 0 * near, at, 0.0), problem.basis.kept
+    pooled, shown = conclude(federation, problem, near, 0 * near, at, 0.0), problem.kept
     figures = estimate.figures | {"distance": distance(near, step, at, kinds)}
     figures |= {name: value for name, value in pooled.figures.items() if name == "dispersion"}
     covariance = pooled.covariance
@@ -80,11 +80,15 @@ def too_far(problem: Problem, how_far: str) -> NoFit:
 
 def _errors(problem: Problem, estimate: Estimate) -> Floats:
     assert estimate.covariance is not None
-    return np.sqrt(np.abs(np.diag(problem.basis.original(problem.basis.original(estimate.covariance).T))))
+    return np.sqrt(np.abs(np.diag(problem.original_covariance(estimate.covariance))))
 
 
 def _widened(problem: Problem, covariance: Floats, ratios: Floats) -> Floats:
     """Multiplies each original coefficient's error by its ratio."""
-    back = problem.basis.original(np.eye(problem.p))[:, problem.basis.kept].T
+    back = problem.original(np.eye(problem.p))[:, problem.kept].T
     stretch = solve(back, ratios[:, None] * back)
     return stretch @ covariance @ stretch.T
+
+
+def exact_method(problem: Problem) -> str:
+    return "--method newton" if Capability.LOSS in problem.family.offers else "--method one-step --rounds 10"

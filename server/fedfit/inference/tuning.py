@@ -14,7 +14,6 @@ from fedfit.problem.federation import Federation
 from fedfit_common.columns import Floats
 from fedfit_common.errors import NoFit
 from fedfit_common.maths.penalties import Penalty
-from fedfit_common.maths.quantile import Quantile
 
 MOST_PLUG_IN_FITS = 20
 
@@ -31,17 +30,16 @@ Solver = Callable[[Sequence[Task], Floats | None], list[Point]]
 
 def penalty_at(problem: Problem, strength: float) -> Penalty:
     tuning, scale = problem.analysis.penalty, 1.0
-    if isinstance(problem.loss, Quantile):  # its lambda has no units, and the coefficients do
+    if problem.family.slope_square:  # lambda has no units, and the coefficients do
         scale = problem.residual_deviation
-    elif problem.loss.quadratic and tuning.alpha < 1:
+    elif problem.family.quadratic and tuning.alpha < 1:
         scale = problem.deviation
     return Penalty(tuning.kind, strength, tuning.alpha, problem.penalised.astype(np.float64), scale or 1.0)
 
 
 def plug_in(problem: Problem, slope_square: float, rows: float) -> float:
     """sigma sqrt(log(p) / n), with sigma the root mean square of the rows' slopes, which for most GLMs are y - m."""
-    if isinstance(problem.loss, Quantile):
-        slope_square = 1.5**2 * 2 * problem.loss.tau * (1 - problem.loss.tau)
+    slope_square = problem.family.slope_square or slope_square
     return math.sqrt(slope_square * math.log(max(problem.p, 2)) / rows) / (problem.analysis.penalty.alpha or 1)
 
 
@@ -86,7 +84,7 @@ def estimate_at(problem: Problem, strength: float, point: Point) -> Estimate:
         "objective": point.loss + penalty_at(problem, strength).value(point.b),
         "n_nonzero": float(np.count_nonzero(point.b[problem.penalised])),
     }
-    if problem.loss.has_likelihood:
+    if problem.family.has_likelihood:
         figures["deviance"] = 2 * point.loss * point.weight
     notes = ["Penalised estimates are shrunk, and have no standard errors."]
     return Estimate(point.b, None, figures, notes, point.trace, point.converged)
@@ -95,7 +93,7 @@ def estimate_at(problem: Problem, strength: float, point: Point) -> Estimate:
 def _plugged_in(federation: Federation, problem: Problem, solve: Solver) -> Estimate:
     """Sigma comes from the fit, so fit again until lambda settles."""
     slope_square, start = problem.deviation**2, None
-    if not (problem.loss.quadratic or isinstance(problem.loss, Quantile)):
+    if not (problem.family.quadratic or problem.family.slope_square):
         slope_square = evaluate_batch(federation, [problem.origin], [0])[0][0].slope_square
     for _ in range(MOST_PLUG_IN_FITS):
         strength = plug_in(problem, slope_square, problem.rows)

@@ -11,6 +11,7 @@ from fedfit.problem.federation import Federation
 from fedfit.problem.null_model import NullModel
 from fedfit_common.columns import Floats
 from fedfit_common.errors import NoFit
+from fedfit_common.maths.family import Capability
 from fedfit_common.maths.linear import inverse, is_definite, solve
 from fedfit_common.wire.arrays import Quantities
 
@@ -20,11 +21,11 @@ NO_MATRICES = "There are no standard errors, since right ones need a matrix, and
 
 def final_quantities(problem: Problem) -> list[str]:
     """What `conclude` needs beside the loss, gradient and Hessian."""
-    loss = problem.loss
+    family = problem.family
     return [
         "likelihood",
-        *(["pearson"] if loss.has_dispersion and not loss.quadratic else []),
-        *([] if loss.canonical else ["information"]),
+        *(["pearson"] if family.has_dispersion and not family.quadratic else []),
+        *([] if family.canonical else ["information"]),
         *(["meat"] if problem.se == "robust" else []),
     ]
 
@@ -33,7 +34,7 @@ def test_df(problem: Problem, sites: int) -> int:
     """The degrees of freedom of t tests, or zero for z tests."""
     if problem.se == "cluster":
         return sites - 1
-    estimated = problem.loss.has_dispersion and not problem.analysis.HasField("penalty")
+    estimated = problem.family.has_dispersion and not problem.analysis.HasField("penalty")
     return max(problem.rows - problem.p, 0) * estimated
 
 
@@ -47,12 +48,13 @@ def conclude(
 ) -> Estimate:
     """The fit at b + step, from totals at b."""
     deviance = float(2 * at["loss"] + at["gradient"] @ step)
-    if problem.loss.separate_rows:  # below zero is then rounding; a partial likelihood with small weights can pass 1
+    # Below zero is rounding, except that a partial likelihood with small weights can pass 1.
+    if Capability.SEPARATE_ROWS in problem.family.offers:
         deviance = max(deviance, 0.0)
     figures = fit_figures(problem, at, deviance, null_deviance)
     notes = []
     if math.isnan(figures.get("null_deviance", 0)):
-        notes.append("The null deviance is missing: the sites could not evaluate the null model.")
+        notes.append("The null deviance is missing: the null model could not be evaluated.")
     information = at["information" if "information" in at else "hessian"]  # the expected one, as in R
     if problem.se == "cluster":
         estimate = clustered(federation, problem, b + step, information)
@@ -65,18 +67,18 @@ def conclude(
 
 
 def fit_figures(problem: Problem, at: Quantities, deviance: float, null_deviance: float) -> dict[str, float]:
-    loss, residual_df = problem.loss, problem.rows - problem.p
-    if not loss.has_likelihood:
+    family, residual_df = problem.family, problem.rows - problem.p
+    if not family.has_likelihood:
         return {}
     dispersion = 1.0
-    if loss.has_dispersion:
+    if family.has_dispersion:
         dispersion = float(at.get("pearson", deviance)) / residual_df if residual_df > 0 else math.nan
-    log_likelihood = loss.log_likelihood(float(at["likelihood"]), deviance, problem.rows, problem.weight)
+    log_likelihood = family.log_likelihood(float(at["likelihood"]), deviance, problem.rows, problem.weight)
     return {
         "deviance": deviance,
         "null_deviance": null_deviance,
         "log_likelihood": log_likelihood,
-        "aic": 2 * (problem.p + loss.has_dispersion + loss.other_parameters) - 2 * log_likelihood,
+        "aic": 2 * (problem.p + family.has_dispersion + family.other_parameters) - 2 * log_likelihood,
         "dispersion": dispersion,
         "df_residual": residual_df,
     }
@@ -84,13 +86,13 @@ def fit_figures(problem: Problem, at: Quantities, deviance: float, null_deviance
 
 def conclude_at(federation: Federation, problem: Problem, b: Floats, converged: bool) -> Estimate:
     """One more round, for a method that reached b without the pooled Hessian."""
-    loss, null = problem.loss, NullModel(problem)
+    family, null = problem.family, NullModel(problem)
     wanted = ["loss", "gradient", *final_quantities(problem)]
-    if loss.canonical or loss.can_separate:
+    if family.canonical or family.can_separate:
         wanted.append("hessian")
     if not federation.matrices:
-        wanted = [name for name in wanted if name not in MATRICES] + ["flat"] * loss.can_separate
-    null.settled = not loss.has_likelihood
+        wanted = [name for name in wanted if name not in MATRICES] + ["flat"] * family.can_separate
+    null.settled = not family.has_likelihood
     at = null.evaluate(federation, b, wanted)
     while not null.settled:
         null.evaluate(federation, b, ["loss"])
@@ -98,13 +100,13 @@ def conclude_at(federation: Federation, problem: Problem, b: Floats, converged: 
         raise NoFit(
             f"{problem.analysis.method} ended at a fit worse than the null model. Use more --rounds, or newton."
         )
-    if at.get("flat", 0) > 0.5 or (loss.can_separate and "hessian" in at and not is_definite(at["hessian"])):
+    if at.get("flat", 0) > 0.5 or (family.can_separate and "hessian" in at and not is_definite(at["hessian"])):
         raise separation(problem, b)
     gradient = at["gradient"] / problem.weight
     if not federation.matrices:
         figures = fit_figures(problem, at, 2 * float(at["loss"]), null.deviance)
         return Estimate(b, None, figures, [NO_MATRICES], gradient=gradient)
-    if loss.can_separate:
+    if family.can_separate:
         step = solve(at["hessian"], at["gradient"])
         if converged and np.abs(step).max() > 1e-3 * problem.unit:  # it stopped only because the loss had gone flat
             raise separation(problem, step)
@@ -112,10 +114,10 @@ def conclude_at(federation: Federation, problem: Problem, b: Floats, converged: 
 
 
 def separation(problem: Problem, direction: Floats) -> NoFit:
-    growth = np.abs(problem.basis.original(direction)) * problem.basis.scale
-    if problem.model.terms.intercept and len(growth) > 1:
-        growth[0] = 0
-    names = [f"`{problem.names[i]}`" for i in np.argsort(-growth)[:5] if growth[i] >= growth.max() / 10]
+    growth = np.abs(problem.original(direction)) * problem.scales
+    if (is_term := np.array([each.term >= 0 for each in problem.layout.parameters])).any():
+        growth *= is_term
+    names = [f"`{problem.layout.names[i]}`" for i in np.argsort(-growth)[:5] if growth[i] >= growth.max() / 10]
     return NoFit(
         f"No fit exists, because of separation: {', '.join(names)} can predict some outcomes perfectly, so the "
         "estimates grow without bound. Merge levels, or drop a term."

@@ -1,17 +1,18 @@
 """What every method starts from and ends with."""
 
-from collections.abc import Callable, Collection, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field, replace
+
+import numpy as np
+from numpy.typing import NDArray
 
 from fedfit.problem.federation import Federation
 from fedfit_common.columns import Flags, Floats
-from fedfit_common.formula import ModelColumn
 from fedfit_common.maths.basis import Basis
-from fedfit_common.maths.loss import Loss
+from fedfit_common.maths.family import Family
+from fedfit_common.maths.layout import Layout
 from fedfit_common.model import Model
-from fedfit_common.wire.arrays import Quantities, encode
 from fedfit_common.wire.v1.analysis_pb2 import Analysis
-from fedfit_common.wire.v1.statistics_pb2 import Evaluation, Statistic
 
 
 @dataclass(frozen=True)
@@ -20,8 +21,7 @@ class Problem:
 
     analysis: Analysis
     model: Model
-    # Of all the model's columns, aliased ones too.
-    columns: Sequence[ModelColumn]
+    layout: Layout
     rows: int
     dropped: int
     weight: float
@@ -33,6 +33,8 @@ class Problem:
     ridge: float
     # The null model's intercept; with an offset, a first guess at it.
     null_intercept: float
+    # If the first sums gave it.
+    null_deviance: float | None
     # A safe point, and a better guess that may not be safe.
     origin: Floats
     start: Floats
@@ -47,12 +49,8 @@ class Problem:
     lambda_factor: float
 
     @property
-    def loss(self) -> Loss:
-        return self.model.loss
-
-    @property
-    def names(self) -> list[str]:
-        return [column.name for column in self.columns]
+    def family(self) -> Family:
+        return self.model.family
 
     @property
     def lambdas(self) -> list[float]:
@@ -61,7 +59,27 @@ class Problem:
 
     @property
     def p(self) -> int:
-        return self.basis.size
+        return self.layout.size(self.basis.size)
+
+    @property
+    def kept(self) -> NDArray[np.intp]:
+        """The parameters that are not aliased."""
+        return np.flatnonzero(self.layout.by_parameter(np.isin(range(len(self.layout.columns)), self.basis.kept), 1))
+
+    @property
+    def scales(self) -> Floats:
+        """The deviation of each parameter's column."""
+        return self.layout.by_parameter(self.basis.scale, 1)
+
+    def original(self, theta: Floats) -> Floats:
+        return self.layout.original(self.basis, theta)
+
+    def original_covariance(self, covariance: Floats) -> Floats:
+        return self.original(self.original(covariance).T)
+
+    def at(self, scale: float) -> "Problem":
+        """With the family's nuisance set."""
+        return replace(self, model=replace(self.model, family=self.family.at(scale)))
 
 
 @dataclass(frozen=True)
@@ -103,29 +121,3 @@ class Estimate:
 
 
 Fitter = Callable[[Federation, Problem], Estimate]
-
-
-@dataclass(frozen=True)
-class Method:
-    # None if the method needs a penalty.
-    fit: Fitter | None
-    # The optional fields of Analysis that it takes.
-    options: Collection[str] = ()
-    # Whether it solves estimating equations that are not the gradient of a loss.
-    equations: bool = False
-    errors: Collection[str] = ("model", "robust", "cluster")
-    # Its fit under a penalty, if it has one.
-    penalised: Fitter | None = None
-    # The families that it suits, if not all.
-    families: Collection[str] | None = None
-    # Raises BadInput for anything else that it cannot run.
-    check: Callable[[Analysis, Loss], None] | None = None
-
-
-GLM_FAMILIES = ("gaussian", "binomial", "poisson", "gamma")
-
-
-def evaluate(federation: Federation, b: Floats, wanted: Sequence[str], null_intercept: float = 0.0) -> Quantities:
-    """Pooled totals at b, in one round."""
-    request = Statistic(evaluation=Evaluation(coefficients=encode(b), null_intercept=null_intercept))
-    return federation.sum(request, wanted)

@@ -3,10 +3,11 @@
 from collections.abc import Sequence
 from typing import Protocol
 
-from fedfit_common.errors import FedfitError, NoFit, Refused
+from fedfit_common.columns import Floats
+from fedfit_common.errors import NoFit
 from fedfit_common.maths.basis import Basis
-from fedfit_common.wire.arrays import Quantities
-from fedfit_common.wire.v1.statistics_pb2 import Statistic
+from fedfit_common.wire.arrays import Quantities, encode
+from fedfit_common.wire.v1.statistics_pb2 import Evaluation, Statistic
 
 
 class Federation(Protocol):
@@ -35,28 +36,6 @@ class OutOfRounds(NoFit):
     """The method has had all that the sites allow it of some statistic."""
 
 
-class TooFar(Exception):
-    """A site would not answer at these coefficients. The method may try nearer ones."""
-
-    def __init__(self, site: str, *, null_model: bool, undefined: bool) -> None:
-        self.site, self.null_model, self.undefined = site, null_model, undefined
-
-    def as_error(self) -> FedfitError:
-        """For when no nearer point is left."""
-        if self.undefined:
-            return NoFit(
-                f"No fit was reached: at site {self.site} the fitted means overflow or leave the range that the "
-                "family allows. The best fit may lie on that edge. Look for terms that predict the outcome "
-                "perfectly, check any offset, or drop --link if you gave one."
-            )
-        return Refused(
-            f"Site {self.site} refused under its `tripwire` rule, for the model: it fits the site's rows far worse "
-            "than their pooled mean does.\n"
-            "What to do: add `site` as a term, check the offset, or leave the site out with --sites.",
-            by={self.site: "tripwire"},
-        )
-
-
 class Scaled:
     """The same sites, with the loss's own parameter set in every request."""
 
@@ -79,3 +58,9 @@ class Scaled:
     def _scaled(self, statistic: Statistic) -> Statistic:
         statistic.scale = self._scale
         return statistic
+
+
+def evaluate(federation: Federation, b: Floats, wanted: Sequence[str], null_intercept: float = 0.0) -> Quantities:
+    """Pooled totals at b, in one round."""
+    request = Statistic(evaluation=Evaluation(coefficients=encode(b), null_intercept=null_intercept))
+    return federation.sum(request, wanted)

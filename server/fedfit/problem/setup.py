@@ -5,13 +5,16 @@ from dataclasses import replace
 
 import numpy as np
 
-from fedfit.problem import Problem, evaluate
-from fedfit.problem.federation import Federation
+from fedfit.problem import Problem
+from fedfit.problem.federation import Federation, evaluate
 from fedfit_common.columns import Flags, Floats
 from fedfit_common.errors import BadInput, NoFit
 from fedfit_common.formula import render, suggest
 from fedfit_common.maths.basis import Basis
+from fedfit_common.maths.family import Family, Null, Outcome
+from fedfit_common.maths.layout import Layout
 from fedfit_common.maths.linear import independent_columns, inverse, pivots, solve
+from fedfit_common.maths.loss import Loss
 from fedfit_common.model import Model
 from fedfit_common.wire.arrays import Quantities, encode
 from fedfit_common.wire.v1.analysis_pb2 import Analysis, Design
@@ -34,83 +37,96 @@ class EmptyLevels(Exception):
 
 
 def set_up(federation: Federation, analysis: Analysis, model: Model, design: Design) -> Problem:
-    columns = model.columns(design)
-    p, loss, intercept = len(columns), model.loss, model.terms.intercept
-    penalised = _penalised(analysis, model, design)
+    layout, family = model.layout(design), model.family
+    p, penalised = len(layout.columns), _penalised(analysis, model, design)
     # A penalised fit starts from zero, and needs no independent columns.
-    quadratic = federation.matrices and (loss.starts_linear or not analysis.HasField("penalty"))
-    # As in R's coxph, weights that are not whole numbers are taken for sampling weights.
-    se_follows_weights = bool(model.weights) and not (loss.separate_rows or analysis.se)
-    wanted = ["fractional"] * se_follows_weights + (_start_quantities(model) if quadratic else [])
-    totals = _summarise(federation, model, design, p, wanted)
+    uses_matrices = federation.matrices and (family.starts_linear or not analysis.HasField("penalty"))
+    wanted = _start_quantities(family) if uses_matrices else []
+    if model.weights and family.sampling_weights and not analysis.se:
+        wanted.append("fractional")
+    totals = _summarise(federation, model, design, [*wanted, "level_weights"] if layout.levels else wanted)
     rows, weight = round(float(totals["rows"])), float(totals["weight"])
     means, mean_squares = totals["sums"] / weight, totals["squares"] / weight
-    outcome, offset = means[p:]
-    null = loss.null_predictor(outcome)
-    if math.isnan(null):
+    variances = _variances(federation, means, mean_squares, weight)
+    outcome = Outcome(
+        weight, float(means[p]), math.sqrt(variances[p]), totals.get("level_weights", np.zeros(0)) / weight
+    )
+    null = family.null_model(outcome, model.terms)
+    if np.isnan(null.intercepts).any():
         response = ", ".join(map(render, model.terms.response))
         raise NoFit(
             f"No fit exists: the mean of `{response}` is at or past the edge of what the link allows. Check it."
         )
-    variances = _variances(federation, means, mean_squares, weight)
-    deviation = math.sqrt(variances[p])
-    moderate = _moderate(rows, weight / rows, math.sqrt(mean_squares[p]), deviation)
 
-    basis = Basis.standard(means[:p], variances[:p], intercept)
+    basis = layout.narrowed(Basis.standard(means[:p], variances[:p], model.terms.intercept))
+    moderate = _moderate(rows, weight / rows, math.sqrt(mean_squares[p]), outcome.deviation)
     federation.rebase(basis, moderate)
-    origin = np.zeros(p)
-    origin[0] = null_intercept = intercept * (null - offset)
-    start, residual_deviation, lengths = origin, deviation, mean_squares[:p] / basis.scale**2
-    if not loss.separate_rows:  # the intercept served only to centre the columns
-        basis = replace(basis, kept=basis.kept[1:])
-        federation.rebase(basis, moderate)
-        basis = _independent(federation, basis, lengths[1:], weight, moderate)[0] if quadratic else basis
-        start = origin = np.zeros(basis.size)
-    elif quadratic:
-        curvature = basis.products(basis.products(totals["curvature"]).T)
-        # The raw sums lose digits to a column's mean, so a large mean needs more margin.
-        if _well_conditioned(curvature, np.maximum(1, lengths / 1e5)):
-            start = solve(curvature, target := basis.products(totals["target"]))
-            if "constant" in totals and rows > p:
-                squares = float(max(2 * totals["constant"] - start @ target, 1e-13 * totals["constant"]))
-                squares = min(squares, weight * deviation**2) if intercept else squares  # rounding can exceed it
-                residual_deviation = math.sqrt(squares / weight * rows / (rows - p))
-        elif not analysis.HasField("penalty"):
-            basis, gram = _independent(federation, basis, lengths, weight, moderate)
-            with np.errstate(all="ignore"):
-                zero_allowed = np.isfinite(loss.derivatives(np.array([outcome]), np.zeros(1)).value[0])
-            constant = null - offset if intercept or not zero_allowed else 0.0
-            start = origin = solve(gram, basis.products(means[:p]) * constant)
-    unit = loss.unit(outcome, deviation)
-    dropped = round(float(totals["dropped"]))
-    typical = float(loss.information(np.array([outcome]), np.array([null]))[0])
-    ridge = weight / rows * loss.ridge(outcome, deviation)
+    guess, residual_deviation = _pooled_quadratic(model, basis, totals, outcome)
+    gram = None
+    if guess is None and uses_matrices and not analysis.HasField("penalty"):
+        basis, gram = _independent(
+            federation, layout, basis, (mean_squares[:p] / basis.scale**2)[basis.kept], weight, moderate
+        )
+    origin = _origin(model, layout, basis, gram, null, means)
     return Problem(
-        analysis,
-        model,
-        columns,
-        rows,
-        dropped,
-        weight,
-        basis,
-        unit,
-        typical,
-        ridge,
-        null_intercept,
-        origin,
-        start,
-        float(outcome),
-        deviation,
-        residual_deviation,
-        penalised[basis.kept],
-        analysis.se or ("robust" if totals.get("fractional") else loss.errors[0]),
-        (p - intercept) / max(int(penalised.sum()), 1),
+        analysis=analysis,
+        model=model,
+        layout=layout,
+        rows=rows,
+        dropped=round(float(totals["dropped"])),
+        weight=weight,
+        basis=basis,
+        unit=null.unit,
+        curvature=null.curvature,
+        ridge=weight / rows * null.ridge,
+        null_intercept=float(null.intercepts[0] - means[-1]) if model.terms.intercept else 0.0,
+        null_deviance=null.deviance,
+        origin=origin,
+        start=origin if guess is None else guess,
+        mean=outcome.mean,
+        deviation=outcome.deviation,
+        residual_deviation=residual_deviation,
+        penalised=penalised[basis.kept],
+        se=analysis.se or ("robust" if totals.get("fractional") else family.errors[0]),
+        lambda_factor=(p - model.terms.intercept) / max(int(penalised.sum()), 1),
     )
+
+
+def _pooled_quadratic(model: Model, basis: Basis, totals: Quantities, outcome: Outcome) -> tuple[Floats | None, float]:
+    """The minimum of the sites' quadratics, if it is well determined; and for least squares, its residual deviation."""
+    if "curvature" not in totals:
+        return None, outcome.deviation
+    curvature, target = basis.products(basis.products(totals["curvature"]).T), basis.products(totals["target"])
+    # The raw sums lose digits to a column's mean, so a large mean needs more margin.
+    lengths = totals["squares"][: basis.size] / outcome.weight / basis.scale**2
+    if not _is_well_conditioned(curvature, np.maximum(1, lengths / 1e5)):
+        return None, outcome.deviation
+    b, rows = solve(curvature, target), round(float(totals["rows"]))
+    if "constant" not in totals or rows <= len(b):
+        return b, outcome.deviation
+    squares = float(max(2 * totals["constant"] - b @ target, 1e-13 * totals["constant"]))
+    if model.terms.intercept:  # rounding can exceed this
+        squares = min(squares, outcome.weight * outcome.deviation**2)
+    return b, math.sqrt(squares / outcome.weight * rows / (rows - len(b)))
+
+
+def _origin(model: Model, layout: Layout, basis: Basis, gram: Floats | None, null: Null, means: Floats) -> Floats:
+    """The null model, as nearly as the columns allow. `means` end with the outcome's and the offset's."""
+    family, (outcome, offset) = model.family, means[-2:]
+    if layout.drops_intercept:
+        return np.append(np.zeros(basis.size), (null.intercepts + offset)[: len(layout.thresholds)])
+    # The coefficients that give each row a predictor of 1.
+    ones = np.eye(1, basis.size)[0] if gram is None else solve(gram, basis.products(means[:-2]))
+    is_needed = model.terms.intercept
+    if gram is not None and isinstance(family, Loss):  # a link may not allow a predictor of zero
+        with np.errstate(all="ignore"):
+            is_needed |= not np.isfinite(family.derivatives(np.array([outcome]), np.zeros(1)).value[0])
+    return np.outer(null.intercepts - offset, ones).ravel() if is_needed else np.zeros(layout.size(basis.size))
 
 
 def _penalised(analysis: Analysis, model: Model, design: Design) -> Flags:
     labels = [model.terms.label(term) for term in model.terms.terms]
-    for exempt in set(analysis.penalty.exempt) - set(labels):
+    if exempt := min(set(analysis.penalty.exempt) - set(labels), default=""):
         raise BadInput(f"--unpenalised names `{exempt}`, which is not a term of the model.{suggest(exempt, labels)}")
     free = {-1, *(labels.index(exempt) for exempt in analysis.penalty.exempt)}
     penalised = np.array([column.term not in free for column in model.columns(design)], bool)
@@ -119,8 +135,8 @@ def _penalised(analysis: Analysis, model: Model, design: Design) -> Flags:
     return penalised
 
 
-def _summarise(federation: Federation, model: Model, design: Design, p: int, more: list[str]) -> Quantities:
-    if not p:
+def _summarise(federation: Federation, model: Model, design: Design, more: list[str]) -> Quantities:
+    if not (p := len(model.layout(design).parameters)):
         raise BadInput("The model has no columns. Add a term, or the intercept.")
     declared = model.declared(design)
     wanted = ["rows", "dropped", "weight", "sums", "squares", "level_rows", *more]
@@ -135,10 +151,10 @@ def _summarise(federation: Federation, model: Model, design: Design, p: int, mor
     return totals
 
 
-def _start_quantities(model: Model) -> list[str]:
-    loss = model.loss
-    is_linear = loss.quadratic or loss.starts_linear
-    return ["curvature", "target", *["constant"] * is_linear] if loss.separate_rows else []
+def _start_quantities(family: Family) -> list[str]:
+    if not isinstance(family, Loss):
+        return []
+    return ["curvature", "target", "constant"] if family.quadratic or family.starts_linear else ["curvature", "target"]
 
 
 def _variances(federation: Federation, means: Floats, mean_squares: Floats, weight: float) -> Floats:
@@ -156,20 +172,20 @@ def _moderate(rows: int, weight: float, size: float, deviation: float) -> bool:
     return spread < 100 and rows * spread**2 < 1e12
 
 
-def _well_conditioned(gram: Floats, margin: Floats | float = 1.0) -> bool:
+def _is_well_conditioned(gram: Floats, margin: Floats | float = 1.0) -> bool:
     if not np.all(pivots(gram) * MOST_INFLATION > np.diag(gram) * margin):
         return False
     return bool(np.all(np.diag(inverse(gram)) * np.diag(gram) * margin < MOST_INFLATION))
 
 
 def _independent(
-    federation: Federation, basis: Basis, lengths: Floats, weight: float, moderate: bool
+    federation: Federation, layout: Layout, basis: Basis, lengths: Floats, weight: float, moderate: bool
 ) -> tuple[Basis, Floats]:
     """A basis without aliased columns, whitened if it must be, and its mean cross products."""
 
     def cross_products(basis: Basis) -> Floats:
         federation.rebase(basis, moderate)
-        return evaluate(federation, np.zeros(basis.size), ["gram"])["gram"] / weight
+        return evaluate(federation, np.zeros(layout.size(basis.size)), ["gram"])["gram"] / weight
 
     def whitened(basis: Basis, gram: Floats) -> tuple[Basis, Floats]:
         factor = np.linalg.cholesky(gram + JITTER * np.trace(gram) * np.eye(len(gram)))
@@ -178,7 +194,7 @@ def _independent(
     gram = cross_products(basis)
     if not np.trace(gram) > 0:
         raise NoFit("No fit exists: every column of the model is zero. Check the terms.")
-    if _well_conditioned(gram):
+    if _is_well_conditioned(gram):
         return basis, gram
     white, shrunk = whitened(basis, gram)
     white_gram = cross_products(white)
@@ -186,7 +202,7 @@ def _independent(
     if len(kept) == basis.size:
         return white, white_gram
     basis, gram = replace(basis, kept=basis.kept[kept]), gram[np.ix_(kept, kept)]
-    if _well_conditioned(gram):
+    if _is_well_conditioned(gram):
         federation.rebase(basis, moderate)
         return basis, gram
     white = whitened(basis, gram)[0]

@@ -4,9 +4,10 @@ from collections.abc import Sequence
 from itertools import takewhile
 
 from fedfit.results.description import Column, Description
+from fedfit_common.columns import SITE
 from fedfit_common.formula import Name, from_wire, names_in, render
 from fedfit_common.formula.syntax import Call
-from fedfit_common.model import SITE, Model, has_dot
+from fedfit_common.model import Model, has_dot
 from fedfit_common.spelling import name_key
 from fedfit_common.wire.v1.analysis_pb2 import Analysis
 from fedfit_common.wire.v1.description_pb2 import DescriptionStep

@@ -14,7 +14,8 @@ from fedfit.results.tabular import json_value as json_value
 from fedfit_common.columns import Floats
 from fedfit_common.errors import BadInput
 from fedfit_common.formula import ModelColumn, render
-from fedfit_common.maths.families import loss_for
+from fedfit_common.maths.families import family_for
+from fedfit_common.maths.layout import Layout
 from fedfit_common.model import Model
 from fedfit_common.wire.arrays import decode
 from fedfit_common.wire.v1.analysis_pb2 import VARIABLE_KIND_FACTOR, VARIABLE_KIND_TWO_VALUED
@@ -54,16 +55,20 @@ class Fit(Tabular):
         self.converged, self.masked, self.terms = result.converged, result.masked, tuple(result.terms)
         self.figures = dict(sorted(result.figures.items()))
         self.formula = formula_of(result)
-        self.loss = loss_for(result.analysis.model)
+        self.family = family_for(result.analysis.model)
 
     @cached_property
     def model(self) -> Model:
         return Model.from_wire(self.result.analysis.model, self.result.design.dot)
 
     @cached_property
+    def layout(self) -> Layout:
+        return self.model.layout(self.result.design)
+
+    @cached_property
     def columns(self) -> tuple[ModelColumn, ...]:
         """One for each coefficient."""
-        return self.model.columns(self.result.design)[not self.loss.separate_rows :]
+        return tuple(self.layout.parameters)
 
     @property
     def outcome_level(self) -> str | None:
@@ -220,7 +225,11 @@ class Fit(Tabular):
     def to_dict(self) -> dict[str, Any]:
         """What `--json` prints."""
         result, analysis = self.result, self.result.analysis
-        document = provenance(result) | {"family": self.loss.family, "link": self.loss.link, "method": analysis.method}
+        document = provenance(result) | {
+            "family": self.family.name,
+            "link": self.family.link,
+            "method": analysis.method,
+        }
         document |= {"outcome_level": self.outcome_level, "references": self.references}
         if analysis.dry_run:
             return document | {"dry_run": True, "accepted": True, "terms": list(self.terms)}
@@ -248,8 +257,7 @@ class Fit(Tabular):
             }
         if analysis.simultaneous:
             document |= {"simultaneous": analysis.simultaneous, "selected": self.selected}
-        if analysis.model.tau:
-            document["tau"] = analysis.model.tau
+        document |= self.family.options
         return document | dict.fromkeys(FIGURES) | {name: json_value(value) for name, value in self.figures.items()}
 
 

@@ -11,7 +11,7 @@ import numpy as np
 from fedfit.results.provenance import closing_remarks, formula_of, provenance
 from fedfit.results.tabular import Cells, Record, Tabular, interval, json_record, number, p_value
 from fedfit_common.columns import Floats
-from fedfit_common.maths.families import loss_for
+from fedfit_common.maths.families import family_for
 from fedfit_common.wire.arrays import decode
 from fedfit_common.wire.v1.result_pb2 import Result
 
@@ -46,7 +46,7 @@ class Heterogeneity(Tabular):
         # A row for each site, and a column for each term.
         self.estimates = np.stack([decode(each.estimates) for each in fits])
         self.errors = np.stack([decode(each.errors) for each in fits])
-        self.ratio = loss_for(result.analysis.model).ratio
+        self.ratio = family_for(result.analysis.model).ratio
         self.half_width = NormalDist().inv_cdf((1 + result.analysis.level) / 2)
 
     @cached_property

@@ -5,20 +5,13 @@ from fedfit.results.summary import ERROR_NAMES, level_lines
 from fedfit_common import RELEASE
 from fedfit_common.model import row_options
 
-MODELS = {
-    ("gaussian", "identity"): "linear regression",
-    ("binomial", "logit"): "logistic regression",
-    ("poisson", "log"): "Poisson regression",
-    ("negative-binomial", "log"): "negative binomial regression",
-    ("huber", "identity"): "robust linear regression with Huber's loss",
-}
 CHOICES = {"cv": "chosen by cross-validation", "plug-in": "a plug-in value", "path": "from a path", "given": "given"}
 
 
 def methods_paragraph(fit: Fit) -> str:
     result, analysis, model = fit.result, fit.result.analysis, fit.result.analysis.model
     sites = f"{len(result.sites)} site{'s' * (len(result.sites) > 1)} ({', '.join(result.sites)})"
-    sentences = [f"We fitted a {_model_name(fit)}, {fit.formula}, to {fit.n:,} rows held at {sites}."]
+    sentences = [f"We fitted a {fit.family.title}, {fit.formula}, to {fit.n:,} rows held at {sites}."]
     sentences += [f"{line}." for line in level_lines(fit)]
     if options := row_options(model):
         sentences.append(f"The settings were: {'; '.join(options)}.")
@@ -51,12 +44,3 @@ def methods_paragraph(fit: Fit) -> str:
     if analysis.simultaneous:
         sentences.append(f"Simultaneous bands come from the {analysis.simultaneous} bootstrap.")
     return " ".join(sentences)
-
-
-def _model_name(fit: Fit) -> str:
-    loss, model = fit.loss, fit.result.analysis.model
-    if loss.family == "cox":
-        return f"Cox model, stratified by site, with {(model.ties or 'efron').capitalize()}'s method for ties"
-    if loss.family == "quantile":
-        return f"regression of the {model.tau:g} quantile"
-    return MODELS.get((loss.family, loss.link), f"generalised linear model ({loss.family} family, {loss.link} link)")

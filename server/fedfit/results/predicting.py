@@ -16,7 +16,7 @@ from fedfit_client.design.cohort import as_factor
 from fedfit_client.design.frame import Frame, read_frame
 from fedfit_client.design.recipe import Recipe
 from fedfit_client.tables import Part, Source, Table, frame_table, open_table, stem
-from fedfit_common.columns import Column, Flags, Floats
+from fedfit_common.columns import SITE, Column, Flags, Floats
 from fedfit_common.errors import BadInput
 from fedfit_common.files import read_toml
 from fedfit_common.formula import Expr, Name, evaluate, names_in, render, suggest
@@ -24,8 +24,9 @@ from fedfit_common.formula.factors import as_labels
 from fedfit_common.formula.levels import column_behind
 from fedfit_common.formula.rendering import label_of
 from fedfit_common.formula.syntax import Number, unwrap
-from fedfit_common.maths.power_variance import Gaussian
-from fedfit_common.model import LOGICAL_LEVELS, SITE, Model
+from fedfit_common.maths.basis import Basis
+from fedfit_common.maths.families.power_variance import Gaussian
+from fedfit_common.model import LOGICAL_LEVELS, Model
 from fedfit_common.wire.v1.analysis_pb2 import VARIABLE_KIND_FACTOR, Design, Variable
 
 # A site's own file of settings will do, though these mean nothing here.
@@ -84,7 +85,7 @@ def _was_text(expression: Expr, levels: list[str]) -> bool:
 def _predictions(fit: Fit, table: Table, site: str | None) -> Predictions:
     # A constant stands in for the outcome, which the table need not have.
     terms = replace(fit.model.terms, response=(Number(0.0),), response_form="single", strata=())
-    model = replace(fit.model, terms=terms, loss=Gaussian("identity"), weights=None, subset=None, complete=())
+    model = replace(fit.model, terms=terms, family=Gaussian(), weights=None, subset=None, complete=())
     design = Design(variables=[*fit.result.design.variables[: len(terms.variables)], Variable()])
     headers = f"headers found: {', '.join(table.names)}"
     for name in model.reads:
@@ -100,8 +101,8 @@ def _predictions(fit: Fit, table: Table, site: str | None) -> Predictions:
         eta[chosen], errors[chosen] = own[:, chosen]
     half = reference(np.zeros(0), fit.result.test_df, fit.result.analysis.level)[1] * errors
     with np.errstate(all="ignore"):
-        ends = np.sort([fit.loss.mean(eta - half), fit.loss.mean(eta + half)], axis=0)
-        return Predictions(fit, fit.loss.mean(eta), ends[0], ends[1], eta, errors)
+        ends = np.sort([fit.family.mean(eta - half), fit.family.mean(eta + half)], axis=0)
+        return Predictions(fit, fit.family.mean(eta), ends[0], ends[1], eta, errors)
 
 
 def _sites(fit: Fit, model: Model, table: Table, site: str | None) -> dict[str, Flags]:
@@ -157,7 +158,9 @@ def _linear(fit: Fit, recipe: Recipe, part: Part) -> Floats:
     estimates, pieces = np.nan_to_num(fit.estimates), []
     covariance = None if fit.covariance is None else np.nan_to_num(fit.covariance)
     for block in recipe.blocks(part, 0):
-        x = (block.full()[recipe.place] + recipe.shift[:, None])[not fit.loss.separate_rows :]
+        x = (block.full()[recipe.place] + recipe.shift[:, None])[
+            fit.layout.narrowed(Basis.raw(len(recipe.columns))).kept
+        ]
         eta = estimates @ x + (0 if block.offset is None else block.offset)
         pieces.append([eta, np.nan * eta if covariance is None else np.sqrt(np.abs((covariance @ x * x).sum(axis=0)))])
     return np.concatenate(pieces, axis=1)

@@ -51,7 +51,7 @@ class Predictions(Tabular):
         remarks = {
             f"({hidden:,} more rows; --csv and --json have all)": hidden > 0,
             self.warning: self.warning,
-            "Predictions are hazard ratios against a row whose columns are all zero.": not self.fit.loss.separate_rows,
+            self.fit.family.prediction_note: self.fit.family.prediction_note,
             f"Taken as zero, since the fit leaves them undefined: {', '.join(self.fit.aliased)}.": self.fit.aliased,
         }
         return [remark for remark, holds in remarks.items() if holds]

@@ -53,20 +53,24 @@ def _dropped(result: Result) -> str:
 
 
 def describe_options(fit: Fit) -> str:
-    model, loss = fit.result.analysis.model, fit.loss
-    words = [f"{loss.family} family", f"{loss.link} link", f"method {fit.result.analysis.method}"]
-    words[-1] += " as published" * fit.result.analysis.published + f" led by {fit.result.lead}" * bool(fit.result.lead)
-    if model.tau:
-        words[1] = f"tau {model.tau:g}"
-    if (tuning := fit.result.analysis.penalty).kind:
-        words.append(f"{tuning.kind} penalty" + f" with alpha {tuning.alpha:g}" * (tuning.kind == "elastic-net"))
+    analysis, tuning = fit.result.analysis, fit.result.analysis.penalty
+    method = f"method {analysis.method} as published" if analysis.published else f"method {analysis.method}"
+    words = [
+        f"{fit.family.name} family",
+        fit.family.setting,
+        f"{method} led by {fit.result.lead}" if fit.result.lead else method,
+    ]
+    if tuning.kind == "elastic-net":
+        words.append(f"elastic-net penalty with alpha {tuning.alpha:g}")
+    elif tuning.kind:
+        words.append(f"{tuning.kind} penalty")
     if fit.result.se:
         words.append(f"{ERROR_NAMES[fit.result.se]} errors")
-    return ", ".join([*words, *row_options(model)])
+    return ", ".join([*words, *row_options(analysis.model)])
 
 
 def table(fit: Fit) -> Cells:
-    ratio, tested = fit.loss.ratio, bool(fit.result.se)
+    ratio, tested = fit.family.ratio, bool(fit.result.se)
     header = ["", "estimate"]
     if tested:
         header += ["std. error", "t" if fit.result.test_df else "z", "p"]
@@ -100,7 +104,7 @@ def _figures(fit: Fit) -> str:
     figures = {name: value for name, value in fit.figures.items() if math.isfinite(value)}
     df = figures.pop("df_residual", None)
     figures.pop("distance", None)
-    if not fit.loss.has_dispersion:
+    if not fit.family.has_dispersion:
         figures.pop("dispersion", None)
     words = []
     for name in [*(each for each in FIGURE_NAMES if each in figures), *sorted(figures.keys() - FIGURE_NAMES.keys())]:

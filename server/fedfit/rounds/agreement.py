@@ -4,13 +4,14 @@ from collections import defaultdict
 from collections.abc import Collection, Iterable, Mapping, Sequence
 
 from fedfit.rounds.factors import agree_factor, notes_on_levels, small_site
-from fedfit_common.columns import Kind
+from fedfit_common.columns import SITE, Kind
 from fedfit_common.dictionary import level_names
 from fedfit_common.errors import BadInput
 from fedfit_common.formula import Expr, Name, declared_levels, names_in, render
 from fedfit_common.formula.levels import column_behind
 from fedfit_common.formula.syntax import Call, unwrap
-from fedfit_common.model import FEW_VALUES, LOGICAL_LEVELS, SITE, Model
+from fedfit_common.maths.family import Levels
+from fedfit_common.model import FEW_VALUES, LOGICAL_LEVELS, Model
 from fedfit_common.spelling import name_key
 from fedfit_common.studies import model_of
 from fedfit_common.wire.v1.analysis_pb2 import (
@@ -22,10 +23,6 @@ from fedfit_common.wire.v1.analysis_pb2 import (
     Variable,
 )
 from fedfit_common.wire.v1.rounds_pb2 import Opened
-
-_CODES = {"0": 0.0, "1": 1.0, "2": 2.0}
-# R's two codings, and rows that are all events.
-_EVENT_CODINGS = ([0, 1], [1, 2], [1], [2])
 
 
 def agree_model(rows: Rows, opened: Mapping[str, Opened]) -> tuple[Model, dict[str, Kind]]:
@@ -82,28 +79,16 @@ def check_levels(model: Model, design: Design) -> None:
         if index < len(model.terms.variables):
             if len(levels) < 2:
                 raise BadInput(f"`{name}` has only one level in the rows used, so it has no effect to fit. Drop it.")
-        elif levels == LOGICAL_LEVELS:
-            continue
-        elif model.terms.response_form == "Surv":
-            _check_event(model, expression, variable)
-        elif model.loss.family != "binomial" or len(levels) != 2:
-            raise BadInput(
-                f"The outcome `{name}` is text or a factor, which needs --family binomial and exactly two levels. "
-                'Compare it with one, as in I(y == "yes").'
-            )
+        elif levels != LOGICAL_LEVELS or model.layout(design).levels:  # otherwise it is 0 and 1
+            model.family.check_levels(_outcome_levels(model, expression, variable))
 
 
-def _check_event(model: Model, expression: Expr, variable: Variable) -> None:
-    """The alphabet does not say which level is the event. Codes do, or an order that the analyst gave."""
-    inner, name = unwrap(expression), column_behind(expression)
-    codes = [variable.places.get(level, _CODES.get(level)) for level in variable.levels]
-    in_formula = name is None or (isinstance(inner, Call) and inner.function == "relevel")
+def _outcome_levels(model: Model, expression: Expr, variable: Variable) -> Levels:
+    inner, column = unwrap(expression), column_behind(expression)
+    in_formula = column is None or (isinstance(inner, Call) and inner.function == "relevel")
     in_dictionary = bool(_listed_order(model, expression)) and not variable.places
-    if not (codes in _EVENT_CODINGS or (len(codes) == 2 and (in_formula or in_dictionary))):
-        raise BadInput(
-            f"In Surv(), `{render(expression)}` does not say which rows are events: it is text, or its labels are not "
-            f'coded 0 and 1, or 1 and 2. Name the event, as in Surv(time, {render(Name(name or "status"))} == "dead").'
-        )
+    levels, codes = tuple(variable.levels), [variable.places.get(level) for level in variable.levels]
+    return Levels(render(expression), render(Name(column or "status")), levels, codes, in_formula or in_dictionary)
 
 
 def _said(model: Model, opened: Mapping[str, Opened]) -> list[dict[str, Variable]]:

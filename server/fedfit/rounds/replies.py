@@ -5,8 +5,7 @@ from collections.abc import Collection, Mapping, Sequence
 
 import numpy as np
 
-from fedfit.problem.federation import TooFar
-from fedfit_common.errors import BadInput, CheckFailed, Refused, error_for
+from fedfit_common.errors import BadInput, CheckFailed, Refused, TooFar, error_for
 from fedfit_common.rounds import RINGS
 from fedfit_common.trust.certificates import holder_of
 from fedfit_common.trust.masks import unmask

@@ -10,7 +10,7 @@ from fedfit.rounds.conversation import Conversation
 from fedfit_common.errors import BadInput, Refused
 from fedfit_common.maths.basis import Basis
 from fedfit_common.rounds import FEWEST_MASKED_SITES, strictest
-from fedfit_common.statistics import STATISTICS, Sizes, layout_of, name_of, outputs_of
+from fedfit_common.statistics import STATISTICS, Sizes, name_of, outputs_of, quantities_of
 from fedfit_common.studies import Spending, model_of
 from fedfit_common.wire.arrays import Quantities, decode, length, unflatten
 from fedfit_common.wire.v1 import rounds_pb2 as wire
@@ -87,10 +87,10 @@ class Rounds:
 
     def rebase(self, basis: Basis, moderate: bool) -> None:
         self._basis, self._moderate = basis, moderate
-        self._sizes = self._sizes._replace(p=basis.size)
+        self._sizes = self._sizes._replace(width=basis.size)
 
     def sum(self, statistic: Statistic, wanted: Sequence[str]) -> Quantities:
-        layout, encoding = self._layout(statistic, wanted), wire.ENCODING_PLAIN
+        layout, encoding = self._quantities(statistic, wanted), wire.ENCODING_PLAIN
         if len(self.sites) >= FEWEST_MASKED_SITES or STATISTICS[name_of(statistic)].always_masked:
             is_narrow = self._moderate and length(layout) >= FEWEST_NARROW_NUMBERS
             encoding = wire.ENCODING_MASKED_128 if is_narrow else wire.ENCODING_MASKED_256
@@ -123,16 +123,15 @@ class Rounds:
             self.model = model_of(self._needs.rows, design.dot)
         self.design, self._must_count = design, bool(self._judging)
         self._conversation.agree(design, self.lead, self.matrices)
-        self._basis, self._moderate, columns = None, False, len(self.model.columns(design))
-        self._sizes = Sizes(
-            self._needs.rows, design, len(self.sites), columns, columns, len(self.model.declared(design))
-        )
+        self._basis, self._moderate, layout = None, False, self.model.layout(design)
+        width = layout.narrowed(Basis.raw(len(layout.columns))).size
+        self._sizes = Sizes(self._needs.rows, design, len(self.sites), layout, width, len(self.model.declared(design)))
 
-    def _layout(self, statistic: Statistic, wanted: Sequence[str]) -> list[Quantity]:
-        return layout_of(outputs_of(statistic, wanted, self._sizes))
+    def _quantities(self, statistic: Statistic, wanted: Sequence[str]) -> list[Quantity]:
+        return quantities_of(outputs_of(statistic, wanted, self._sizes))
 
     def _shown(self, statistic: Statistic, wanted: Sequence[str], recipient: str = "") -> dict[str, Quantities]:
-        layout = self._layout(statistic, wanted)
+        layout = self._quantities(statistic, wanted)
         compute = wire.Compute(statistic=statistic, quantities=layout, encoding=wire.ENCODING_PLAIN, shown=True)
         replies = sorted(self._compute(compute, recipient).replies.items())
         return {site: unflatten(np.frombuffer(reply.values, "<f8"), layout) for site, reply in replies}

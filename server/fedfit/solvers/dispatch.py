@@ -2,18 +2,19 @@
 
 import math
 from dataclasses import replace
-from importlib import import_module
 
-from fedfit.inference import bands, debiasing
+from fedfit.inference import bands
 from fedfit.inference.distance import is_measured, measured
 from fedfit.problem import Estimate, Problem
 from fedfit.problem.federation import Federation
 from fedfit.problem.null_model import null_deviance
+from fedfit.solvers import debiased_lasso
 from fedfit.solvers.catalogue import method_named
+from fedfit.solvers.nuisance import bandwidth, residual_scale, theta
 from fedfit_common.errors import NoFit
+from fedfit_common.maths.family import BANDWIDTH, RESIDUAL_SCALE, THETA, Capability
 
-# Each has a module of its name in families/.
-PARTICULAR_FAMILIES = {"quantile": "bandwidth", "huber": "residual_scale", "negative-binomial": "theta", "cox": "cox"}
+AROUND_A_NUISANCE = {THETA.name: theta.fit, RESIDUAL_SCALE.name: residual_scale.fit, BANDWIDTH.name: bandwidth.fit}
 EXACT = "The terms give the outcome exactly, so errors and tests would be only rounding. There are none."
 
 
@@ -24,7 +25,9 @@ def estimate_of(federation: Federation, problem: Problem) -> Estimate:
     estimate = _fitted(federation, problem)
     if is_measured(problem, estimate) and "distance" not in estimate.figures:
         estimate = measured(federation, problem, estimate)
-    if problem.loss.quadratic and estimate.figures.get("dispersion", math.inf) <= _rounding(problem):
+    outcome_total = math.nan if problem.model.weights else problem.mean * problem.rows
+    estimate = replace(estimate, figures=problem.family.reported(estimate.figures, outcome_total))
+    if problem.family.quadratic and estimate.figures.get("dispersion", math.inf) <= _rounding(problem):
         if analysis.simultaneous:
             raise NoFit(EXACT)
         return replace(estimate, covariance=None, notes=[*estimate.notes, EXACT])
@@ -40,14 +43,12 @@ def _fitted(federation: Federation, problem: Problem) -> Estimate:
     method = method_named(problem.analysis.method)
     fit = method.penalised if problem.analysis.HasField("penalty") else method.fit
     assert fit is not None
-    if (family := problem.loss.family) in PARTICULAR_FAMILIES:
-        estimate: Estimate = import_module(f"fedfit.solvers.nuisance.{PARTICULAR_FAMILIES[family]}").fit(
-            federation, problem, fit
-        )
-        return estimate
+    if nuisance := problem.family.nuisance:
+        return AROUND_A_NUISANCE[nuisance.name](federation, problem, fit)
     if problem.analysis.debias:
-        return debiasing.fit(federation, problem, fit)
+        return debiased_lasso.fit(federation, problem, fit)
     estimate = fit(federation, problem)
-    if "deviance" in estimate.figures and "null_deviance" not in estimate.figures:
+    lacks_null = "deviance" in estimate.figures and "null_deviance" not in estimate.figures
+    if lacks_null and Capability.PLAIN in problem.family.offers:
         return replace(estimate, figures=estimate.figures | {"null_deviance": null_deviance(federation, problem)})
     return estimate

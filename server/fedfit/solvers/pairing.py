@@ -5,14 +5,15 @@ from collections.abc import Sequence
 
 from fedfit.inference.bands import BOOTSTRAPS
 from fedfit.inference.clusters import FEWEST_CLUSTERS
-from fedfit.problem import GLM_FAMILIES, Method
 from fedfit.solvers.catalogue import METHODS, method_named
+from fedfit.solvers.method import PLAIN_LOSS, Method
 from fedfit_common.errors import BadInput
-from fedfit_common.formula import names_in, suggest
-from fedfit_common.maths.loss import Loss
+from fedfit_common.formula import suggest
+from fedfit_common.maths.families import require
+from fedfit_common.maths.family import Capability, Family
 from fedfit_common.maths.nodewise import MOST_SITE_DRAWS
 from fedfit_common.maths.penalties import PENALTIES
-from fedfit_common.model import MOST_FOLDS, SITE, Model
+from fedfit_common.model import MOST_FOLDS, Model
 from fedfit_common.wire.v1.analysis_pb2 import Analysis
 
 METHOD_OPTIONS = ("published", "rounds", "rho", "lead")
@@ -22,40 +23,43 @@ FEWEST_DRAWS, MOST_DRAWS = 20, 100_000
 
 def check_analysis(analysis: Analysis) -> None:
     model, method = Model.from_wire(analysis.model, ["."]), method_named(analysis.method)
-    loss, name = model.loss, analysis.method
+    family, name = model.family, analysis.method
     for option in METHOD_OPTIONS:
         if getattr(analysis, option) and option not in (*method.options, *_inference_options(analysis)):
-            takers = [each for each in METHODS if option in method_named(each).options]
+            takers = [each for each in METHODS if option in METHODS[each].options]
             raise BadInput(f"--method {name} takes no --{option}. These do: {', '.join(takers)}.")
-    if not (loss.minimised or method.equations):
-        takers = [each for each in METHODS if method_named(each).equations]
-        raise BadInput(f"--method {name} needs a loss, and {loss.family} is an equation. Use {', '.join(takers)}.")
-    if loss.minimised and method.families is not None and loss.family not in method.families:
-        raise BadInput(f"--method {name} suits the families {', '.join(method.families)}. Use --method newton.")
-    if loss.family == "huber" and model.weights:
-        raise BadInput("The huber family takes no --weights. Use --family quantile for a weighted robust fit.")
+    if Capability.LOSS in method.requires & ~family.offers:
+        takers = [each for each in METHODS if METHODS[each].requires in family.offers]
+        raise BadInput(f"--method {name} needs a loss, and {family.name} is an equation. Use {', '.join(takers)}.")
+    require(family, method.requires, f"--method {name}")
+    if model.weights:
+        require(family, Capability.WEIGHTS, "--weights")
+    if analysis.HasField("penalty"):
+        require(family, Capability.ONE_PREDICTOR, "--penalty")
     _check_penalty(analysis, method)
-    errors = [each for each in loss.errors if each in method.errors]
+    errors = [each for each in family.errors if each in method.errors]
     if analysis.se not in ("", *errors):
         raise BadInput(
-            f"With the {loss.family} family and {name}, --se can be {' or '.join(errors)}, not `{analysis.se}`."
+            f"With the {family.name} family and {name}, --se can be {' or '.join(errors)}, not `{analysis.se}`."
         )
-    if analysis.se == "cluster" and any(SITE in names_in(each) for each in model.terms.variables):
+    if analysis.se == "cluster" and model.has_site_term:
         raise BadInput("--se cluster does not hold with a `site` term, which zeroes each site's score. Use robust.")
-    _check_inference(analysis, loss)
+    _check_inference(analysis, family)
     if method.check:
-        method.check(analysis, loss)
+        method.check(analysis)
 
 
 def _inference_options(analysis: Analysis) -> tuple[str, ...]:
     bootstrap = {"k-grad": ("published",), "n+k-1-grad": ("published", "lead")}.get(analysis.simultaneous, ())
-    return bootstrap + ("published",) * analysis.debias
+    return (*bootstrap, "published") if analysis.debias else bootstrap
 
 
-def _check_inference(analysis: Analysis, loss: Loss) -> None:
+def _check_inference(analysis: Analysis, family: Family) -> None:
     name, kind = analysis.method, analysis.simultaneous
-    if analysis.debias and (name not in ("newton", "csl") or loss.family not in GLM_FAMILIES):
-        raise BadInput(f"--debias needs --method newton or csl, and one of the families {', '.join(GLM_FAMILIES)}.")
+    if analysis.debias:
+        require(family, PLAIN_LOSS, "--debias")
+        if name not in ("newton", "csl"):
+            raise BadInput("--debias needs --method newton or csl.")
     if analysis.debias and analysis.penalty.kind == "ridge":
         raise BadInput("--debias needs a sparse fit. Use --penalty lasso.")
     if kind not in ("", *BOOTSTRAPS):
@@ -69,7 +73,7 @@ def _check_inference(analysis: Analysis, loss: Loss) -> None:
         raise BadInput(f"--draws must be between {FEWEST_DRAWS} and {most:,}, and enough for --level.")
     if kind and analysis.HasField("penalty") and not analysis.debias:
         raise BadInput("--simultaneous with a penalty needs --debias, with --method newton or csl.")
-    by_site_suits = loss.family in GLM_FAMILIES and name in ("newton", "csl", "admm", "one-step")
+    by_site_suits = PLAIN_LOSS in family.offers and name in ("newton", "csl", "admm", "one-step")
     if kind not in ("", "pooled") and not by_site_suits:
         raise BadInput(f"--simultaneous {kind} does not suit this family and method. Use --simultaneous pooled.")
 
@@ -85,7 +89,7 @@ def _check_penalty(analysis: Analysis, method: Method) -> None:
             f"There is no penalty `{tuning.kind}`.{suggest(tuning.kind, PENALTIES)} Use {', '.join(PENALTIES)}."
         )
     if method.penalised is None:
-        takers = [each for each in METHODS if method_named(each).penalised]
+        takers = [each for each in METHODS if METHODS[each].penalised]
         raise BadInput(f"--method {analysis.method} takes no --penalty. These do: {', '.join(takers)}.")
     if analysis.se and not (analysis.se == "robust" and (analysis.debias or analysis.method == "debiased-average")):
         raise BadInput("Penalised estimates have no standard errors. With --debias they have robust ones.")
@@ -96,7 +100,7 @@ def _check_penalty(analysis: Analysis, method: Method) -> None:
     if not 2 <= max(tuning.path_length, len(tuning.lambdas)) <= LONGEST_PATH:
         raise BadInput(f"A path has between 2 and {LONGEST_PATH} lambdas.")
     if tuning.choice == "cv" and "folds" not in method.options:
-        takers = [each for each in METHODS if "folds" in method_named(each).options]
+        takers = [each for each in METHODS if "folds" in METHODS[each].options]
         raise BadInput(f"--method {analysis.method} cannot cross-validate. These can: {', '.join(takers)}.")
     if tuning.choice == "cv" and not 2 <= folds <= MOST_FOLDS:
         raise BadInput(f"--folds must be between 2 and {MOST_FOLDS}.")

@@ -2,7 +2,6 @@
 
 from fedfit.inference.distance import FURTHEST, too_far
 from fedfit.problem import Problem
-from fedfit.problem.federation import TooFar
 from fedfit.problem.setup import EmptyLevels, set_up
 from fedfit.rounds.agreement import check_levels
 from fedfit.rounds.conversation import Conversation
@@ -10,7 +9,7 @@ from fedfit.rounds.summing import Rounds
 from fedfit.solvers.dispatch import estimate_of
 from fedfit.solvers.pairing import check_analysis, check_roster
 from fedfit.studies.original_scale import to_result
-from fedfit_common.errors import BadInput, Refused
+from fedfit_common.errors import BadInput, Refused, TooFar
 from fedfit_common.wire.v1.analysis_pb2 import Analysis, Stage
 from fedfit_common.wire.v1.result_pb2 import Result
 
@@ -65,5 +64,4 @@ def _fit(rounds: Rounds, analysis: Analysis, is_compared: bool) -> Result:
 def _dry_run(rounds: Rounds) -> Result:
     rounds.verdict()
     check_levels(rounds.model, rounds.design)
-    names = [column.name for column in rounds.model.columns(rounds.design)]
-    return Result(terms=names if rounds.model.loss.separate_rows else names[1:])
+    return Result(terms=rounds.model.layout(rounds.design).names)

@@ -2,7 +2,6 @@
 
 import numpy as np
 
-from fedfit.problem import GLM_FAMILIES
 from fedfit.problem.federation import Scaled
 from fedfit.rounds.conversation import Conversation
 from fedfit.rounds.summing import Rounds
@@ -11,8 +10,8 @@ from fedfit.solvers.own_fits import local_fit
 from fedfit.studies.fit import problem_of
 from fedfit.studies.parts import as_shown, without_refusers
 from fedfit_common.errors import BadInput, NoFit, Refused
-from fedfit_common.formula import names_in
-from fedfit_common.model import SITE
+from fedfit_common.maths.families import require
+from fedfit_common.maths.family import Capability
 from fedfit_common.studies import model_of, needs_of
 from fedfit_common.wire.arrays import encode
 from fedfit_common.wire.v1.analysis_pb2 import Analysis, Stage
@@ -21,16 +20,14 @@ from fedfit_common.wire.v1.statistics_pb2 import Statistic, Summary
 from fedfit_common.wire.v1.validation_pb2 import Heterogeneity, SiteFit
 
 VERSION = 1
-FAMILIES = (*GLM_FAMILIES, "negative-binomial", "cox")
 
 
 def check(analysis: Analysis) -> None:
     if analysis.fitted.HasField("penalty"):
         raise BadInput("Estimates by site need standard errors. Fit the model without --penalty.")
     model = model_of(needs_of(analysis, Stage()).rows, ["."])
-    if model.loss.family not in FAMILIES:
-        raise BadInput(f"Estimates by site need a fit without a penalty, in one of the families {', '.join(FAMILIES)}.")
-    if any(SITE in names_in(each) for each in model.terms.variables):
+    require(model.family, Capability.OWN_FITS | Capability.LOSS, "estimates by site")
+    if model.has_site_term:
         raise BadInput("A term with `site` in it does not vary within a site. Fit the model without that term.")
 
 
@@ -57,10 +54,9 @@ def run(sites: Conversation, analysis: Analysis) -> Result:
 
 def _own_fits(rounds: Rounds, analysis: Analysis) -> Result:
     problem = problem_of(rounds, analysis)
-    basis, sites = problem.basis, Scaled(rounds, analysis.heterogeneity.scale)
-    shown = slice(0 if problem.loss.separate_rows else 1, None)
-    unknown = np.full(len(problem.columns), np.nan)
-    unknown[basis.kept] = 0
+    sites = Scaled(rounds, analysis.heterogeneity.scale)
+    unknown = np.full(len(problem.layout.parameters), np.nan)
+    unknown[problem.kept] = 0
     found = Heterogeneity()
     for site, size in rounds.each(Statistic(summary=Summary()), ["rows"]).items():
         try:  # one site at a time, so that one without a fit does not stop the rest
@@ -69,14 +65,14 @@ def _own_fits(rounds: Rounds, analysis: Analysis) -> Result:
             found.without_fit.append(site)
             continue
         rows = round(float(size["rows"]))
-        errors = np.sqrt(np.diag(basis.original(basis.original(own["weighted_variance"]).T))) / rows
-        estimates, errors = ((each + unknown)[shown] for each in (basis.original(own["estimate"]), errors))
+        estimates = problem.original(own["estimate"]) + unknown
+        errors = np.sqrt(np.diag(problem.original_covariance(own["weighted_variance"]))) / rows + unknown
         found.fits.append(SiteFit(site=site, rows=rows, estimates=encode(estimates), errors=encode(errors)))
     if len(found.fits) < 2:
-        without = f" There is none at {', '.join(found.without_fit)}." * bool(found.without_fit)
+        without = f" There is none at {', '.join(found.without_fit)}." if found.without_fit else ""
         raise NoFit(f"Fewer than 2 sites have a fit of their own.{without} Merge levels, drop terms or add sites.")
     result = Result(
-        terms=problem.names[shown],
+        terms=problem.layout.names,
         se=problem.se,
         rows=sum(each.rows for each in found.fits),
         rows_dropped=problem.dropped,

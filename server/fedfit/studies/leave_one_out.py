@@ -8,8 +8,7 @@ from fedfit.rounds.summing import Rounds
 from fedfit.studies import fit, validation
 from fedfit.studies.parts import as_shown, part, without_refusers
 from fedfit_common.errors import BadInput, error_for
-from fedfit_common.formula import names_in
-from fedfit_common.model import SITE, Model
+from fedfit_common.model import Model
 from fedfit_common.studies.kinds import HELD_OUT, REFIT, refitted
 from fedfit_common.wire.v1.analysis_pb2 import Analysis, Stage
 from fedfit_common.wire.v1.result_pb2 import Part, Result
@@ -20,9 +19,9 @@ VERSION = 1
 
 def check(analysis: Analysis) -> None:
     model = Model.from_wire(analysis.fitted.model, ["."])
-    validation.check_family(model.loss.family)
+    validation.check(analysis)
     fit.check(analysis.fitted)
-    if any(SITE in names_in(each) for each in model.terms.variables):
+    if model.has_site_term:
         raise BadInput("A site that is left out has no coefficient. Fit the model without `site`, and validate that.")
     if len(analysis.fitted.sites) < 2:
         raise BadInput("Leaving one site out needs a fit to 2 or more sites. Add sites to the fit.")

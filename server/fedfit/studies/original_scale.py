@@ -11,19 +11,16 @@ from fedfit_common.wire.v1.result_pb2 import Path, Result
 
 
 def to_result(problem: Problem, estimate: Estimate, sites: int) -> Result:
-    basis = problem.basis
-    shown = slice(0 if problem.loss.separate_rows else 1, None)  # a baseline hazard stands in for the intercept
-    aliased = np.ones(len(problem.columns), bool)
-    aliased[basis.kept] = False
+    is_kept = np.isin(range(len(problem.layout.parameters)), problem.kept)
 
     def by_term(values: Floats | None) -> Array | None:
-        return None if values is None else encode(np.where(aliased, np.nan, values)[..., shown])
+        return None if values is None else encode(np.where(is_kept, values, np.nan))
 
     lambdas = {name: value for name, value in estimate.figures.items() if name.startswith("lambda")}
     result = Result(
-        terms=problem.names[shown],
-        estimates=by_term(basis.original(estimate.coefficients)),
-        trace=by_term(basis.original(np.reshape(estimate.trace, (-1, problem.p)))),
+        terms=problem.layout.names,
+        estimates=by_term(problem.original(estimate.coefficients)),
+        trace=by_term(problem.original(np.reshape(estimate.trace, (-1, problem.p)))),
         errors=by_term(estimate.errors),
         band_half_widths=by_term(estimate.band.half_widths if estimate.band else None),
         adjusted_p_values=by_term(estimate.band.p_values if estimate.band else None),
@@ -38,12 +35,12 @@ def to_result(problem: Problem, estimate: Estimate, sites: int) -> Result:
         arrays = {"lambdas": path.lambdas / problem.lambda_factor, "cv_loss": path.cv_loss, "cv_error": path.cv_error}
         result.path.CopyFrom(Path(**{name: encode(each) for name, each in arrays.items() if each is not None}))
         result.path.MergeFrom(
-            Path(estimates=None if path.estimates is None else by_term(basis.original(path.estimates)))
+            Path(estimates=None if path.estimates is None else by_term(problem.original(path.estimates)))
         )
     if estimate.covariance is not None:
-        covariance = basis.original(basis.original(estimate.covariance).T)
-        covariance = np.where(aliased[:, None], np.nan, (covariance + covariance.T) / 2)
-        result.MergeFrom(Result(covariance=by_term(covariance[shown])))
+        covariance = problem.original_covariance(estimate.covariance)
+        covariance = np.where(is_kept[:, None], (covariance + covariance.T) / 2, np.nan)
+        result.MergeFrom(Result(covariance=by_term(covariance)))
     if estimate.covariance is not None or estimate.errors is not None:
         result.se, result.test_df = estimate.se or problem.se, test_df(problem, sites)
     return result

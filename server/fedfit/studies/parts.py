@@ -4,9 +4,8 @@ import time
 from collections.abc import Callable, Sequence
 from typing import TypeVar
 
-from fedfit.problem.federation import TooFar
 from fedfit.rounds.replies import SitesRefused
-from fedfit_common.errors import BadInput, FedfitError, NoFit, Refused
+from fedfit_common.errors import BadInput, FedfitError, NoFit, Refused, TooFar
 from fedfit_common.studies.kinds import MOST_TRIES, revisited
 from fedfit_common.wire.v1.analysis_pb2 import Analysis
 from fedfit_common.wire.v1.result_pb2 import Part, Result

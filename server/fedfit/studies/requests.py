@@ -9,10 +9,10 @@ import numpy as np
 
 from fedfit.results.fit import Fit
 from fedfit.results.validation import task_for
+from fedfit_common.columns import SITE
 from fedfit_common.dictionary import Source, load_dictionary
 from fedfit_common.errors import BadInput
-from fedfit_common.formula import Name, formula_to_wire, names_in, parse_expression, parse_formula, suggest, to_wire
-from fedfit_common.model import SITE
+from fedfit_common.formula import Name, formula_to_wire, parse_expression, parse_formula, suggest, to_wire
 from fedfit_common.wire.v1.analysis_pb2 import Analysis, Model, PlanEntry, Proposal, Tuning
 from fedfit_common.wire.v1.description_pb2 import DescribeTask
 
@@ -165,7 +165,7 @@ def validation_of(fit: Fit, leave_one_out: bool, **options: Unpack[Options]) -> 
         analysis.leave_one_out.fit = fit.study
         return analysis
     strangers = [] if analysis.default_sites else sorted(set(analysis.sites) - set(fit.result.sites))
-    if strangers and any(SITE in names_in(each) for each in fit.model.terms.variables):
+    if strangers and fit.model.has_site_term:
         raise BadInput(f"The fit has a `site` term, and no coefficient for {strangers[0]}. Fit it without that term.")
     analysis.design.CopyFrom(fit.result.design)
     analysis.validation.CopyFrom(task_for(fit.result, fit.study))

@@ -6,23 +6,25 @@ that no small change in the fit moves one row's outcome alone.
 
 import math
 from collections.abc import Callable, Sequence
+from contextlib import suppress
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
 
-from fedfit.problem import GLM_FAMILIES
-from fedfit.problem.federation import TooFar
+from fedfit.problem.federation import OutOfRounds
 from fedfit.results.validation import task_for
 from fedfit.rounds.conversation import Conversation
 from fedfit.rounds.summing import Rounds
 from fedfit.studies.parts import as_shown
 from fedfit_common.columns import Floats
-from fedfit_common.errors import BadInput, Refused
+from fedfit_common.errors import BadInput, Refused, TooFar
+from fedfit_common.maths.descent import HALVES, line_search
+from fedfit_common.maths.families import family_for, require
+from fedfit_common.maths.family import Capability
 from fedfit_common.maths.groups import merged
 from fedfit_common.maths.linear import is_definite, solve
-from fedfit_common.model import Model
 from fedfit_common.studies.entries import content_of
-from fedfit_common.studies.kinds import revisited
 from fedfit_common.wire.arrays import Quantities, encode
 from fedfit_common.wire.v1.analysis_pb2 import Analysis
 from fedfit_common.wire.v1.result_pb2 import Result
@@ -30,7 +32,6 @@ from fedfit_common.wire.v1.statistics_pb2 import Statistic, Summary
 from fedfit_common.wire.v1.validation_pb2 import CalibrationGroup, Validation, ValidationStatistic
 
 VERSION = 1
-FAMILIES = (*GLM_FAMILIES, "negative-binomial")
 # Fewer rows than this make a poor bin or group, even where the sites would allow them.
 CELL = 5
 GROUPS = 10
@@ -41,7 +42,6 @@ MOST_STEPS = 20
 ROWS_ON_A_STEP = 10
 # The steps' possible widths, in the grid's spacings.
 WIDTHS = np.geomspace(1 / 8, 512, 97)
-COUNTED = ("binomial", "poisson", "negative-binomial")
 
 
 class _Steps(NamedTuple):
@@ -59,12 +59,7 @@ NO_STEPS = _Steps.at(GRID[:0])
 
 
 def check(analysis: Analysis) -> None:
-    check_family(Model.from_wire(revisited(analysis), ["."]).loss.family)
-
-
-def check_family(family: str) -> None:
-    if family not in FAMILIES:
-        raise BadInput(f"A {family} fit cannot be validated. These families can: {', '.join(FAMILIES)}.")
+    require(family_for(analysis.fitted.model), Capability.VALIDATION, "validation")
 
 
 def check_is_stored(analysis: Analysis, stored: Result | None) -> None:
@@ -82,7 +77,7 @@ def run(sites: Conversation, analysis: Analysis) -> Result:
 
 def measure(rounds: Rounds, analysis: Analysis) -> Result:
     model, task, cell = rounds.model, analysis.validation, max(CELL, rounds.limits.min_cell)
-    p, binomial = len(model.columns(rounds.design)), model.loss.family == "binomial"
+    p, binomial = len(model.columns(rounds.design)), model.family.outcome_kind == "share"
 
     def ask(
         wanted: Sequence[str], steps: _Steps = NO_STEPS, at: Sequence[float] = (0, 1), parting: Sequence[int] = ()
@@ -105,7 +100,7 @@ def measure(rounds: Rounds, analysis: Analysis) -> Result:
     totals = ask(["loss", "squared_error", "predictor_moments"])
     steps, rows = _steps(ask, totals["predictor_moments"], cell, max(ROWS_ON_A_STEP, rounds.limits.min_rows))
     weights, predicted = ask(["bin_sums"], steps)["bin_sums"]
-    parting = _group_edges(model.loss.family, rows, weights, predicted, cell)
+    parting = _group_edges(model.family.outcome_kind, rows, weights, predicted, cell)
     steps = steps._replace(heights=np.diff(_midranks(weights)))
     ask(["counted"], steps, parting=parting)
     sums = ask(["group_sums", "rank_sum", "bin_ranks"] if binomial else ["group_sums"], steps, parting=parting)
@@ -176,9 +171,9 @@ def _auc(sums: Quantities, shares: Floats, weight: float, prevalence: float) -> 
     }
 
 
-def _group_edges(family: str, rows: Floats, weights: Floats, predicted: Floats, cell: int) -> list[int]:
+def _group_edges(kind: str, rows: Floats, weights: Floats, predicted: Floats, cell: int) -> list[int]:
     """About tenths of the rows, merged until each is expected to fill a cell in each outcome class."""
-    classes = [predicted] * (family in COUNTED) + [weights - predicted] * (family == "binomial")
+    classes = {"count": [predicted], "share": [predicted, weights - predicted]}.get(kind, [])
     counts = np.vstack([rows, *(each * max(1, rows.sum() / weights.sum()) for each in classes)])
     first = np.unique((GROUPS * _midranks(rows)).astype(int), return_index=True)[1]
     return [int(start) - 1 for start in first[merged(np.add.reduceat(counts, first, axis=1), cell)][1:]]
@@ -194,21 +189,28 @@ def _groups(sums: Quantities) -> list[CalibrationGroup]:
 
 def _slope(ask: Callable[..., Quantities]) -> float:
     """The outcome's regression on the linear predictor, by Fisher scoring. NaN if there is none."""
+
+    def totals_at(at: Floats) -> Quantities:
+        return ask(["loss", "slope_gradient", "slope_information"], at=at)
+
     at, step, least = np.array([0.0, 1.0]), np.zeros(2), math.inf
-    for _ in range(MOST_STEPS):
-        # The derivatives are in the recalibrated predictor, so a step acts on that.
-        trial = at + np.array([step[0] + step[1] * at[0], step[1] * at[1]])
-        try:
-            totals = ask(["loss", "slope_gradient", "slope_information"], at=trial)
-        except TooFar:
-            totals = {"loss": np.array(math.inf)}
-        if not totals["loss"] <= least * (1 + 1e-9):
-            step = step / 2
-            continue
-        at, least, information = trial, float(totals["loss"]), totals["slope_information"][[[0, 1], [1, 2]]]
-        if np.linalg.det(information) <= 1e-12 * information.diagonal().prod() or not is_definite(information):
-            break
-        step = -solve(information, totals["slope_gradient"])
-        if abs(step[1]) < 1e-5 and -step @ totals["slope_gradient"] < 1e-8 * least:
-            return float(at[1] * (1 + step[1]))
+    with suppress(TooFar, OutOfRounds):
+        for _ in range(MOST_STEPS):
+            at, totals = line_search(totals_at, at, step, partial(_is_below, least), HALVES[:MOST_STEPS])
+            least, g, information = (
+                float(totals["loss"]),
+                totals["slope_gradient"],
+                totals["slope_information"][[[0, 1], [1, 2]]],
+            )
+            if np.linalg.det(information) <= 1e-12 * information.diagonal().prod() or not is_definite(information):
+                break
+            # The derivatives are in the recalibrated predictor, so a step shifts and stretches that.
+            shift, stretch = change = -solve(information, g)
+            if abs(stretch) < 1e-5 and -change @ g < 1e-8 * least:
+                return float(at[1] * (1 + stretch))
+            step = np.array([shift, 0]) + stretch * at
     return math.nan
+
+
+def _is_below(least: float, totals: Quantities) -> bool:
+    return bool(totals["loss"] <= least * (1 + 1e-9))

@@ -11,7 +11,7 @@ import numpy as np
 
 from fedfit_client.design.moments import Moments
 from fedfit_client.release.stages.stage import Release, Stage, accepted
-from fedfit_client.release.tripwire import TooFar, compute_safely, deviance_limit
+from fedfit_client.release.tripwire import compute_safely, deviance_limit
 from fedfit_client.rules.counting import count
 from fedfit_client.rules.evidence import Counted, Outside, Read, Released, Requested, Roster, Term, Unnamed
 from fedfit_client.rules.row_sets import Overlaps
@@ -19,15 +19,15 @@ from fedfit_client.rules.rulebook import THE_STUDY, Breach, Fault, breaches, enf
 from fedfit_client.served import ServedTable
 from fedfit_client.site import Site
 from fedfit_client.statistics.workspace import Computed, Workspace
-from fedfit_common.columns import MOST_NUMBERED_LEVELS, Floats
-from fedfit_common.errors import BadInput
+from fedfit_common.columns import MOST_NUMBERED_LEVELS, SITE, Floats
+from fedfit_common.errors import BadInput, TooFar
 from fedfit_common.formula import Name, declared_levels, names_in, render
 from fedfit_common.formula.syntax import unwrap
 from fedfit_common.maths.basis import Basis
-from fedfit_common.model import SITE
+from fedfit_common.maths.family import Capability, Family
 from fedfit_common.rounds import FEWEST_MASKED_SITES, RINGS
 from fedfit_common.spelling import name_key
-from fedfit_common.statistics import STATISTICS, Outputs, layout_of, name_of, outputs_of
+from fedfit_common.statistics import STATISTICS, Outputs, name_of, outputs_of, quantities_of
 from fedfit_common.studies import Needs, Spending
 from fedfit_common.studies.levels import addition
 from fedfit_common.wire.arrays import flatten
@@ -57,7 +57,7 @@ class ModelStage(Stage):
         served, policy = self._served, self.policy
         self._dot = served.dot(self.needs.rows)
         model = served.model(self.needs.rows, self._dot)
-        check_engine(served, self.needs)
+        check_engine(served, self.needs, model.family)
         types = served.types(model)
         used = (name for each in [*model.expressions, *filter(None, [model.subset])] for name in names_in(each))
         enforce(
@@ -277,10 +277,10 @@ class ModelStage(Stage):
             self._workspace = Workspace(
                 matrix,
                 moments,
-                Basis.raw(len(matrix.columns)),
+                matrix.layout.narrowed(Basis.raw(len(matrix.columns))),
                 self.needs.rows,
                 self.peers.roster,
-                deviance_limit=deviance_limit(self.policy, self._cohort.model.loss, moments),
+                deviance_limit=deviance_limit(self.policy, self._cohort.model.family, moments),
                 cell=self.peers.limits.min_cell,
             )
             self._states: dict[bool, dict[str, Any]] = {False: {}, True: {}}
@@ -295,9 +295,9 @@ class ModelStage(Stage):
             workspace = replace(workspace, basis=Basis.from_wire(compute.basis, len(workspace.matrix.columns)))
         workspace = replace(workspace, scale=compute.statistic.scale, state=self._states[alone])
         outputs = outputs_of(compute.statistic, [each.name for each in compute.quantities], workspace.sizes)
-        if layout_of(outputs) != list(compute.quantities):
+        if quantities_of(outputs) != list(compute.quantities):
             raise BadInput("The request asks for quantities of the wrong shapes. Check fedfit's versions.")
-        self._spend(compute, alone, outputs, workspace.basis.size)
+        self._spend(compute, alone, outputs, workspace.p)
 
         computed = compute_safely(self.policy, workspace, compute.statistic, list(outputs), self._rows)
         enforce(self.policy, Released({"the groups": computed.cells}, computed.tails, computed.steps))
@@ -327,7 +327,7 @@ class ModelStage(Stage):
             )
             # It comes from the peers, since a coordinator could name one that disarms the tripwire.
             if name == "outcome":
-                limit = deviance_limit(self.policy, self._cohort.model.loss, workspace.moments, total[1:])
+                limit = deviance_limit(self.policy, self._cohort.model.family, workspace.moments, total[1:])
                 workspace = replace(workspace, deviance_limit=limit)
                 self._rows = self._rows if self._is_shown else float(total[0])
         self._workspace, self._basis = workspace, None
@@ -384,11 +384,13 @@ def _may_be_numbered(variable: Variable) -> bool:
     return _is_factor(variable) and (not variable.levels or any(level[:1].isdigit() for level in variable.levels))
 
 
-def check_engine(served: ServedTable, needs: Needs) -> None:
+def check_engine(served: ServedTable, needs: Needs, family: Family) -> None:
     """A cluster only sums over blocks. It keeps no number for each row, and never gathers the rows."""
     if not served.engine.scheduler:
         return
-    if needs.rows.model.family == "cox":
-        raise BadInput("The site runs on a Dask cluster, which cannot fit the cox family. Ask for the threads engine.")
+    if Capability.SEPARATE_ROWS not in family.offers:
+        raise BadInput(
+            f"The site runs on a Dask cluster, which cannot fit the {family.name} family. Ask for the threads engine."
+        )
     if needs.summed.keys() & {"dual_ascent", "block_split", "quantile_split"}:
         raise BadInput("The site runs on a Dask cluster, where this method cannot run. Use --method newton.")

@@ -11,9 +11,10 @@ from fedfit_client.rules.evidence import Read, Released, Roster
 from fedfit_client.rules.rulebook import breaches, enforce
 from fedfit_client.served import ServedTable
 from fedfit_client.site import Site
+from fedfit_common.columns import SITE
 from fedfit_common.dictionary import MISMATCH, entries_of
 from fedfit_common.errors import BadInput
-from fedfit_common.model import OWN_SITE, SITE
+from fedfit_common.model import OWN_SITE
 from fedfit_common.spelling import name_key
 from fedfit_common.studies import Needs
 from fedfit_common.studies.kinds import named_in_description

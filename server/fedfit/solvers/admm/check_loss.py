@@ -11,17 +11,19 @@ from typing import NamedTuple
 
 import numpy as np
 
-from fedfit.problem import Problem, evaluate
-from fedfit.problem.federation import Federation, TooFar
+from fedfit.problem import Problem
+from fedfit.problem.federation import Federation, evaluate
 from fedfit.solvers.iteration import Iteration
 from fedfit_common.columns import Floats
+from fedfit_common.errors import TooFar
+from fedfit_common.maths.descent import bfgs
 from fedfit_common.maths.penalties import Penalty
 from fedfit_common.wire.arrays import encode
 from fedfit_common.wire.v1.optimisers_pb2 import QuantileSplit
 from fedfit_common.wire.v1.statistics_pb2 import Statistic
 
 MOST_ROUNDS = 2000
-TOLERANCE, PUBLISHED_TOLERANCE = 1e-8, 1e-5
+TOLERANCE = 1e-8
 GROWTH, MOST_GROWTH = 2.0, 1e6
 # z has settled when its next step would gain less than this share of what moving the multipliers would.
 SETTLED = 0.1
@@ -36,12 +38,9 @@ class _Split(NamedTuple):
     gap: float
 
 
-def minimise(federation: Federation, problem: Problem, penalty: Penalty, start: Floats | None) -> Iteration:
-    z, rho = problem.start if start is None else start, problem.analysis.rho or 4 / problem.unit
-    return (_as_published if problem.analysis.published else _accelerated)(federation, problem, penalty, z, rho)
+def minimise(federation: Federation, problem: Problem, penalty: Penalty, z: Floats) -> Iteration:
+    rho = problem.analysis.rho or 4 / problem.unit
 
-
-def _accelerated(federation: Federation, problem: Problem, penalty: Penalty, z: Floats, rho: float) -> Iteration:
     def split(z: Floats, advance: bool = False) -> _Split:
         request = Statistic(quantile_split=QuantileSplit(coefficients=encode(z), rho=rho, advance=advance))
         totals = federation.sum(request, ["lagrangian", "gradient", "change"])
@@ -68,31 +67,15 @@ def _accelerated(federation: Federation, problem: Problem, penalty: Penalty, z: 
         except TooFar:
             damping *= 4
             continue
-        K = _bfgs(K, s, trial.gradient - at.gradient)
+        if s @ K @ s > 0:
+            bfgs(K, s, _damped(K @ s, s, trial.gradient - at.gradient))
         if trial.value + rise <= at.value - 1e-4 * gain + 1e-14 * abs(at.value):
             at, damping = trial, 1.0
         else:
             damping *= 2
 
 
-def _bfgs(K: Floats, s: Floats, q: Floats) -> Floats:
-    """With Powell's damping, since between its kinks the check loss has no curvature."""
-    Ks = K @ s
-    if not (expected := s @ Ks) > 0:
-        return K
-    if s @ q < 0.2 * expected:
-        q = Ks + (q - Ks) * 0.8 * expected / (expected - s @ q)
-    return np.asarray(K - np.outer(Ks, Ks / expected) + np.outer(q, q / (s @ q)))
-
-
-def _as_published(federation: Federation, problem: Problem, penalty: Penalty, z: Floats, rho: float) -> Iteration:
-    """Each site has its own copy b_j of z, with dual e_j, and z is the penalised mean of b_j + e_j."""
-    iteration, M = Iteration(problem, MOST_ROUNDS, PUBLISHED_TOLERANCE), rho * np.eye(problem.p)
-    iteration.is_exact = True
-    while True:
-        request = Statistic(quantile_split=QuantileSplit(coefficients=encode(z), rho=rho, published=True))
-        totals = federation.sum(request, ["pull", "gap"])
-        previous, z = z, penalty.linearised(z).minimise(M, rho * (z - totals["pull"] / problem.weight), z)
-        iteration.moved(max(float(totals["gap"]) / problem.weight, np.abs(z - previous).max()))
-        if not iteration.goes_on(z):
-            return iteration
+def _damped(Ks: Floats, s: Floats, q: Floats) -> Floats:
+    """Powell's damping of the change in the gradient, since between its kinks the check loss has no curvature."""
+    expected = s @ Ks
+    return q if s @ q >= 0.2 * expected else Ks + (q - Ks) * 0.8 * expected / (expected - s @ q)

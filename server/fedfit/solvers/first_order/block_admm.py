@@ -6,12 +6,13 @@ halfway between c + v and the mean of t_j + q_j, in which sites count by their r
 
 import numpy as np
 
-from fedfit.problem import GLM_FAMILIES, Method, Problem
+from fedfit.problem import Problem
 from fedfit.problem.federation import Federation
 from fedfit.solvers.iteration import Iteration, penalised, unpenalised
+from fedfit.solvers.method import PLAIN_LOSS, Method
 from fedfit_common.columns import Floats
 from fedfit_common.errors import BadInput
-from fedfit_common.maths.loss import Loss
+from fedfit_common.maths.family import Capability
 from fedfit_common.maths.penalties import Penalty
 from fedfit_common.wire.arrays import encode
 from fedfit_common.wire.v1.analysis_pb2 import Analysis
@@ -19,8 +20,6 @@ from fedfit_common.wire.v1.optimisers_pb2 import BlockSplit
 from fedfit_common.wire.v1.statistics_pb2 import Statistic
 
 MOST_ROUNDS = 2000
-# The links under which a row's loss is convex and finite for every linear predictor.
-LINKS = {"gaussian": ["identity"], "binomial": ["logit", "probit", "cloglog"], "poisson": ["log"], "gamma": ["log"]}
 
 
 def minimise(federation: Federation, problem: Problem, penalty: Penalty, start: Floats | None) -> Iteration:
@@ -39,21 +38,11 @@ def minimise(federation: Federation, problem: Problem, penalty: Penalty, start: 
             return iteration
 
 
-def check(analysis: Analysis, loss: Loss) -> None:
+def check(analysis: Analysis) -> None:
     if analysis.penalty.kind in ("scad", "mcp"):
         raise BadInput(f"--method {analysis.method} needs a convex penalty. Use --penalty lasso, or --method newton.")
-    if loss.link not in (links := LINKS[loss.family]):
-        raise BadInput(
-            f"With the {loss.family} family, --method {analysis.method} needs --link {' or '.join(links)}. "
-            "Use --method newton."
-        )
 
 
 METHOD = Method(
-    unpenalised(minimise),
-    ["rounds", "rho"],
-    errors=["model", "robust"],
-    penalised=penalised(minimise),
-    families=GLM_FAMILIES,
-    check=check,
+    PLAIN_LOSS | Capability.CONVEX, unpenalised(minimise), penalised(minimise), ["rounds", "rho"], check=check
 )

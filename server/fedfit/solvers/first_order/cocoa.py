@@ -6,13 +6,14 @@ So a free or weakly held coefficient is also tied to a centre that follows it. A
 
 import numpy as np
 
-from fedfit.problem import GLM_FAMILIES, Method, Problem
+from fedfit.problem import Problem
 from fedfit.problem.federation import Federation
 from fedfit.solvers.first_order import block_admm
 from fedfit.solvers.iteration import Iteration, penalised
+from fedfit.solvers.method import PLAIN_LOSS, Method
 from fedfit_common.columns import Floats
 from fedfit_common.errors import BadInput
-from fedfit_common.maths.loss import Loss
+from fedfit_common.maths.family import Capability
 from fedfit_common.maths.penalties import Penalty
 from fedfit_common.wire.arrays import encode
 from fedfit_common.wire.v1.analysis_pb2 import Analysis
@@ -40,10 +41,10 @@ def minimise(federation: Federation, problem: Problem, penalty: Penalty, start: 
             return iteration
 
 
-def check(analysis: Analysis, loss: Loss) -> None:
+def check(analysis: Analysis) -> None:
     if analysis.penalty.alpha == 1 or 0 in analysis.penalty.lambdas:
         raise BadInput("--method cocoa needs a ridge. Use --penalty ridge or elastic-net, with --lambda above 0.")
-    block_admm.check(analysis, loss)
+    block_admm.check(analysis)
 
 
-METHOD = Method(None, ["rounds"], penalised=penalised(minimise), families=GLM_FAMILIES, check=check)
+METHOD = Method(PLAIN_LOSS | Capability.CONVEX, penalised=penalised(minimise), options=["rounds"], check=check)

@@ -6,10 +6,12 @@ follows the curvature seen between rounds. Nesterov's momentum is added, and dro
 
 import numpy as np
 
-from fedfit.problem import GLM_FAMILIES, Method, Problem, evaluate
-from fedfit.problem.federation import Federation, TooFar
+from fedfit.problem import Problem
+from fedfit.problem.federation import Federation, evaluate
 from fedfit.solvers.iteration import Iteration, penalised, unpenalised
+from fedfit.solvers.method import PLAIN_LOSS, Method
 from fedfit_common.columns import Floats
+from fedfit_common.errors import TooFar
 from fedfit_common.maths.penalties import Penalty
 
 MOST_ROUNDS = 2000
@@ -43,10 +45,4 @@ def minimise(federation: Federation, problem: Problem, penalty: Penalty, start: 
             ahead, g, beta = trial, g + q, max(RELAXATION * beta, 1.2 * seen)
 
 
-METHOD = Method(
-    unpenalised(minimise),
-    ["rounds"],
-    errors=["model", "robust"],
-    penalised=penalised(minimise),
-    families=GLM_FAMILIES,
-)
+METHOD = Method(PLAIN_LOSS, unpenalised(minimise), penalised(minimise), ["rounds"])

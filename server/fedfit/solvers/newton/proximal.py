@@ -14,9 +14,10 @@ from fedfit.inference.tuning import Solver, Task, tune
 from fedfit.inference.variance import conclude_at
 from fedfit.problem import Estimate, Problem
 from fedfit.problem.batch import Point, evaluate_batch
-from fedfit.problem.federation import Federation, OutOfRounds, TooFar
+from fedfit.problem.federation import Federation, OutOfRounds
 from fedfit_common.columns import Floats
-from fedfit_common.errors import NoFit
+from fedfit_common.errors import NoFit, TooFar
+from fedfit_common.maths.descent import bfgs
 from fedfit_common.maths.penalties import NO_PENALTY
 
 MOST_ROUNDS = 150
@@ -58,7 +59,7 @@ class _Descent:
             return
         if self.best:
             self.secant = point.b - self.best.b, point.gradient - self.best.gradient
-        self.best, self.damping = point, self.damping / 4 * (self.damping > 1e-3)
+        self.best, self.damping = point, self.damping / 4 if self.damping > 1e-3 else 0.0
 
     def damp(self) -> None:
         self.damping = max(6 * self.damping, FIRST_DAMPING)
@@ -74,8 +75,10 @@ class _Descent:
         assert self.best and self.hessian
         best, (H, where) = self.best, self.hessian
         M = H * (best.curvature / where.curvature if where.curvature > 0 else 1)
-        if self.secant and (where is not best or not problem.loss.exact_curvature):
-            _bfgs(M, *self.secant)
+        if self.secant and (where is not best or not problem.family.exact_curvature):
+            s, q = self.secant
+            if 1e-3 * (s @ q) < s @ M @ s < 1e3 * (s @ q):
+                bfgs(M, s, q)
         M.flat[:: len(M) + 1] += (self.damping + 1e-12) * problem.curvature
         try:
             self.trial = self.task.penalty.minimise(M, best.gradient, best.b, guess)
@@ -92,7 +95,7 @@ class _Descent:
 
     def result(self) -> Point:
         assert self.best
-        change = float(self.best.gradient @ (self.trial - self.best.b)) * self.done
+        change = float(self.best.gradient @ (self.trial - self.best.b)) if self.done else 0.0
         whole_loss = self.best.whole_loss + change * self.best.weight
         return replace(
             self.best,
@@ -102,14 +105,6 @@ class _Descent:
             trace=self.trace,
             converged=self.done,
         )
-
-
-def _bfgs(M: Floats, move: Floats, change: Floats) -> None:
-    """Corrects a borrowed Hessian, in place, so that M move = change."""
-    predicted = M @ move
-    if 1e-3 * (move @ change) < move @ predicted < 1e3 * (move @ change):
-        pair = np.stack([change, predicted])
-        M += pair.T @ (pair / [[move @ change], [-(move @ predicted)]])
 
 
 def descend(
@@ -156,11 +151,11 @@ def _begin(federation: Federation, problem: Problem, descents: Sequence[_Descent
     else:
         points = [known[0][1]]
     # With few rows for each column, or few in a quantile's kernel, the first Hessian is nearly singular.
-    cautious = problem.rows < 2 * problem.p or (not problem.loss.has_likelihood and problem.rows < 20 * problem.p)
+    cautious = problem.rows < 2 * problem.p or (not problem.family.has_likelihood and problem.rows < 20 * problem.p)
     guess = None
     for each in descents:
         each.best, each.hessian = points[folds.index(each.task.left_out)], known[0]
-        each.damping = FIRST_DAMPING * cautious
+        each.damping = FIRST_DAMPING if cautious else 0.0
         each.step(problem, guess)
         guess = each.trial
     return True
@@ -190,7 +185,7 @@ def _look(federation: Federation, problem: Problem, moving: Sequence[_Descent], 
 
 def _convex(problem: Problem, hessian: Floats) -> Floats:
     """Links other than a family's own can bend the wrong way far from the optimum."""
-    if problem.loss.canonical or not problem.loss.has_likelihood:
+    if problem.family.canonical or not problem.family.has_likelihood:
         return hessian
     sizes, directions = np.linalg.eigh(hessian)
     return np.asarray((directions * np.abs(sizes)) @ directions.T)
@@ -218,7 +213,7 @@ def _least_squares(federation: Federation, problem: Problem) -> Solver:
 
 
 def solver(federation: Federation, problem: Problem) -> Solver:
-    if problem.loss.quadratic:
+    if problem.family.quadratic:
         return _least_squares(federation, problem)
     known: list[Anchored] = []
     return lambda tasks, start: descend(federation, problem, tasks, problem.start if start is None else start, known)

@@ -7,6 +7,7 @@ import numpy as np
 from fedfit.problem import Problem
 from fedfit_common.columns import Floats
 from fedfit_common.maths.linear import is_definite
+from fedfit_common.maths.loss import Loss
 from fedfit_common.wire.arrays import Quantities
 
 # After a step this short, the Hessian has moved by much less than its sampling error.
@@ -20,11 +21,11 @@ class SampledHessian:
         self.matrix = np.zeros((0, 0))
         self._sizes = [math.inf, math.inf]
 
-    def serves(self, round_: int) -> bool:
+    def serves(self, count: int) -> bool:
         """Twice, and a third time only if that leaves the next round the last: it must not cost a round."""
         before, last = self._sizes[-2:]
         rate = last / before if before else 0.0
-        self._in_use &= round_ < 2 or (round_ == 2 and 1.5 * last * rate**2 < self._tolerance < last * rate)
+        self._in_use &= count < 2 or (count == 2 and 1.5 * last * rate**2 < self._tolerance < last * rate)
         return self._in_use
 
     @property
@@ -43,14 +44,9 @@ class SampledHessian:
 
 def _is_large(problem: Problem) -> bool:
     """Whether Hessians cost more than rounds, and samples of the rows give good ones."""
-    loss = problem.loss
-    return (
-        loss.canonical
-        and loss.separate_rows
-        and problem.basis.rotation is None
-        and not loss.quadratic
-        and problem.rows > max(200_000, 2000 * problem.p)
-    )
+    family = problem.family
+    is_suited = isinstance(family, Loss) and family.canonical and not family.quadratic
+    return is_suited and problem.basis.rotation is None and problem.rows > max(200_000, 2000 * problem.p)
 
 
 def _step_weights(problem: Problem) -> Floats:

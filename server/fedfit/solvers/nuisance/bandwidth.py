@@ -15,13 +15,13 @@ import numpy as np
 
 from fedfit.inference.tuning import penalty_at
 from fedfit.inference.variance import conclude_at, sandwich
-from fedfit.problem import Estimate, Fitter, Problem, evaluate
+from fedfit.problem import Estimate, Fitter, Problem
 from fedfit.problem.batch import sum_batch
-from fedfit.problem.federation import Federation, Scaled, TooFar
+from fedfit.problem.federation import Federation, Scaled, evaluate
 from fedfit_common.columns import Floats
-from fedfit_common.errors import NoFit
+from fedfit_common.errors import NoFit, TooFar
+from fedfit_common.maths.families.quantile import PEAK, WIDER, Quantile
 from fedfit_common.maths.linear import pivots, solve
-from fedfit_common.maths.quantile import PEAK, WIDER, Quantile
 
 MOST_REFITS, MOST_ROUNDS, MOST_REFUSED_STEPS = 16, 150, 30
 # A kernel must span several rows, or its Hessian would show single ones. Sites refuse fewer than 2.5.
@@ -43,7 +43,7 @@ ADMM = "--method admm, which sites refuse unless their policy sets `quantile_adm
 
 
 def fit(federation: Federation, problem: Problem, method: Fitter) -> Estimate:
-    loss, sigma = problem.loss, problem.residual_deviation
+    loss, sigma = problem.family, problem.residual_deviation
     assert isinstance(loss, Quantile)
     if not sigma > 0:
         raise NoFit("No fit exists: the outcome does not vary.")
@@ -108,10 +108,7 @@ class _Smoothed(NamedTuple):
 def _smoothed(
     federation: Federation, problem: Problem, loss: Quantile, method: Fitter, h: float, sigma: float
 ) -> _Smoothed:
-    model = replace(problem.model, loss=loss.at(h))
-    estimate = method(
-        Scaled(federation, h), replace(problem, model=model, unit=sigma, curvature=loss.normal_density / sigma)
-    )
+    estimate = method(Scaled(federation, h), replace(problem.at(h), unit=sigma, curvature=loss.normal_density / sigma))
     b = estimate.coefficients
     wide = evaluate(Scaled(federation, WIDER / 2 * h), b, ["likelihood", "total_curvature"])
     sigma = loss.normal_density * problem.weight / max(float(wide["total_curvature"]), 1e-300)

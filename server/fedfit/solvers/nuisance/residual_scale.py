@@ -6,8 +6,8 @@ import numpy as np
 
 from fedfit.inference.tuning import Task
 from fedfit.inference.variance import conclude_at
-from fedfit.problem import Estimate, Fitter, Problem, evaluate
-from fedfit.problem.federation import Federation, Scaled
+from fedfit.problem import Estimate, Fitter, Problem
+from fedfit.problem.federation import Federation, Scaled, evaluate
 from fedfit.solvers.newton.proximal import descend
 from fedfit.solvers.order_statistics import locate
 from fedfit_common.columns import Floats
@@ -36,7 +36,7 @@ def fit(federation: Federation, problem: Problem, method: Fitter) -> Estimate:
                 "No fit exists: over half of the residuals are zero, so their scale is too. Use another family."
             )
         sites = Scaled(federation, s)
-        at_scale = replace(problem, model=replace(problem.model, loss=problem.loss.at(s)), start=start, unit=s)
+        at_scale = replace(problem.at(s), start=start, unit=s)
         estimate = _descend(sites, at_scale, reach) if plain else method(sites, at_scale)
         b, trace = estimate.coefficients, [*trace, *estimate.trace]
         gap = _scale(sites, problem, b, s, reach, share) - s

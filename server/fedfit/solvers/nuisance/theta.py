@@ -6,11 +6,11 @@ from dataclasses import replace
 import numpy as np
 
 from fedfit.inference.distance import is_measured, measured
-from fedfit.problem import Estimate, Fitter, Problem, evaluate
-from fedfit.problem.federation import Federation, Scaled, TooFar
+from fedfit.problem import Estimate, Fitter, Problem
+from fedfit.problem.federation import Federation, Scaled, evaluate
 from fedfit.problem.null_model import null_deviance
 from fedfit_common.columns import Floats
-from fedfit_common.errors import NoFit
+from fedfit_common.errors import NoFit, TooFar
 from fedfit_common.maths.linear import is_definite, solve
 
 MOST_ROUNDS = 60
@@ -27,7 +27,7 @@ def fit(federation: Federation, problem: Problem, method: Fitter) -> Estimate:
             b = problem.origin
     trace: list[Floats] = []
     for _ in range(MOST_ROUNDS):
-        at_theta = replace(problem, model=replace(problem.model, loss=problem.loss.at(theta)), start=b)
+        at_theta = replace(problem.at(theta), start=b)
         estimate = method(sites := Scaled(federation, theta), at_theta)
         b, trace = estimate.coefficients, [*trace, *estimate.trace]
         _, better, error = _ascend(federation, problem, b, theta, jointly=False)

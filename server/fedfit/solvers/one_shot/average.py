@@ -1,8 +1,9 @@
 """The simple average: b = sum w_j b_j and Var = sum w_j^2 Var_j, with w_j the site's share of the rows."""
 
-from fedfit.problem import Estimate, Method, Problem
+from fedfit.problem import Estimate, Problem
 from fedfit.problem.federation import Federation
-from fedfit.solvers.own_fits import check_sizes, check_smooth, sum_local_fits
+from fedfit.solvers.method import OWN_FITS, Method
+from fedfit.solvers.own_fits import check_sizes, sum_local_fits
 
 
 def fit(federation: Federation, problem: Problem) -> Estimate:
@@ -12,4 +13,4 @@ def fit(federation: Federation, problem: Problem) -> Estimate:
     return Estimate(b, covariance, trace=[b], approximate=True)
 
 
-METHOD = Method(fit, ["published"], equations=True, check=check_smooth, errors=["model", "robust"])
+METHOD = Method(OWN_FITS, fit, options=["published"])

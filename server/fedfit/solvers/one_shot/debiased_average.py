@@ -2,11 +2,11 @@
 
 import numpy as np
 
-from fedfit.problem import GLM_FAMILIES, Estimate, Method, Problem
+from fedfit.problem import Estimate, Problem
 from fedfit.problem.federation import Federation
-from fedfit.solvers.csl.validated import ballot
+from fedfit.solvers.method import PLAIN_LOSS, Method
+from fedfit.solvers.own_fits import ballot
 from fedfit_common.errors import BadInput
-from fedfit_common.maths.loss import Loss
 from fedfit_common.wire.v1.analysis_pb2 import Analysis
 from fedfit_common.wire.v1.debiasing_pb2 import OwnDebiased
 from fedfit_common.wire.v1.statistics_pb2 import Statistic
@@ -20,13 +20,13 @@ def fit(federation: Federation, problem: Problem) -> Estimate:
     b = totals["weighted_estimate"] / problem.rows
     if not problem.analysis.published:
         return Estimate(b, None, notes=[NOTE], trace=[b], approximate=True)
-    errors = np.sqrt(totals["weighted_variances"]) / problem.rows / problem.basis.scale
+    errors = np.sqrt(totals["weighted_variances"]) / problem.rows / problem.scales
     return Estimate(b, None, trace=[b], approximate=True, se="robust", errors=errors)
 
 
-def check(analysis: Analysis, loss: Loss) -> None:
+def check(analysis: Analysis) -> None:
     if (analysis.penalty.kind, analysis.penalty.choice) != ("lasso", "plug-in"):
         raise BadInput("With debiased-average each site fits its own plug-in lasso. Drop --penalty and --lambda.")
 
 
-METHOD = Method(None, ["published"], penalised=fit, families=GLM_FAMILIES, check=check)
+METHOD = Method(PLAIN_LOSS, penalised=fit, options=["published"], check=check)

@@ -3,12 +3,12 @@
 from dataclasses import replace
 
 from fedfit.inference.variance import conclude, final_quantities
-from fedfit.problem import Estimate, Method, Problem, evaluate
-from fedfit.problem.federation import Federation
-from fedfit.solvers.own_fits import check_smooth, check_step, sum_local_fits
+from fedfit.problem import Estimate, Problem
+from fedfit.problem.federation import Federation, evaluate
+from fedfit.solvers.method import OWN_FITS, Method
+from fedfit.solvers.own_fits import check_step, sum_local_fits
 from fedfit_common.errors import BadInput
 from fedfit_common.maths.linear import solve
-from fedfit_common.maths.loss import Loss
 from fedfit_common.wire.v1.analysis_pb2 import Analysis
 
 
@@ -25,18 +25,18 @@ def fit(federation: Federation, problem: Problem) -> Estimate:
         step = -solve(at["hessian"], at["gradient"])
         trace.append(b + step)
     check_step(problem, step)
-    if not (problem.loss.quadratic or problem.analysis.published):  # the round that measures its distance gives errors
+    # The round that measures its distance gives the errors.
+    if not (problem.family.quadratic or problem.analysis.published):
         return Estimate(b + step, None, trace=trace, approximate=True)
     estimate = conclude(federation, problem, b, step, at, 0.0)
     # The other figures would be those of the point before the step.
     figures = {name: value for name, value in estimate.figures.items() if name == "dispersion"}
-    return replace(estimate, figures=figures, trace=trace, approximate=not problem.loss.quadratic)
+    return replace(estimate, figures=figures, trace=trace, approximate=not problem.family.quadratic)
 
 
-def check(analysis: Analysis, loss: Loss) -> None:
-    check_smooth(analysis, loss)
+def check(analysis: Analysis) -> None:
     if analysis.rounds == 1:
         raise BadInput("one-step takes 2 or more --rounds: one for its start, and one for each step. aee takes 1.")
 
 
-METHOD = Method(fit, ["published", "rounds"], equations=True, check=check)
+METHOD = Method(OWN_FITS, fit, options=["published", "rounds"], errors=["model", "robust", "cluster"], check=check)

@@ -7,11 +7,11 @@ from dataclasses import replace
 
 import numpy as np
 
-from fedfit.problem import Estimate, Method, Problem
+from fedfit.problem import Estimate, Problem
 from fedfit.problem.federation import Federation
 from fedfit.solvers.iteration import Iteration
+from fedfit.solvers.method import OWN_FITS, Method
 from fedfit.solvers.one_shot import wald_cd
-from fedfit.solvers.own_fits import check_smooth
 from fedfit_common.maths.linear import inverse
 from fedfit_common.wire.arrays import encode
 from fedfit_common.wire.v1.statistics_pb2 import RaoScore, Statistic
@@ -33,4 +33,4 @@ def fit(federation: Federation, problem: Problem) -> Estimate:
     return replace(start, coefficients=b, trace=iteration.trace, converged=iteration.converged)
 
 
-METHOD = Method(fit, ["published", "rounds"], equations=True, check=check_smooth, errors=["robust"])
+METHOD = Method(OWN_FITS, fit, options=["published", "rounds"], errors=["robust"])

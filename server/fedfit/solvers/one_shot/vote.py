@@ -8,13 +8,13 @@ from dataclasses import replace
 
 import numpy as np
 
-from fedfit.problem import GLM_FAMILIES, Estimate, Method, Problem
+from fedfit.problem import Estimate, Problem
 from fedfit.problem.federation import Federation
-from fedfit.solvers.csl.validated import ballot
+from fedfit.solvers.method import PLAIN_LOSS, Method
 from fedfit.solvers.newton import plain
+from fedfit.solvers.own_fits import ballot
 from fedfit_common.columns import Flags
 from fedfit_common.errors import BadInput, NoFit
-from fedfit_common.maths.loss import Loss
 from fedfit_common.wire.v1.analysis_pb2 import Analysis
 
 
@@ -49,11 +49,11 @@ def _refit(federation: Federation, problem: Problem, selected: Flags) -> Estimat
         federation.rebase(problem.basis, False)
 
 
-def check(analysis: Analysis, loss: Loss) -> None:
+def check(analysis: Analysis) -> None:
     if not analysis.penalty.alpha:
         raise BadInput("--method vote needs a penalty that selects, and ridge does not. Use --penalty lasso.")
     if analysis.penalty.choice == "path" or len(analysis.penalty.lambdas) > 1:
         raise BadInput("--method vote has no path. Give --lambda one number, or leave it out.")
 
 
-METHOD = Method(None, penalised=fit, families=GLM_FAMILIES, check=check)
+METHOD = Method(PLAIN_LOSS, penalised=fit, check=check)

@@ -1,8 +1,9 @@
 """The Wald confidence distribution (Zhou and Song 2017): b = (sum J_j)^-1 sum J_j b_j, with J_j = A_j' V_j^-1 A_j."""
 
-from fedfit.problem import Estimate, Method, Problem
+from fedfit.problem import Estimate, Problem
 from fedfit.problem.federation import Federation
-from fedfit.solvers.own_fits import check_sizes, check_smooth, sum_local_fits
+from fedfit.solvers.method import OWN_FITS, Method
+from fedfit.solvers.own_fits import check_sizes, sum_local_fits
 from fedfit_common.maths.linear import inverse
 
 
@@ -14,4 +15,4 @@ def fit(federation: Federation, problem: Problem) -> Estimate:
     return Estimate(b, covariance, trace=[b], approximate=True, se="robust")
 
 
-METHOD = Method(fit, ["published"], equations=True, check=check_smooth, errors=["robust"])
+METHOD = Method(OWN_FITS, fit, options=["published"], errors=["robust"])

@@ -4,11 +4,12 @@ import math
 
 from fedfit.results.fit import Fit
 from fedfit.results.hypotheses import Outcome, Tests, tail
+from fedfit_common.columns import SITE
 from fedfit_common.errors import BadInput
 from fedfit_common.formula import Expr, declared_levels, names_in, render
 from fedfit_common.formula.arguments import inputs
 from fedfit_common.formula.syntax import Call
-from fedfit_common.model import SITE, Model
+from fedfit_common.model import Model
 from fedfit_common.spelling import name_key
 
 
@@ -27,11 +28,13 @@ def likelihood_ratio(first: Fit, second: Fit) -> Tests:
     notes = _check_rows(small, large)
     if {small.result.se, large.result.se} != {"model"}:
         notes.append("This test trusts the model's own variance. Wald tests use the fit's robust errors.")
-    if large.loss.has_dispersion:
+    if large.family.has_dispersion:
         gain = (small.figures["deviance"] - large.figures["deviance"]) / large.figures["dispersion"]
     else:
         gain = 2 * (large.figures["log_likelihood"] - small.figures["log_likelihood"])
-    figures = tail(max(gain, 0), _size(large) - _size(small), large.figures["df_residual"] * large.loss.has_dispersion)
+    figures = tail(
+        max(gain, 0), _size(large) - _size(small), large.figures["df_residual"] * large.family.has_dispersion
+    )
     added = [large.model.terms.label(each) for each in large.model.terms.terms if _key(large, each) not in _keys(small)]
     studies = {each.study: each.formula for each in (small, large)}
     outcome = Outcome(" + ".join(added) or "(Intercept)", *figures)
@@ -55,10 +58,10 @@ def _check_alike(small: Fit, large: Fit) -> None:
         terms, model = fit.model.terms, fit.result.analysis.model
         return {
             "outcome": terms.response,
-            "--family or --link": (fit.loss.family, fit.loss.link),
+            "--family or --link": (fit.family.name, fit.family.link),
             "offset": set(terms.offsets),
             "strata": set(terms.strata),
-            "--ties": model.ties or "efron",
+            **{f"--{name}": value for name, value in fit.family.options.items()},
             "--weights": model.weights,
             "--subset": fit.model.subset,
             "--table": model.table,
@@ -119,7 +122,7 @@ def _check_rows(small: Fit, large: Fit) -> list[str]:
             f"Fit both with --complete {','.join(columns)}"
         )
     nulls = [each.figures.get("null_deviance", math.nan) for each in (small, large)]
-    comparable = small.model.terms.intercept and not large.loss.other_parameters
+    comparable = small.model.terms.intercept and not large.family.other_parameters
     if comparable and abs(nulls[0] - nulls[1]) > 1e-6 * abs(nulls[0]):
         raise BadInput(f"A site's outcomes changed between {small.study} and {large.study}. Fit both again.")
     if all(each.get(site) for each in versions for site in small.result.sites):

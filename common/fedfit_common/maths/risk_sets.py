@@ -1,51 +1,43 @@
-"""Cox's partial likelihood. Its rows are not separate, so its totals are a whole stratum's."""
+"""The partial likelihood and its derivatives, stratum by stratum."""
 
-from collections.abc import Collection
+import operator
+from collections.abc import Collection, Sequence
 
 import numpy as np
 
 from fedfit_common.columns import Flags, Floats
-from fedfit_common.errors import BadInput
-from fedfit_common.maths.loss import Derivatives, Loss
+from fedfit_common.maths.block import Block
+from fedfit_common.maths.site_data import SiteData
+from fedfit_common.wire.arrays import Quantities
 
-TIES = ("efron", "breslow")
 TIE_TOLERANCE = float(np.sqrt(np.finfo(float).eps))
 
 
-class Cox(Loss):
-    family = "cox"
-    link = "log"
-    responses = ("Surv",)
-    outcome_range = "0 for censored and 1 for an event, or 1 and 2, or logical"
-    ratio = "hazard ratio"
-    canonical = True
-    can_separate = True
-    separate_rows = False
+class RiskSets:
+    """All the site's rows at once, since a risk set can hold any of them."""
 
-    def __init__(self, ties: str) -> None:
-        if ties not in TIES:
-            raise BadInput(f"--ties can be {' or '.join(TIES)}, not `{ties}`.")
-        self.ties = ties
+    def __init__(self, rows: SiteData, ties: str) -> None:
+        def pieces(block: Block) -> list[tuple[Floats, Floats]]:
+            assert block.survival is not None
+            offset = np.zeros_like(block.y) if block.offset is None else block.offset
+            return [(rows.columns(block), np.vstack([block.survival, block.y, block.weight, offset]))]
 
-    def derivatives(self, y: Floats, eta: Floats) -> Derivatives:
-        """A row has no loss by itself."""
-        return Derivatives(*np.zeros((3, *eta.shape)))
+        Z, (time, stratum, event, self.weight, offset) = map(
+            np.hstack, zip(*rows.fold(pieces, operator.add), strict=True)
+        )
+        time = _with_near_ties_joined(time)
+        order = np.lexsort((time, stratum))
+        self._places = [i for i in np.split(order, np.flatnonzero(np.diff(stratum[order])) + 1) if event[i].any()]
+        self.strata = [
+            Stratum(ties, Z.take(i, axis=1), time[i], event[i], self.weight[i], offset[i]) for i in self._places
+        ]
 
-    def predictor(self, mean: float) -> float:
-        return 0.0 if mean > 0 else np.nan
-
-    def information(self, y: Floats, eta: Floats) -> Floats:
-        """About the share of events, which is all that the callers need."""
-        return y
-
-    def likelihood_terms(self, y: Floats, eta: Floats, weight: Floats, trials: Floats | None) -> Floats:
-        return np.zeros_like(y)
-
-    def allows(self, y: Floats) -> Flags:
-        return np.asarray((y == 0) | (y == 1))
+    def among(self, chosen: Flags) -> list["Stratum"]:
+        inside = zip(self.strata, (chosen[i] for i in self._places), strict=True)
+        return [each.among(rows) for each, rows in inside if each.event[rows].any()]
 
 
-def with_near_ties_joined(time: Floats) -> Floats:
+def _with_near_ties_joined(time: Floats) -> Floats:
     """Times that differ only by rounding, as differences of ages do, are one time. This is R's aeqSurv."""
     distinct, places = np.unique(time, return_inverse=True)
     is_new = np.append(True, np.diff(distinct) > TIE_TOLERANCE * max(np.abs(distinct).mean(), 1))
@@ -58,12 +50,12 @@ class Stratum:
     Each death is one term, log S. With d tied deaths, Efron takes the share k / d of their risk out of the k-th S.
     """
 
-    def __init__(self, loss: Cox, Z: Floats, time: Floats, event: Floats, weight: Floats, offset: Floats) -> None:
+    def __init__(self, ties: str, Z: Floats, time: Floats, event: Floats, weight: Floats, offset: Floats) -> None:
         self.Z, self.time, self.event, self.weight, self.offset = Z - Z[:, :1], time, event, weight, offset
-        self._loss, self._deaths = loss, np.flatnonzero(event)
+        self._ties, self._deaths = ties, np.flatnonzero(event)
         found = np.unique(time[self._deaths], return_index=True, return_inverse=True, return_counts=True)
         times, self._first, self._tie, self._d = found
-        self._share = (np.arange(len(self._tie)) - self._first[self._tie]) / self._d[self._tie] * (loss.ties == "efron")
+        self._share = (np.arange(len(self._tie)) - self._first[self._tie]) / self._d[self._tie] * (ties == "efron")
         self._term_weight = self._over_ties(weight[self._deaths]) / self._d[self._tie]
         # For each term, the rows at risk; for each row, the terms up to its time.
         self.at_risk = len(time) - np.searchsorted(time, time[self._deaths])
@@ -71,7 +63,7 @@ class Stratum:
 
     def among(self, rows: Flags) -> "Stratum":
         return Stratum(
-            self._loss, self.Z[:, rows], *(v[rows] for v in (self.time, self.event, self.weight, self.offset))
+            self._ties, self.Z[:, rows], *(v[rows] for v in (self.time, self.event, self.weight, self.offset))
         )
 
     def totals(self, b: Floats, wanted: Collection[str], with_offset: bool = True) -> dict[str, Floats]:
@@ -121,3 +113,14 @@ class Stratum:
 def _gram(Z: Floats, weights: Floats) -> Floats:
     scaled = Z * np.sqrt(np.maximum(weights, 0))
     return np.asarray(scaled @ scaled.T)
+
+
+def total(strata: Sequence[Stratum], b: Floats, wanted: Collection[str] = (), with_offset: bool = True) -> Quantities:
+    totals: Quantities = dict.fromkeys(["loss", "total_curvature", "slope_squares"], np.zeros(()))
+    totals["gradient"] = np.zeros(len(b))
+    totals |= {name: np.zeros((len(b), len(b))) for name in ("hessian", "meat") if name in wanted}
+    with np.errstate(all="ignore"):  # the tripwire checks that the loss is finite
+        for each in strata:
+            found = each.totals(b, wanted, with_offset)
+            totals = {name: value + found[name] for name, value in totals.items()}
+    return totals

@@ -2,12 +2,17 @@
 
 import math
 from statistics import NormalDist
+from typing import Self
 
 import numpy as np
 
 from fedfit_common.columns import Flags, Floats
 from fedfit_common.errors import BadInput
-from fedfit_common.maths.loss import Derivatives, Loss
+from fedfit_common.maths.block import Block
+from fedfit_common.maths.family import BANDWIDTH, Capability, Hazards
+from fedfit_common.maths.loss import Derivatives, Loss, Offered
+from fedfit_common.maths.site_data import Cross, Gram, Total
+from fedfit_common.wire.v1.analysis_pb2 import Model
 
 PEAK = 1 / math.sqrt(2 * math.pi)
 # Errors need the density at the quantile, which a kernel this much wider estimates more steadily.
@@ -24,20 +29,31 @@ def _kernel(z: Floats) -> tuple[Flags, Floats]:
 
 
 class Quantile(Loss):
-    family = "quantile"
+    offers = Capability.LOSS | Capability.ONE_PREDICTOR | Capability.SEPARATE_ROWS | Capability.WEIGHTS
+    nuisance = BANDWIDTH
     link = "identity"
     has_likelihood = False
     starts_linear = True
     errors = ("robust", "cluster")
 
-    def __init__(self, tau: float) -> None:
-        if not 0 < tau < 1:
+    def __init__(self, model: Model) -> None:
+        if not 0 < (tau := model.tau or 0.5) < 1:
             raise BadInput("--tau must be between 0 and 1, as in 0.5 for the median.")
-        self.tau = tau
+        self.tau, self.options = tau, {"tau": tau}
         self.normal_quantile = NormalDist().inv_cdf(tau)
         # With normal errors of deviation sigma, the density at the quantile is this over sigma, and the mean check
         # loss is this times sigma.
         self.normal_density = NormalDist().pdf(self.normal_quantile)
+        self.hazards = Hazards(tail=min(tau, 1 - tau), kernel=self.normal_density)
+        self.slope_square = 1.5**2 * 2 * tau * (1 - tau)
+
+    @property
+    def title(self) -> str:
+        return f"regression of the {self.tau:g} quantile"
+
+    @property
+    def setting(self) -> str:
+        return f"tau {self.tau:g}"
 
     def derivatives(self, y: Floats, eta: Floats) -> Derivatives:
         r, h = y - eta, self.scale
@@ -51,15 +67,32 @@ class Quantile(Loss):
         # Less a constant, so that it never exceeds the check loss, which the tripwire knows.
         return Derivatives(h * (density - PEAK) - r * slope, slope, density / h)
 
-    def drift(self, y: Floats, eta: Floats) -> Floats:
-        """The slope's derivative in the bandwidth."""
-        z = (y - eta) / self.scale
-        return np.asarray(z * _kernel(z)[1] / self.scale)
+    def more_summands(self, block: Block, eta: Floats) -> Offered:
+        y, w, h = block.y, block.weight, self.scale
+        if not h > 0:
+            return {}
 
-    def closeness(self, below: Floats, above: Floats) -> Floats:
-        """1 / (above - below), or 0 where they cross. It is rounded off so as to be no sharper than the kernel."""
-        distance = np.maximum(above - below, 0)
-        return np.asarray(distance / (distance**2 + self.scale**2))
+        def drift() -> Cross:
+            """The gradient's derivative in the bandwidth."""
+            z = (y - eta) / h
+            return Cross(w * (z * _kernel(z)[1] / h))
+
+        def closeness() -> Gram:
+            """One over the distance between two fits, or 0 where they cross, and no sharper than the kernel."""
+            distance = np.maximum(eta[-1] - eta[0], 0)
+            return Gram(w * (distance / (distance**2 + h**2)))
+
+        return {
+            "drift": drift,
+            "closeness": closeness,
+            "likelihood": lambda: Total(self.likelihood_terms(y, eta, w, None)),
+            "column_sums": lambda: Cross(w),
+            "weight_squares": lambda: Gram(w * w),
+        }
+
+    def for_one_site(self, deviation: float) -> Self:
+        """The pooled bandwidth spans too few of one site's rows for Newton's method."""
+        return self.at(max(self.scale, deviation / 4))
 
     def predictor(self, mean: float) -> float:
         return mean

@@ -5,6 +5,7 @@ import math
 import numpy as np
 
 from fedfit_common.columns import Floats
+from fedfit_common.maths.family import RESIDUAL_SCALE, Capability
 from fedfit_common.maths.loss import Derivatives, Loss
 
 # 95% efficient when the errors are normal.
@@ -17,7 +18,9 @@ SOFT_BEND = K * (1 + (math.pi * SOFTNESS) ** 2 / 6)
 
 
 class Huber(Loss):
-    family = "huber"
+    title = "robust linear regression with Huber's loss"
+    offers = Capability.LOSS | Capability.ONE_PREDICTOR | Capability.SEPARATE_ROWS
+    nuisance = RESIDUAL_SCALE
     link = "identity"
     has_likelihood = False
     starts_linear = True

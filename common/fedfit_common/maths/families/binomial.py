@@ -7,7 +7,9 @@ from statistics import NormalDist
 import numpy as np
 
 from fedfit_common.columns import Flags, Floats
+from fedfit_common.maths.family import Capability, Levels
 from fedfit_common.maths.loss import Derivatives, Loss
+from fedfit_common.wire.v1.analysis_pb2 import Model
 
 # The losses of a success and of a failure: -log(m) and -log(1 - m).
 Sides = tuple[Derivatives, Derivatives]
@@ -71,16 +73,26 @@ LINKS: dict[str, tuple[Callable[[Floats], Sides], Callable[[float], float]]] = {
 
 
 class Binomial(Loss):
-    family = "binomial"
     responses = ("single", "cbind")
     outcome_range = "between 0 and 1 (compare it, as in I(y > 0), or use cbind(successes, failures))"
+    outcome_kind = "share"
     can_separate = True
     links = tuple(LINKS)
 
-    def __init__(self, link: str) -> None:
-        self.link = link
-        self.canonical = link == "logit"
-        self.ratio = {"logit": "odds ratio", "log": "risk ratio"}.get(link, "")
+    def __init__(self, model: Model | None = None) -> None:
+        super().__init__(model)
+        self.canonical = self.link == "logit"
+        self.ratio = {"logit": "odds ratio", "log": "risk ratio"}.get(self.link, "")
+        if self.link in ("logit", "probit", "cloglog"):
+            self.offers |= Capability.CONVEX
+
+    @property
+    def title(self) -> str:
+        return "logistic regression" if self.canonical else super().title
+
+    def check_levels(self, outcome: Levels) -> None:
+        if len(outcome.levels) != 2:
+            super().check_levels(outcome)
 
     def derivatives(self, y: Floats, eta: Floats) -> Derivatives:
         if self.canonical:

@@ -6,21 +6,25 @@ from abc import abstractmethod
 import numpy as np
 
 from fedfit_common.columns import Flags, Floats
+from fedfit_common.maths.family import Capability
 from fedfit_common.maths.links import MEANS, PREDICTORS
 from fedfit_common.maths.loss import Derivatives, Loss
+from fedfit_common.wire.v1.analysis_pb2 import Model
 
 
 class PowerVariance(Loss):
     power: int
-    # The first is the canonical one, and the default.
-    links: tuple[str, ...]
+    # The first of its links is the canonical one. Under this one, the loss is convex whatever the predictor.
+    convex_link = "log"
     log_ratio = "mean ratio"
 
-    def __init__(self, link: str) -> None:
-        self.link = link
-        self.canonical = link == self.links[0]
+    def __init__(self, model: Model | None = None) -> None:
+        super().__init__(model)
+        self.canonical = self.link == self.links[0]
         self.quadratic = self.canonical and self.power == 0
-        self.ratio = self.log_ratio if link == "log" else ""
+        self.ratio = self.log_ratio if self.link == "log" else ""
+        if self.link == self.convex_link and self.nuisance is None:
+            self.offers |= Capability.CONVEX
 
     @abstractmethod
     def half_deviance(self, y: Floats, mean: Floats) -> Floats: ...
@@ -47,10 +51,14 @@ class PowerVariance(Loss):
 
 
 class Gaussian(PowerVariance):
-    family = "gaussian"
     power = 0
     links = ("identity", "log", "inverse")
+    convex_link = "identity"
     has_dispersion = True
+
+    @property
+    def title(self) -> str:
+        return "linear regression" if self.canonical else super().title
 
     def half_deviance(self, y: Floats, mean: Floats) -> Floats:
         return (y - mean) ** 2 / 2
@@ -63,12 +71,16 @@ class Gaussian(PowerVariance):
 
 
 class Poisson(PowerVariance):
-    family = "poisson"
     power = 1
-    links = ("log", "identity", "sqrt")
+    links: tuple[str, ...] = ("log", "identity", "sqrt")
     outcome_range = "zero or more"
     can_separate = True
+    outcome_kind = "count"
     log_ratio = "rate ratio"
+
+    @property
+    def title(self) -> str:
+        return "Poisson regression" if self.canonical else super().title
 
     def half_deviance(self, y: Floats, mean: Floats) -> Floats:
         return np.asarray(y * np.log(np.where(y > 0, y, 1) / mean) + (mean - y))
@@ -84,7 +96,6 @@ class Poisson(PowerVariance):
 
 
 class Gamma(PowerVariance):
-    family = "gamma"
     power = 2
     links = ("inverse", "log", "identity")
     outcome_range = "above zero"
