@@ -3,19 +3,38 @@
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any
+from typing import Annotated, Any, Literal, TypedDict
+
+from msgspec import Meta
 
 from fedfit_client.design.engines import DEFAULT_MEMORY, Engine
 from fedfit_client.rules.policy import Policy, load_policy
 from fedfit_client.tables import Source, Table
 from fedfit_common.errors import BadInput
-from fedfit_common.formula import suggest
+from fedfit_common.settings import checked
 
 FORMAT = 2
 FILE = "site.toml"
-# These may stand at the top, or with one table.
-ENGINE_KEYS = ("memory_gb", "engine", "scheduler")
-KEYS = ("format", "policy", "notify", "tables", *ENGINE_KEYS)
+
+
+class _Running(TypedDict, total=False):
+    """These may stand at the top, or with one table."""
+
+    memory_gb: Annotated[float, Meta(ge=0.5, lt=2**20), "a number, at least 0.5"]
+    engine: Annotated[Literal["threads", "dask"], '"threads", or "dask" with its address in `scheduler`']
+    scheduler: Annotated[str, "a Dask scheduler's address"]
+
+
+class _Serving(_Running, total=False):
+    columns: Annotated[Literal["all"] | tuple[str, ...], '"all", or a list of names']
+    person: Annotated[str, 'a column\'s name, such as "patient_id"']
+
+
+class _Document(_Running, total=False):
+    format: Annotated[int, "a number"]
+    policy: Annotated[str | dict[str, Any], "standard, strict, open, a file's path or a table"]
+    notify: Annotated[str, 'a command, such as "mail -s fedfit me@example.org"']
+    tables: Annotated[dict[str, dict[str, Any]], "a section for each table, as in [tables.default]"]
 
 
 @dataclass(frozen=True)
@@ -30,15 +49,16 @@ class TableSettings:
     @classmethod
     def read(cls, settings: Mapping[str, Any], folder: Path) -> "TableSettings":
         rest = dict(settings)
-        columns = rest.pop("columns", None)
-        if columns != "all" and not (isinstance(columns, list) and all(isinstance(each, str) for each in columns)):
+        own = checked(_Serving, {key: rest.pop(key) for key in _Serving.__annotations__ if key in rest}, "For a table")
+        if "columns" not in own:
             raise BadInput(
                 "Say which columns the site serves: --columns a,b,c or --columns all (`columns` in site.toml)."
             )
-        if not isinstance(person := rest.pop("person", None), str | None):
-            raise BadInput('The table setting `person` must be a column\'s name, such as "patient_id".')
-        engine = _engine({key: rest.pop(key) for key in ENGINE_KEYS if key in rest})
-        return cls(Source.from_settings(rest, folder), None if columns == "all" else tuple(columns), engine, person)
+        engine = Engine(int(own.get("memory_gb", DEFAULT_MEMORY / 2**30) * 2**30), own.get("scheduler", ""))
+        if (own.get("engine") == "dask") != bool(engine.scheduler):
+            raise BadInput('The setting `engine` is "threads", or "dask" with its address in `scheduler`.')
+        columns = None if own["columns"] == "all" else own["columns"]
+        return cls(Source.from_settings(rest, folder), columns, engine, own.get("person"))
 
 
 @dataclass(frozen=True)
@@ -49,28 +69,15 @@ class Settings:
     notify: str = ""
 
 
-def checked(document: dict[str, Any], home: Path) -> Settings:
+def settings_from(document: dict[str, Any], home: Path) -> Settings:
     if document.get("format", FORMAT) != FORMAT:
         raise BadInput(f"{home / FILE} has a format from a later fedfit. Upgrade fedfit.")
-    for key in document.keys() - set(KEYS):
-        raise BadInput(f"In {home / FILE}, `{key}` is not a setting.{suggest(key, KEYS)}")
-    tables = document.get("tables")
-    if not (tables and isinstance(tables, dict) and all(isinstance(each, dict) for each in tables.values())):
+    given = checked(_Document, document, f"In {home / FILE}")
+    if not given.get("tables"):
         raise BadInput(f"The site serves no table. Give --data and --columns, or add [tables.NAME] to {home / FILE}.")
-    if not isinstance(notify := document.get("notify", ""), str):
-        raise BadInput(f'In {home / FILE}, `notify` must be a command, such as "mail -s fedfit me@example.org".')
-    shared = {key: document[key] for key in ENGINE_KEYS if key in document}
+    shared = {key: given[key] for key in _Running.__annotations__ if key in given}
     return Settings(
-        {name: TableSettings.read(shared | each, home) for name, each in tables.items()},
-        load_policy(document.get("policy", "standard"), home),
-        notify,
+        {name: TableSettings.read(shared | each, home) for name, each in given["tables"].items()},
+        load_policy(given.get("policy", "standard"), home),
+        given.get("notify", ""),
     )
-
-
-def _engine(document: dict[str, Any]) -> Engine:
-    memory, scheduler = document.get("memory_gb", DEFAULT_MEMORY / 2**30), document.get("scheduler", "")
-    if type(memory) not in (int, float) or not 0.5 <= memory < 2**20:
-        raise BadInput("The setting `memory_gb` must be a number, at least 0.5.")
-    if document.get("engine", "threads") != ("dask" if scheduler else "threads") or not isinstance(scheduler, str):
-        raise BadInput('The setting `engine` is "threads", or "dask" with its address in `scheduler`.')
-    return Engine(int(memory * 2**30), scheduler)

@@ -5,7 +5,7 @@ from pathlib import Path
 import tomlkit
 from tomlkit import TOMLDocument
 
-from fedfit_client.settings import FILE, FORMAT, Settings, checked
+from fedfit_client.settings import FILE, FORMAT, Settings, settings_from
 from fedfit_client.upgrade import upgraded
 from fedfit_common.errors import BadInput
 from fedfit_common.files import write_private
@@ -34,7 +34,7 @@ def update_settings(
         document["policy"] = named
     if notify is not None and document.get("notify") != notify:
         document["notify"] = notify
-    settings = checked(document.unwrap(), home)
+    settings = settings_from(document.unwrap(), home)
     if save and tomlkit.dumps(document) != before:
         write_private(home / FILE, tomlkit.dumps(document).encode())
     return settings

@@ -3,30 +3,51 @@
 import math
 import os
 import tomllib
-from collections.abc import Collection, Iterable, Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import replace
 from pathlib import Path
-from typing import Any
+from typing import Annotated, Any, TypedDict
 
 import numpy as np
 
 from fedfit_common.columns import Column, Kind, Labels, Numbers
 from fedfit_common.errors import BadInput
-from fedfit_common.formula import suggest
 from fedfit_common.formula.factors import as_labels, translate
 from fedfit_common.formula.rendering import label_of
+from fedfit_common.settings import checked
 from fedfit_common.spelling import name_key
 from fedfit_common.wire.v1.description_pb2 import Dictionary
 
 VERSION = 1
 # More would be a way to choose rows, which is the job of --subset and its rules.
 MOST_MISSING_CODES = 20
-KEYS = {
-    Kind.NUMBER: ("type", "label", "levels", "range", "missing"),
-    Kind.TEXT: ("type", "label", "levels", "missing"),
-    Kind.DATE: ("type", "label", "missing"),
-    Kind.LOGICAL: ("type", "label"),
-}
+
+
+class _Logical(TypedDict, total=False):
+    type: Annotated[str, "text in quotes"]
+    label: Annotated[str, "text in quotes"]
+
+
+class _Date(_Logical, total=False):
+    missing: Annotated[list[str], 'a list of texts, as in ["a", "b"]']
+
+
+class _Text(_Date, total=False):
+    levels: Annotated[list[str], 'a list of texts, as in ["a", "b"]']
+
+
+class _Number(_Logical, total=False):
+    levels: Annotated[list[float], "a list of numbers, as in [0, 9]"]
+    range: Annotated[list[float], "a list of numbers, as in [0, 120]"]
+    missing: Annotated[list[float], "a list of numbers, as in [0, 9]"]
+
+
+class _Document(TypedDict, total=False):
+    version: Annotated[int, "a whole number"]
+    columns: Annotated[dict[str, dict[str, Any]], "a table for each column, as in [columns.age]"]
+
+
+KINDS: dict[str, type] = {Kind.NUMBER: _Number, Kind.TEXT: _Text, Kind.DATE: _Date, Kind.LOGICAL: _Logical}
 # Begins every error about a column's content.
 MISMATCH = "The table does not match the dictionary"
 
@@ -44,12 +65,9 @@ def load_dictionary(source: Source) -> Dictionary:
     except ValueError as error:
         raise BadInput(f"{where} is not valid TOML: {error}.") from None
     try:
-        _check_keys(settings, ("version", "columns"), "at the top")
-        if type(version := settings.get("version")) is not int or version != VERSION:
+        if (document := checked(_Document, settings, "At the top")).get("version") != VERSION:
             raise BadInput(f"This fedfit reads only `version = {VERSION}`. Put that on the first line, or upgrade.")
-        if not isinstance(columns := settings.get("columns", {}), Mapping):
-            raise BadInput("`columns` must hold a table for each column, as in [columns.age].")
-        dictionary = Dictionary(columns=[_entry(str(name), each) for name, each in columns.items()])
+        dictionary = Dictionary(columns=[_entry(name, each) for name, each in document.get("columns", {}).items()])
         entries_of(dictionary)
     except BadInput as error:
         raise BadInput(f"{where} is wrong. {error}") from None
@@ -140,42 +158,20 @@ def _outside(entry: Entry, key: str) -> BadInput:
     )
 
 
-def _check_keys(settings: Mapping[str, Any], known: Collection[str], where: str) -> None:
-    for key in settings:
-        if key not in known:
-            hint = suggest(str(key), known)
-            raise BadInput(f"There is no key `{key}` {where}.{hint} The keys are {', '.join(known)}.")
-
-
-def _entry(name: str, settings: object) -> Entry:
-    where = f"[columns.{name}]"
-    if not isinstance(settings, Mapping):
-        raise BadInput(f'{where} must be a table, with a line such as type = "number".')
-    _check_keys(settings, KEYS[Kind.NUMBER], f"in {where}")
-    kind, label = settings.get("type"), settings.get("label", "")
-    if not isinstance(kind, str) or kind not in KEYS:
-        raise BadInput(f"{where} needs a `type`: {', '.join(KEYS)}. A factor is a number or text with `levels`.")
-    _check_keys(settings, KEYS[Kind(kind)], f"for a {kind} column, in {where}")
-    if not isinstance(label, str):
-        raise BadInput(f"In {where}, `label` must be text in quotes.")
-
-    def values(key: str) -> Dictionary.Values:
-        given, numeric = settings.get(key, []), kind == Kind.NUMBER
-        if not isinstance(given, list | tuple) or not all(
-            isinstance(each, int | float if numeric else str) and not isinstance(each, bool) for each in given
-        ):
-            example = "numbers, as in [0, 9]" if numeric else 'texts, as in ["a", "b"]'
-            raise BadInput(f"In {where}, `{key}` must be a list of {example}.")
-        return Dictionary.Values(numbers=given) if numeric else Dictionary.Values(texts=given)
-
-    ends = values("range").numbers
-    return Entry(name=name, type=kind, label=label, levels=values("levels"), range=ends, missing=values("missing"))
+def _entry(name: str, settings: Mapping[str, Any]) -> Entry:
+    where, kind = f"In [columns.{name}]", settings.get("type")
+    if not isinstance(kind, str) or kind not in KINDS:
+        raise BadInput(f"{where}, give a `type`: {', '.join(KINDS)}. A factor is a number or text with `levels`.")
+    given = checked(KINDS[kind], settings, f"{where}, for a {kind} column")
+    field = "numbers" if kind == Kind.NUMBER else "texts"
+    lists: dict[str, Any] = {key: Dictionary.Values(**{field: given.get(key, ())}) for key in ("levels", "missing")}
+    return Entry(name=name, **(given | lists))
 
 
 def _fault(entry: Entry) -> str:
     levels, missing = listed(entry.levels), listed(entry.missing)
-    if entry.type not in KEYS:
-        return f"`type` must be one of {', '.join(KEYS)}"
+    if entry.type not in KINDS:
+        return f"`type` must be one of {', '.join(KINDS)}"
     if name_key(entry.name) == "site":
         return "the name is that of the factor which every site fills itself. Remove it"
     if not all(map(math.isfinite, [*entry.levels.numbers, *entry.missing.numbers])):

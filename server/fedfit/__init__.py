@@ -9,7 +9,8 @@ from typing import TYPE_CHECKING
 
 import fedfit_common  # noqa: F401  (quiets gRPC, so it must come first)
 from fedfit.consortium import Consortium, connect, login
-from fedfit.results.fit import Coefficient, Fit
+from fedfit.results.estimates import Coefficient
+from fedfit.results.fit import Fit
 from fedfit_common.errors import BadInput, CheckFailed, FedfitError, NoFit, Refused, Unreachable
 
 if TYPE_CHECKING:

@@ -4,7 +4,9 @@ from collections.abc import Callable
 from typing import Protocol
 
 from fedfit.coordinator.store import Store
-from fedfit.results.kinds import Finished, presented, result_of
+from fedfit.results.description_in_steps import assembled, steps_around
+from fedfit.results.kinds import presented, result_of
+from fedfit.results.tabular import Tabular
 from fedfit_common.errors import Unreachable
 from fedfit_common.wire.v1.result_pb2 import Result
 from fedfit_common.wire.v1.services_pb2 import Study, WatchResponse
@@ -31,14 +33,10 @@ class AtRest(Store):
         return result_of(update)
 
 
-def recall(
-    archive: Archive, study: str, progress: Callable[[str], None] | None = None
-) -> tuple[Finished, list[Result]]:
+def recall(archive: Archive, study: str, progress: Callable[[str], None] | None = None) -> tuple[Tabular, list[Result]]:
     """What the reader sees, and the studies behind it. Release 0.1.0 stored a description in many steps."""
     result = archive.wait(study, progress)
     if not result.analysis.HasField("description_step"):
         return presented(result), [result]
-    from fedfit.results.description_in_steps import assembled, steps_around
-
     steps = [archive.wait(name) for name in steps_around(archive.studies(MOST_LISTED), study)] or [result]
     return assembled(steps), steps

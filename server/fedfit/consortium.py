@@ -9,17 +9,31 @@ import time
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Literal, Self, Unpack, cast, overload
+from typing import Any, Literal, Self, Unpack, cast, overload
 
 import grpc
 
+from fedfit.results.comparison import Comparison
 from fedfit.results.consent import Approval, Catalogue
+from fedfit.results.description import Description
 from fedfit.results.fit import Fit
-from fedfit.results.kinds import Finished, as_fit, presented, result_of
-from fedfit.studies.requests import Options, build_analysis, build_catalogue, build_comparison, build_description
+from fedfit.results.heterogeneity import Heterogeneity
+from fedfit.results.hypotheses import Tests
+from fedfit.results.kinds import as_fit, presented, result_of
+from fedfit.results.tabular import Tabular
+from fedfit.results.validation import LeaveOneOut, Validation
+from fedfit.studies.requests import (
+    build_analysis,
+    build_catalogue,
+    build_comparison,
+    build_description,
+    heterogeneity_of,
+    validation_of,
+)
 from fedfit_common.errors import BadInput, Unreachable
 from fedfit_common.files import is_locked, printable
 from fedfit_common.studies import roster_of
+from fedfit_common.studies.options import Options
 from fedfit_common.trust.certificates import Credentials, Role, new_key, signing_request
 from fedfit_common.trust.channels import CALL_SECONDS, HEADERS, dial, explain, explained
 from fedfit_common.trust.enrolment import CREDENTIALS, enrol, renewal_time, renewed
@@ -28,13 +42,6 @@ from fedfit_common.wire.v1 import services_pb2 as wire
 from fedfit_common.wire.v1.analysis_pb2 import Analysis
 from fedfit_common.wire.v1.result_pb2 import Result
 from fedfit_common.wire.v1.services_pb2_grpc import IdentityServiceStub, MembershipServiceStub, StudyServiceStub
-
-if TYPE_CHECKING:
-    from fedfit.results.comparison import Comparison
-    from fedfit.results.description import Description
-    from fedfit.results.heterogeneity import Heterogeneity
-    from fedfit.results.hypotheses import Tests
-    from fedfit.results.validation import LeaveOneOut, Validation
 
 RETRY_SECONDS = 0.25
 # How long to look for a coordinator that may be starting, before a study's own timeout is known.
@@ -79,13 +86,13 @@ class Consortium:
         **options: Unpack[Options],
     ) -> Comparison:
         """The same model by newton and by each of these methods."""
-        return cast("Comparison", self._run(build_comparison(formula, methods, **options), progress))
+        return cast(Comparison, self._run(build_comparison(formula, methods=methods, **options), progress))
 
     def describe(
         self, columns: str | Sequence[str] | None = None, *, progress: Progress | None = None, **options: Any
     ) -> Description:
         """The sites' columns, and a Table 1 of the rows complete in them. Also takes `by`, `by_site` and `own_rows`."""
-        return cast("Description", self._run(build_description(columns, **options), progress))
+        return cast(Description, self._run(build_description(columns=columns, **options), progress))
 
     def dictionary(
         self, *, out: str | os.PathLike[str] | None = None, progress: Progress | None = None, **options: Unpack[Options]
@@ -96,7 +103,7 @@ class Consortium:
             catalogue.save(out)
         return catalogue
 
-    def plan(self, *studies: Finished | str, out: str | os.PathLike[str] | None = None) -> str:
+    def plan(self, *studies: Tabular | str, out: str | os.PathLike[str] | None = None) -> str:
         """These studies or, with none named, all of this home's, as a plan's text. It is also written to `out`."""
         from fedfit.plans.writing import write_plan
 
@@ -138,9 +145,7 @@ class Consortium:
         self, fit: Fit | str, *, progress: Progress | None = None, **options: Unpack[Options]
     ) -> Heterogeneity:
         """Each site's own estimates, and how far they disagree."""
-        from fedfit.studies.requests import heterogeneity_of
-
-        return cast("Heterogeneity", self._run(heterogeneity_of(self.stored(fit), **options), progress))
+        return cast(Heterogeneity, self._run(heterogeneity_of(self.stored(fit), **options), progress))
 
     @overload
     def validate(
@@ -166,12 +171,10 @@ class Consortium:
         **options: Unpack[Options],
     ) -> Validation | LeaveOneOut:
         """The fit's discrimination and calibration at the sites, or at each site when fitted without it."""
-        from fedfit.studies.requests import validation_of
-
         analysis = validation_of(self.stored(fit), leave_one_out, **options)
-        return cast("Validation | LeaveOneOut", self._run(analysis, progress))
+        return cast(Validation | LeaveOneOut, self._run(analysis, progress))
 
-    def report(self, *studies: Finished | str, path: str | os.PathLike[str] | None = None) -> str:
+    def report(self, *studies: Tabular | str, path: str | os.PathLike[str] | None = None) -> str:
         """One HTML page of these results or studies' names, which is also written to `path` if one is given."""
         from fedfit.archive import recall
         from fedfit.studies.report import page, section_of
@@ -182,7 +185,7 @@ class Consortium:
             Path(path).write_text(text, "utf-8")
         return text
 
-    def show(self, study: str, progress: Progress | None = None) -> Finished:
+    def show(self, study: str, progress: Progress | None = None) -> Tabular:
         """A study of any kind."""
         from fedfit.archive import recall
 
@@ -276,7 +279,7 @@ class Consortium:
     def stored(self, fit: Fit | str) -> Fit:
         return as_fit(self.wait(fit) if isinstance(fit, str) else fit.result)
 
-    def _run(self, analysis: Analysis, progress: Progress | None) -> Finished:
+    def _run(self, analysis: Analysis, progress: Progress | None) -> Tabular:
         return presented(self.run(analysis, progress))
 
     def _fill_in_sites(self, analysis: Analysis) -> None:

@@ -13,13 +13,14 @@ from fedfit.coordinator.links import LiveLink, Station
 from fedfit.results.fit import Fit
 from fedfit.rounds.conversation import Conversation
 from fedfit.studies.conduct import check_request, conduct
-from fedfit.studies.requests import Options, build_analysis
+from fedfit.studies.requests import build_analysis
 from fedfit_client.desk import Desk
 from fedfit_client.release.gate import Gate
 from fedfit_client.rules.policy import load_policy
 from fedfit_client.settings import Settings, TableSettings
 from fedfit_client.site import Site
 from fedfit_client.tables import frame_table
+from fedfit_common.studies.options import Options
 from fedfit_common.trust.audit import JSON, Head
 from fedfit_common.trust.certificates import Authority, Credentials, Role, new_key, signing_request
 from fedfit_common.trust.signatures import sign_study

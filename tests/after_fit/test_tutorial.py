@@ -52,7 +52,7 @@ def test_commands(folder, monkeypatch, capsys):
     assert shell.returncode == 0
     page = (folder / "report.html").read_text()
     assert re.findall("<h2>(.*?)</h2>", page) == ["Description", "Fit", "Heterogeneity", "Validation"]
-    assert "Age, years: mean (sd)" in page and page.count("<img") == 3
+    assert re.search(r"Age, years</th><td[^>]*>mean \(sd\)", page) and page.count("<img") == 3
     assert len(list((folder / "tables").iterdir())) == 4
 
 

@@ -36,7 +36,7 @@ def flagged(studies, published, earlier=0):
         (fit(f"y ~ 0 + cut(rec, c{tuple(range(0, 601, 50))})"), "more than 10 places"),
         (fit("I(y * exp(-1e6 * (bmi - 38.25)^2)) ~ 1"), "not a plain form"),
         (fit("y ~ offset(abs(bmi))"), "not a plain form"),
-        (build_description("y", by="age > 90 | hiv == 1", sites="a,b,c"), '"or"'),
+        (build_description(columns="y", by="age > 90 | hiv == 1", sites="a,b,c"), '"or"'),
     ],
 )
 def test_an_unusual_form(published, study, words):
@@ -75,4 +75,4 @@ def test_an_ordinary_paper(published):
     ]
     subsets = ["age >= 65", "age < 65", 'sex == "f"', "grade %in% c(1, 2)", "hiv == 0 & age >= 65", "!is.na(bmi)"]
     studies = [*map(fit, models), *(fit("y ~ age", subset=each) for each in subsets)]
-    assert flagged([build_description("age,bmi", by="y", sites="a,b,c,d"), *studies], published) == ""
+    assert flagged([build_description(columns="age,bmi", by="y", sites="a,b,c,d"), *studies], published) == ""

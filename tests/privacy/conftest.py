@@ -4,7 +4,7 @@ from types import SimpleNamespace
 import pytest
 
 from fedfit.coordinator.links import LiveLink
-from fedfit.solvers.newton import plain as newton
+from fedfit.solvers.catalogue import METHODS
 from fedfit_client.release.gate import Gate
 from fedfit_common.trust.signatures import sign_request
 from fedfit_common.wire.arrays import digest
@@ -15,13 +15,13 @@ def depart(monkeypatch):
     """Has the coordinator call `step(federation, problem)` before it fits, and keep no count of what it asks."""
 
     def install(step):
-        honest, uncounted = newton.METHOD, SimpleNamespace(add=lambda *_: (None, 0))
+        honest, uncounted = METHODS["newton"], SimpleNamespace(add=lambda *_: (None, 0))
 
         def fit(federation, problem):
             step(federation, problem)
             return honest.fit(federation, problem)
 
-        monkeypatch.setattr(newton, "METHOD", replace(honest, fit=fit))
+        monkeypatch.setitem(METHODS, "newton", replace(honest, fit=fit))
         monkeypatch.setattr("fedfit.rounds.summing.Spending", lambda needs: uncounted)
 
     return install

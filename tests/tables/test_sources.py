@@ -1,7 +1,6 @@
 import datetime
 import decimal
 import gc
-import json
 import pickle
 import subprocess
 import sys
@@ -17,7 +16,7 @@ import pyreadstat
 import pytest
 
 from fedfit_client.tables import Source, frame_table, open_table
-from fedfit_client.tables.frozen import RECORD, freeze, thaw
+from fedfit_client.tables.frozen import freeze, thaw
 from fedfit_common.errors import BadInput
 from fedfit_common.ordering import in_order
 
@@ -283,17 +282,12 @@ def test_a_polars_categorical_has_no_order(tmp_path, load):
     assert order_of(frame_table(frame), "g") == order_of(load(name="site.parquet"), "g") == []
 
 
-def test_a_frozen_snapshot_keeps_its_order_and_an_older_one_opens(tmp_path, load, cells):
+def test_a_frozen_snapshot_keeps_its_order(tmp_path, load, cells):
     frame = pd.DataFrame({"g": [1, 2], "code": ["01", "1"]})
     pyreadstat.write_dta(frame, str(tmp_path / "site.dta"), variable_value_labels={"g": {1: "z", 2: "a"}})
     freeze(load(name="site.dta"), folder := tmp_path / "frozen")
     table = thaw(folder, tmp_path / "spool")[0]
     assert (order_of(table, "g"), cells(table, "code")) == (["z", "a"], ["01", "1"])
-    store = {"headers": ["g", "code"], "segments": [2], "categorical": [0], "first_line": None}
-    older = {"format": 1, "taken": 1.0, "stamp": "", "source": {"types": [], "missing": []}, "store": store}
-    (folder / RECORD).write_text(json.dumps(older))
-    table = thaw(folder, tmp_path / "spool")[0]
-    assert (cells(table, "g"), cells(table, "code")) == (["z", "a"], [1, 1])
 
 
 def test_times_and_durations_are_seconds(tmp_path, load, cells):

@@ -17,8 +17,8 @@ from fedfit_common.errors import BadInput, Unreachable
 from fedfit_common.model import named_columns
 from fedfit_common.spelling import name_key
 from fedfit_common.studies import roster_of
+from fedfit_common.studies.descriptions import grouped_by
 from fedfit_common.studies.entries import MOST_ENTRIES, check_entry
-from fedfit_common.studies.kinds import grouped_by
 from fedfit_common.trust.certificates import Holder
 from fedfit_common.wire.v1.analysis_pb2 import Analysis
 from fedfit_common.wire.v1.services_pb2 import Standing

@@ -29,7 +29,7 @@ from fedfit_common.rounds import FEWEST_MASKED_SITES
 from fedfit_common.spelling import name_key
 from fedfit_common.studies import roster_of
 from fedfit_common.studies.entries import with_examples
-from fedfit_common.studies.kinds import revisited
+from fedfit_common.studies.follow_ups import revisited
 from fedfit_common.wire.v1.analysis_pb2 import PlanEntry
 
 MOST_CUTS = 10

@@ -15,9 +15,9 @@ from fedfit_common.formula import from_wire, render
 from fedfit_common.model import has_dot, named_columns
 from fedfit_common.rounds import FEWEST_MASKED_SITES
 from fedfit_common.spelling import name_key
-from fedfit_common.studies import in_words, needs_of, roster_of
+from fedfit_common.studies import in_words, kind_of, needs_of, roster_of
+from fedfit_common.studies.descriptions import grouped_by, named_in_description
 from fedfit_common.studies.entries import fit_in, with_examples
-from fedfit_common.studies.kinds import grouped_by, named_in_description, sample_stages
 from fedfit_common.studies.rows import shows_each_site
 from fedfit_common.wire.v1.analysis_pb2 import Analysis, PlanEntry
 
@@ -165,7 +165,7 @@ def _columns(desk: Desk, settings: Settings, table: str, studies: Sequence[Analy
 def _would_leave(site: str, studies: Sequence[tuple[str, Analysis]]) -> list[str]:
     own, lead, matrices = [], [], False
     for name, study in (each for each in studies if site in roster_of(each[1])):
-        needs = [needs_of(study, stage) for stage in sample_stages(study)]
+        needs = [needs_of(study, stage) for stage in kind_of(study).sample_stages(study)]
         matrices |= any(not each.vectors_only for each in needs)
         if any(shows_each_site(each.rows) for each in needs):
             own.append(name)

@@ -2,7 +2,7 @@
 
 import time
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from dataclasses import dataclass, field
 from itertools import groupby
 
@@ -16,7 +16,7 @@ from fedfit_client.site import serve_table
 from fedfit_client.tables import Source
 from fedfit_common import RELEASE
 from fedfit_common.errors import BadInput, FedfitError
-from fedfit_common.html import html_lines, html_list, html_page, html_table, html_text
+from fedfit_common.html import render
 from fedfit_common.rounds import FEWEST_MASKED_SITES, RINGS
 from fedfit_common.studies import in_words, needs_of
 from fedfit_common.studies.rows import shows_each_site
@@ -24,22 +24,6 @@ from fedfit_common.trust.audit import Entry, read_entries, verify_log
 from fedfit_common.wire.arrays import length
 from fedfit_common.wire.v1.rounds_pb2 import Open, Request
 
-PROMISES = (
-    "Nothing that depends on rows leaves this site without a grant from its operator.",
-    "Exact answers go only to plans or analysts that the operator approved.",
-    "No row is sent, the site opens no port, and it runs no code of the analyst's.",
-)
-NOT_PROTECTED = (
-    "An approved analyst who sets out to work out a person's values can do so, most easily by subtracting two answers.",
-    "Under trust, nothing compares one study with another. Under a plan, only the rows that its entries use are.",
-    "If everyone in a group shares an outcome, any count of that group shows it.",
-    "A fit says how many rows it dropped, and which sites had none, however few the people.",
-    "The coordinator reads each round's total, and this site's own sums where they are not masked. It is trusted to "
-    "follow the method; the two logs can prove afterwards that it did not.",
-    "The totals of a group of only a few people, read in several rounds, can tell the coordinator their values.",
-    "Masks fail if the coordinator works with all the other sites, or invented them before their keys were pinned.",
-    "The answers are not differentially private.",
-)
 DECISIONS = ("approved", "denied", "trusted", "withdrawn", "published", "paused", "unpaused", "restore confirmed")
 
 
@@ -71,38 +55,29 @@ def statement(office: Office) -> str:
     holder = office.credentials.holder
     log = verify_log(office.home / "audit", office.credentials.authority, holder.fingerprint)
     studies, decisions = _read_log(office)
-    made = time.strftime("%Y-%m-%d %H:%M %Z")
-    body = [
-        f"<h1>Data statement of the site {html_text(holder.name)}</h1>",
-        html_lines([f"Made on {made} by fedfit {RELEASE}. The coordinator is at {office.credentials.address}."]),
-        html_list(PROMISES),
-        html_lines([WARNING]),
-        "<h2>What is served</h2>",
-        html_table([["table", "source", "columns", "the rules count"], *_tables(office)], prose=True),
-        "<h2>To whom, and under which grants</h2>",
-        *_grants(office),
-        "<h2>What has left</h2>",
-        _table(
-            ["date", "study", "analyst", "asked for", "grant", "what left"], _outflows(studies), "No study has asked."
-        ),
-        "<h2>Decisions</h2>",
-        _table(["date", "decision", "about", "by", "reason"], decisions, "None has been made."),
-        "<h2>The rules</h2>",
-        html_lines(["They hold for every study that has a grant, and the site applies them itself."]),
-        html_table([["rule", "meaning here"], *rules_in_words(office.settings.policy)], prose=True),
-        "<h2>What is not protected</h2>",
-        html_list(NOT_PROTECTED),
-        "<h2>Proof</h2>",
-        html_lines(
-            [
-                f"The site's log has {log.entries:,} signed entries. It was verified for this page, and ends in",
-                log.head.hash,
-                "The site's key has the fingerprint",
-                holder.fingerprint,
-            ]
-        ),
-    ]
-    return html_page(f"fedfit statement: {holder.name}", body)
+    grants, policy = office.desk.grants(), office.settings.policy
+    plans = [each for each in grants if each.is_plan and each.in_force]
+    return render(
+        "fedfit_client",
+        "statement.html",
+        title=f"fedfit statement: {holder.name}",
+        holder=holder,
+        made=time.strftime("%Y-%m-%d %H:%M %Z"),
+        release=RELEASE,
+        address=office.credentials.address,
+        warning=WARNING,
+        policy=policy,
+        tables=list(_tables(office)),
+        grants=[
+            [g.id, g.analyst, grant_in_words(office, g), f"{day(g.given)} by {g.by}", state_in_words(g)] for g in grants
+        ],
+        plans={each.id: map(entry_in_words, office.desk.entries(each)) for each in plans},
+        pins=[[name, role, key] for (role, name), key in sorted(office.desk.pins().items())],
+        outflows=_outflows(studies),
+        decisions=decisions,
+        rules=rules_in_words(policy),
+        log=log,
+    )
 
 
 def rules_in_words(policy: Policy) -> list[list[str]]:
@@ -136,10 +111,6 @@ def state_in_words(grant: Grant) -> str:
     return f"{'until' if grant.in_force else 'ended on'} {day(grant.ends)}"
 
 
-def _table(header: list[str], rows: Sequence[Sequence[str]], if_empty: str) -> str:
-    return html_table([header, *rows], prose=True) if rows else html_lines([if_empty])
-
-
 def _tables(office: Office) -> Iterator[list[str]]:
     for name, each in office.settings.tables.items():
         source = str(each.source.path or "a database query") if isinstance(each.source, Source) else ""
@@ -152,24 +123,6 @@ def _all_columns(office: Office, settings: TableSettings) -> str:
         return f"all, which are now: {', '.join(serve_table(settings, office.home).columns)}"
     except BadInput:
         return "all; the table could not be opened to list them"
-
-
-def _grants(office: Office) -> Iterator[str]:
-    policy, grants = office.settings.policy, office.desk.grants()
-    if policy.grants_everything:
-        yield html_lines(["The policy trusts every analyst of the consortium, so no study waits for a grant."])
-    if policy.approve_every_study:
-        yield html_lines(["The policy forbids trust, so only approved plans run."])
-    rows = [
-        [each.id, each.analyst, grant_in_words(office, each), f"{day(each.given)} by {each.by}", state_in_words(each)]
-        for each in grants
-    ]
-    yield _table(["grant", "analyst", "covers", "given", "in force"], rows, "No grant has been given.")
-    for plan in (each for each in grants if each.is_plan and each.in_force):
-        yield f"<h3>The plan {html_text(plan.id)}</h3>{html_list(map(entry_in_words, office.desk.entries(plan)))}"
-    if pins := office.desk.pins():
-        rows = [[name, role, key] for (role, name), key in sorted(pins.items())]
-        yield f"<h3>Pinned keys</h3>{html_table([['name', 'role', 'fingerprint'], *rows], prose=True)}"
 
 
 def _outflows(studies: dict[str, Outflow]) -> list[list[str]]:

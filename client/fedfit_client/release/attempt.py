@@ -15,8 +15,9 @@ from fedfit_client.site import Site
 from fedfit_common.errors import BadInput
 from fedfit_common.spelling import name_key
 from fedfit_common.studies import Needs, kind_of, needs_of, roster_of
+from fedfit_common.studies.descriptions import SURVEY
 from fedfit_common.studies.entries import chosen_rows, known_rows
-from fedfit_common.studies.kinds import MOST_ATTEMPTS, PLAN, SURVEY, methods_of
+from fedfit_common.studies.kinds import MOST_ATTEMPTS, PLAN, methods_of
 from fedfit_common.trust.certificates import Holder
 from fedfit_common.trust.signatures import signer_of
 from fedfit_common.wire.arrays import digest

@@ -7,16 +7,17 @@ from fedfit_common.errors import BadInput
 from fedfit_common.formula import formula_from_wire, from_wire, to_wire
 from fedfit_common.maths.families import family_for
 from fedfit_common.spelling import name_key
-from fedfit_common.studies.kinds import kind_of, needs_of, roster_of
+from fedfit_common.studies.kinds import in_words, kind_of, needs_of, roster_of
 from fedfit_common.studies.needs import Needs
+from fedfit_common.studies.options import OPTIONS, place_of
 from fedfit_common.studies.rows import from_summands, model_of, summands
-from fedfit_common.studies.words import in_words
 from fedfit_common.wire.v1.analysis_pb2 import Analysis, Model, PlanEntry, Rows
 from fedfit_common.wire.v1.description_pb2 import Layout
 from fedfit_common.wire.v1.formula_pb2 import Expression
 
 MOST_ENTRIES = 1000
 OPEN_OPTIONS = ("lambda", "alpha", "tau", "rho", "seed")
+_NO_CONTENT = [option.field for _, option in OPTIONS.values() if not option.is_content]
 
 
 def content_of(analysis: Analysis) -> Analysis:
@@ -24,7 +25,7 @@ def content_of(analysis: Analysis) -> Analysis:
     content = Analysis()
     content.CopyFrom(analysis)
     for each in _levels(content):
-        for field in ("name", "purpose", "timeout_seconds", "level", "default_sites", "design"):
+        for field in (*_NO_CONTENT, "default_sites", "design"):
             each.ClearField(field)
         _respell(each.model)
     for task in ("validation", "heterogeneity", "leave_one_out"):
@@ -37,6 +38,8 @@ def _respell(model: Model) -> None:
     """Gives one spelling to what means the same: a default that is written out, or `complete` in another order."""
     for column in model.dictionary.columns:
         column.label = ""
+    if not model.dictionary.columns:
+        model.ClearField("dictionary")
     model.complete[:] = sorted(set(model.complete))
     with suppress(BadInput):  # the study itself will say what is wrong
         usual = family_for(Model(family=model.family))
@@ -163,11 +166,8 @@ def _drop_optional(study: Analysis, pattern: Analysis, optional: Sequence[Expres
 
 def _copy_option(name: str, source: Analysis, target: Analysis) -> None:
     """One open lambda stands for one number, and not for a path."""
-    if name == "lambda" and len(target.penalty.lambdas) == len(source.penalty.lambdas) > 0:
-        target.penalty.lambdas[:] = source.penalty.lambdas
-    elif name == "alpha" and target.HasField("penalty"):
-        target.penalty.alpha = source.penalty.alpha
-    elif name == "tau":
-        target.model.tau = source.model.tau
-    elif name in ("rho", "seed"):
-        setattr(target, name, getattr(source, name))
+    if name == "lambda":
+        if len(target.penalty.lambdas) == len(source.penalty.lambdas) > 0:
+            target.penalty.lambdas[:] = source.penalty.lambdas
+    elif name != "alpha" or target.HasField("penalty"):
+        setattr(*place_of(target, OPTIONS[name][1]), getattr(*place_of(source, OPTIONS[name][1])))

@@ -1,13 +1,17 @@
 """What one stage of a study may ask of a site."""
 
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
+from fedfit_common.errors import BadInput
 from fedfit_common.statistics import name_of
-from fedfit_common.wire.v1.analysis_pb2 import Design, Rows
+from fedfit_common.wire.v1.analysis_pb2 import Analysis, Design, Rows, Stage
 from fedfit_common.wire.v1.rounds_pb2 import Compute
+
+# A stage is opened again without whatever the sites refused, at most this often.
+MOST_TRIES = 8
 
 
 class Allowance(NamedTuple):
@@ -28,6 +32,27 @@ class Needs:
     vectors_only: bool = False
     # A stored fit's design, which the sites then do not agree on anew.
     design: Design | None = None
+
+
+class Kind(NamedTuple):
+    """A kind of study, as the sites know it."""
+
+    # The command.
+    name: str
+    # On one line, given the options to which a plan's entry allows any number.
+    words: Callable[[Analysis, Collection[str]], list[str]]
+    needs: Callable[[Analysis, Stage], Needs]
+    most_stages: Callable[[Analysis], int] = lambda analysis: 1
+    # The stages whose rows are known before any site is asked.
+    known_stages: Callable[[Analysis], Sequence[Stage]] = lambda analysis: [Stage()]
+    # A stage of each sort that releases sums, to tell an operator what would leave.
+    sample_stages: Callable[[Analysis], Sequence[Stage]] = lambda analysis: [Stage()]
+    # The names that a policy's `methods` must allow, if not the command's.
+    methods: Callable[[Analysis, Stage], list[str]] | None = None
+
+
+def not_a_stage() -> BadInput:
+    return BadInput("The request opens a stage that is no part of the study.")
 
 
 class Spending:

@@ -7,16 +7,12 @@ from typing import Annotated
 import typer
 
 from fedfit.archive import recall
-from fedfit.cli.options import with_options
+from fedfit.cli.options import with_flags
 from fedfit.cli.shared import (
     Csv,
-    Data,
     Delivery,
-    Detach,
     Home,
     Json,
-    Plot,
-    PolicyName,
     StudyName,
     archive_at,
     at_rest,
@@ -26,9 +22,10 @@ from fedfit.cli.shared import (
     stored_fits,
 )
 from fedfit.consortium import default_home
-from fedfit.studies.requests import FOLLOWING_UP, Options
+from fedfit.studies.requests import heterogeneity_of, validation_of
 from fedfit_common.commands import say
 from fedfit_common.errors import BadInput
+from fedfit_common.studies.options import FOLLOWING_UP, Options
 
 app = typer.Typer()
 
@@ -60,47 +57,25 @@ def test(
 
 
 @app.command()
-@with_options(only=FOLLOWING_UP, meanings=IN_PLACE_OF_THE_FITS)
-def heterogeneity(
-    study: StudyName,
-    options: Options,
-    detach: Detach = False,
-    plot: Plot = None,
-    csv: Csv = None,
-    data: Data = None,
-    policy: PolicyName = None,
-    home: Home = None,
-    as_json: Json = False,
-) -> None:
+@with_flags(FOLLOWING_UP, meanings=IN_PLACE_OF_THE_FITS)
+def heterogeneity(study: StudyName, options: Options, delivery: Delivery) -> None:
     """Measure how far the sites disagree. Each fits the model alone, and shows its own estimates."""
-    from fedfit.studies.requests import heterogeneity_of
-
-    _check_has_sites(data, home)
-    delivery = Delivery(data, policy, home, as_json, detach, csv, plot)
+    _check_has_sites(delivery)
     delivery.run(lambda sites: heterogeneity_of(sites.stored(study), **options))
 
 
 @app.command()
-@with_options(only=FOLLOWING_UP, meanings=IN_PLACE_OF_THE_FITS)
+@with_flags(FOLLOWING_UP, meanings=IN_PLACE_OF_THE_FITS)
 def validate(
     study: StudyName,
     options: Options,
+    delivery: Delivery,
     leave_one_out: Annotated[
         bool, typer.Option("--leave-one-out", help="Fit again without each site in turn, and validate at that site.")
     ] = False,
-    detach: Detach = False,
-    plot: Plot = None,
-    csv: Csv = None,
-    data: Data = None,
-    policy: PolicyName = None,
-    home: Home = None,
-    as_json: Json = False,
 ) -> None:
     """Measure how well a fit predicts at the sites. Gives its discrimination and calibration."""
-    from fedfit.studies.requests import validation_of
-
-    _check_has_sites(data, home)
-    delivery = Delivery(data, policy, home, as_json, detach, csv, plot)
+    _check_has_sites(delivery)
     delivery.run(lambda sites: validation_of(sites.stored(study), leave_one_out, **options))
 
 
@@ -133,23 +108,23 @@ def report(
     home: Home = None,
 ) -> None:
     """Write one self-contained HTML page. It has tables, plots, methods, what left each site, and the audit hash."""
-    from fedfit.studies.report import kind_of, page
+    from fedfit.studies.report import page
 
     with archive_at(home) as archive, progress_line() as progress:
         sections = [recall(archive, study, progress) for study in studies]
     files = {out or Path(f"{Path(studies[0]).name}.html"): page(sections, home or default_home())}
     if csv:
         csv.mkdir(parents=True, exist_ok=True)
-        for study, (shown, results) in zip(studies, sections, strict=True):
-            files[csv / f"{kind_of(results[0])}-{Path(study).name}.csv"] = shown.to_csv()
+        for study, (shown, _) in zip(studies, sections, strict=True):
+            files[csv / f"{shown.section}-{Path(study).name}.csv"] = shown.to_csv()
     for path, text in files.items():
         path.write_text(text, "utf-8", newline="")
         say(f"Wrote {path}")
 
 
-def _check_has_sites(data: Path | None, home: Path | None) -> None:
-    if not data and at_rest(home):
+def _check_has_sites(delivery: Delivery) -> None:
+    if not delivery.data and at_rest(delivery.home):
         raise BadInput(
-            f"This needs the sites, and no coordinator runs in {home or default_home()}. "
+            f"This needs the sites, and no coordinator runs in {delivery.home or default_home()}. "
             "After a rehearsal, add its --data again. Otherwise start `fedfit serve`."
         )

@@ -7,28 +7,25 @@ from typing import Annotated
 import typer
 
 import fedfit
-from fedfit.cli.options import with_options
-from fedfit.cli.shared import Data, Delivery, Detach, Home, Json, PolicyName, archive_at, consortium_for, print_result
-from fedfit.studies.requests import ANY_STUDY, Options
+from fedfit.cli.options import with_flags
+from fedfit.cli.shared import Delivery, Home, Json, archive_at, print_result
 from fedfit_common.commands import say
+from fedfit_common.studies.options import ANY_STUDY, Options
 
 app = typer.Typer()
 
 
 @app.command()
-@with_options(only=ANY_STUDY)
+@with_flags(ANY_STUDY, without=["detach", "plot", "csv"])
 def dictionary(
     options: Options,
+    delivery: Delivery,
     out: Annotated[Path | None, typer.Option(metavar="FILE", help="Write the published dictionary here.")] = None,
-    data: Data = None,
-    policy: PolicyName = None,
-    home: Home = None,
-    as_json: Json = False,
 ) -> None:
     """List the served columns, and fetch the sites' dictionary. It needs no approval."""
-    with consortium_for(data, policy, home) as consortium:
-        print_result(consortium.dictionary(out=out, **options), as_json)
-    if out and not as_json:
+    with delivery.consortium() as consortium:
+        print_result(consortium.dictionary(out=out, **options), delivery.as_json)
+    if out and not delivery.as_json:
         say(f"Wrote {out}")
 
 
@@ -74,18 +71,14 @@ def plan(
 
 
 @app.command()
-@with_options(only=["purpose", "name", "timeout"])
+@with_flags(["purpose", "name", "timeout"], without=["plot", "csv"])
 def propose(
     plan: Annotated[Path, typer.Argument(metavar="PLAN", help="From `fedfit plan --out FILE`.")],
     options: Options,
+    delivery: Delivery,
     fresh: Annotated[bool, typer.Option("--fresh", help="Replace your plan, and run on today's rows.")] = False,
-    detach: Detach = False,
-    data: Data = None,
-    policy: PolicyName = None,
-    home: Home = None,
-    as_json: Json = False,
 ) -> None:
     """Send a plan to the sites' operators, and wait for them. Its studies then run without waiting."""
     from fedfit.plans.reading import proposal_from
 
-    Delivery(data, policy, home, as_json, detach).run(lambda _: proposal_from(plan, fresh=fresh, **options))
+    delivery.run(lambda _: proposal_from(plan, fresh=fresh, **options))

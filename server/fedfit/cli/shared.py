@@ -17,7 +17,9 @@ from fedfit.archive import Archive, AtRest
 from fedfit.consortium import Consortium, Progress, default_home
 from fedfit.coordinator import store
 from fedfit.results.fit import Fit
-from fedfit.results.kinds import Finished, Printable, as_fit, presented
+from fedfit.results.kinds import as_fit, presented
+from fedfit.results.plots import check_destination
+from fedfit.results.tabular import Tabular
 from fedfit_common.commands import say
 from fedfit_common.errors import BadInput
 from fedfit_common.files import is_locked, printable
@@ -44,25 +46,25 @@ StudyName = Annotated[str, typer.Argument(metavar="STUDY", help="An id or a name
 class Delivery:
     """Where a study runs, and what becomes of its result."""
 
-    data: Path | None
-    policy: str | None
-    home: Path | None
-    as_json: bool
-    detach: bool = False
-    csv: Path | None = None
-    plot: Path | None = None
+    detach: Detach = False
+    plot: Plot = None
+    csv: Csv = None
+    data: Data = None
+    policy: PolicyName = None
+    home: Home = None
+    as_json: Json = False
 
-    def run(self, request: Callable[[Consortium], Analysis]) -> Finished | None:
+    def run(self, request: Callable[[Consortium], Analysis]) -> None:
         if self.detach and (self.data or self.plot or self.csv):
             raise BadInput(
                 "--detach cannot go with --plot or --csv, or with --data, since a rehearsal ends with this command."
             )
         check_outputs(self.csv, self.plot)
-        with consortium_for(self.data, self.policy, self.home) as consortium:
+        with self.consortium() as consortium:
             study = consortium.start(request(consortium))
             if self.detach:
                 say(json.dumps({"study": study}) if self.as_json else study)
-                return None
+                return
             try:
                 with progress_line() as progress:
                     result = consortium.wait(study, progress)
@@ -73,15 +75,14 @@ class Delivery:
         deliver(shown := presented(result), self.as_json, self.csv)
         if self.plot and not result.analysis.dry_run:
             cast(Any, shown).plot().savefig(self.plot)
-        return shown
 
-
-def consortium_for(data: Path | None, policy: str | None, home: Path | None) -> Consortium:
-    if data:
-        return fedfit.rehearse(data, policy=policy or "standard", home=home or os.environ.get("FEDFIT_HOME"))
-    if policy:
-        raise BadInput("--policy is for a rehearsal, with --data. In a deployment each site sets its own.")
-    return fedfit.connect(home)
+    def consortium(self) -> Consortium:
+        if self.data:
+            home = self.home or os.environ.get("FEDFIT_HOME")
+            return fedfit.rehearse(self.data, policy=self.policy or "standard", home=home)
+        if self.policy:
+            raise BadInput("--policy is for a rehearsal, with --data. In a deployment each site sets its own.")
+        return fedfit.connect(self.home)
 
 
 def at_rest(home: Path | None) -> bool:
@@ -105,18 +106,16 @@ def check_outputs(csv: Path | None, plot: Path | None = None) -> None:
     if csv and (csv.is_dir() or not csv.parent.is_dir()):
         raise BadInput(f"--csv needs a file in a folder that exists, not {csv}.")
     if plot:
-        from fedfit.results.plots import check_destination
-
         check_destination(plot)
 
 
-def deliver(result: Finished, as_json: bool, csv: Path | None) -> None:
+def deliver(result: Tabular, as_json: bool, csv: Path | None) -> None:
     print_result(result, as_json)
     if csv:
         csv.write_text(result.to_csv(), "utf-8", newline="")
 
 
-def print_result(result: Printable, as_json: bool) -> None:
+def print_result(result: Tabular, as_json: bool) -> None:
     if as_json:
         print(json.dumps(result.to_dict(), allow_nan=False))
     else:

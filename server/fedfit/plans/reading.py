@@ -4,31 +4,47 @@ import math
 from collections.abc import Iterator, Mapping
 from itertools import product
 from pathlib import Path
-from typing import Any, Unpack
+from typing import Annotated, Any, TypedDict, Unpack
 
-from fedfit.studies.requests import (
-    DEFAULT_METHODS,
-    Options,
-    build_analysis,
-    build_comparison,
-    build_description,
-    build_follow_up,
-    build_proposal,
-    term_names,
-)
+from fedfit.studies.requests import build_analysis, build_comparison, build_description, build_follow_up, build_proposal
 from fedfit_common.errors import BadInput
 from fedfit_common.files import read_toml
 from fedfit_common.formula import parse_formula, suggest, to_wire
+from fedfit_common.settings import checked, converted
 from fedfit_common.studies.entries import MOST_ENTRIES, OPEN_OPTIONS
+from fedfit_common.studies.options import (
+    COMPARING,
+    DESCRIBING,
+    FITTING,
+    FOLLOWING_UP,
+    OPTIONS,
+    Options,
+    key_of,
+    term_names,
+)
 from fedfit_common.wire.v1.analysis_pb2 import Analysis, PlanEntry
 
 FORMAT = 1
-KEYS = ("format", "purpose", "study", "dictionaries")
-COMMANDS = ("fit", "compare", "describe", "validate", "heterogeneity")
+# With the options that each takes.
+COMMANDS = {
+    "fit": FITTING,
+    "compare": COMPARING,
+    "describe": DESCRIBING,
+    "validate": FOLLOWING_UP,
+    "heterogeneity": FOLLOWING_UP,
+}
 # Stands in for an open option's number. Every such option allows it.
 EXAMPLE = {"seed": 1} | dict.fromkeys(("lambda", "alpha", "tau", "rho"), 0.5)
+NAMES = {key_of(name): name for name in OPTIONS}
 
 Settings = dict[str, Any]
+
+
+class _Document(TypedDict, total=False):
+    format: Annotated[int, "a number"]
+    purpose: Annotated[str, "text in quotes"]
+    study: Annotated[list[Settings], "a list of studies, each of which begins with a line [[study]]"]
+    dictionaries: Annotated[dict[str, Settings], "a section for each dictionary"]
 
 
 def proposal_from(path: Path, *, fresh: bool = False, **options: Unpack[Options]) -> Analysis:
@@ -38,13 +54,11 @@ def proposal_from(path: Path, *, fresh: bool = False, **options: Unpack[Options]
 
 def read_plan(path: Path) -> tuple[list[PlanEntry], str]:
     """Its entries, and its purpose."""
-    document = read_toml(path)
-    for key in document.keys() - set(KEYS):
-        raise BadInput(f"In {path}, `{key}` is not a setting.{suggest(key, KEYS)} Each study begins with [[study]].")
+    document = checked(_Document, read_toml(path), f"In {path}")
     if document.get("format") != FORMAT:
         raise BadInput(f"{path} needs `format = {FORMAT}` on its first line. If it has a later format, upgrade fedfit.")
     studies, dictionaries = document.get("study"), document.get("dictionaries", {})
-    if not (studies and isinstance(studies, list) and all(isinstance(each, dict) for each in studies)):
+    if not studies:
         raise BadInput(f"{path} lists no study. Each begins with a line [[study]].")
     by_name: dict[str, list[PlanEntry]] = {}
     for place, settings in enumerate(studies, 1):
@@ -58,14 +72,9 @@ def read_plan(path: Path) -> tuple[list[PlanEntry], str]:
             by_name[name] = entries
         except BadInput as error:
             raise BadInput(f"In {path}, in the study `{name}`: {error}") from None
-        except (TypeError, ValueError, AttributeError) as error:
-            advice = "Put text in quotes, and numbers, true and false without."
-            raise BadInput(
-                f"In {path}, in the study `{name}`, a value has the wrong type ({error}). {advice}"
-            ) from None
         if sum(map(len, by_name.values())) > MOST_ENTRIES:
             raise BadInput(f"{path} has more than {MOST_ENTRIES:,} studies, with all their alternatives. Use fewer.")
-    return [entry for entries in by_name.values() for entry in entries], str(document.get("purpose", ""))
+    return [entry for entries in by_name.values() for entry in entries], document.get("purpose", "")
 
 
 def _alternatives(settings: Settings) -> Iterator[Settings]:
@@ -89,8 +98,8 @@ def _with_dictionary(settings: Settings, dictionaries: Mapping[str, Settings], f
 
 def _entries(name: str, settings: Settings, earlier: Mapping[str, list[PlanEntry]]) -> list[PlanEntry]:
     """A follow-up has one for each alternative of its fit, and leaves open what that does."""
-    if (command := settings.pop("command", "fit")) not in COMMANDS:
-        raise BadInput(f"`command` must be one of {', '.join(COMMANDS)}.{suggest(str(command), COMMANDS)}")
+    if (command := str(settings.pop("command", "fit"))) not in COMMANDS:
+        raise BadInput(f"`command` must be one of {', '.join(COMMANDS)}.{suggest(command, COMMANDS)}")
     if command in ("validate", "heterogeneity"):
         fits = earlier.get(str(settings.pop("fit", "")), [])
         if not fits or any(each.study.WhichOneof("task") for each in fits):
@@ -103,20 +112,19 @@ def _entries(name: str, settings: Settings, earlier: Mapping[str, list[PlanEntry
             PlanEntry(name=name, study=s, optional=fit.optional, open=fit.open)
             for s, fit in zip(studies, fits, strict=True)
         ]
-    optional = [parse_formula(f"y ~ {each}", in_plan=True).right for each in term_names(settings.pop("optional", None))]
+    terms = converted(
+        settings.pop("optional", []), str | list[str], '`optional` must be a list, as in ["bmi", "age:sex"].'
+    )
+    optional = [parse_formula(f"y ~ {each}", in_plan=True).right for each in term_names(terms)]
     left_open = [key for key in OPEN_OPTIONS if settings.get(key) == "?"]
     settings |= {key: EXAMPLE[key] for key in left_open}
-    study = _study(
-        command, {{"lambda": "lambda_", "list": "list_only"}.get(key, key): v for key, v in settings.items()}
-    )
+    study = _study(command, {NAMES.get(key, key): value for key, value in settings.items()})
     return [PlanEntry(name=name, study=study, optional=map(to_wire, optional), open=left_open)]
 
 
 def _study(command: str, options: Settings) -> Analysis:
     if command == "describe":
-        return build_description(options.pop("columns", None), True, **options)
+        return build_description(True, **options)
     if "formula" not in options:
         raise BadInput('It needs a formula, as in formula = "died ~ age + sex".')
-    if command == "compare":
-        return build_comparison(options.pop("formula"), options.pop("methods", DEFAULT_METHODS), True, **options)
-    return build_analysis(options.pop("formula"), True, **options)
+    return (build_comparison if command == "compare" else build_analysis)(options.pop("formula"), True, **options)

@@ -16,11 +16,11 @@ from numpy.typing import NDArray
 from pyarrow import csv
 from scipy.special import ndtr
 
-from fedfit.studies.requests import names
 from fedfit_common.columns import Floats, Kind
 from fedfit_common.dictionary import Entry, Source, listed, load_dictionary
 from fedfit_common.errors import BadInput
 from fedfit_common.model import FEW_VALUES
+from fedfit_common.studies.options import names
 from fedfit_common.trust.certificates import check_name
 
 NOTICE = "STAND-INS.txt"

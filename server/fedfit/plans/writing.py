@@ -9,14 +9,14 @@ from typing import Any
 import tomlkit
 
 from fedfit.archive import MOST_LISTED, Archive
-from fedfit.plans.reading import FORMAT
-from fedfit_common.dictionary import as_settings
+from fedfit.plans.reading import COMMANDS, FORMAT
 from fedfit_common.errors import BadInput
-from fedfit_common.formula import formula_from_wire, from_wire, render
+from fedfit_common.formula import formula_from_wire, render
 from fedfit_common.studies import kind_of
 from fedfit_common.studies.entries import content_of
+from fedfit_common.studies.options import chosen, key_of
 from fedfit_common.wire.arrays import digest
-from fedfit_common.wire.v1.analysis_pb2 import Analysis, Tuning
+from fedfit_common.wire.v1.analysis_pb2 import Analysis
 
 Settings = dict[str, Any]
 
@@ -77,7 +77,7 @@ class _Plan:
         if (key := digest(content_of(analysis))) not in self._names:
             settings = self._settings(analysis)
             self._names[key] = name = self._new_name(analysis)
-            self.entries.append({"name": name, **{name: value for name, value in settings.items() if _is_given(value)}})
+            self.entries.append({"name": name, **settings})
         return self._names[key]
 
     def _new_name(self, analysis: Analysis) -> str:
@@ -88,66 +88,27 @@ class _Plan:
         return name
 
     def _settings(self, analysis: Analysis) -> Settings:
-        model, task = analysis.model, analysis.describe
-        settings: Settings = {"command": "validate" if analysis.HasField("leave_one_out") else kind_of(analysis).name}
+        command, head = kind_of(analysis).name, dict[str, Any]()
+        if analysis.HasField("leave_one_out"):
+            command, head = "validate", {"leave_one_out": True}
         if analysis.HasField("fitted"):
-            settings |= {"fit": self.add(analysis.fitted), "leave_one_out": analysis.HasField("leave_one_out")}
-        elif analysis.HasField("describe"):
-            settings |= {"columns": list(task.columns), "by": task.HasField("by") and render(from_wire(task.by))}
-            settings |= {"by_site": task.by_site, "own_rows": task.own_rows, "list": task.list_only}
-        else:
-            settings |= _fit_settings(analysis)
-        usual_table = analysis.fitted.model.table or "default"
-        return settings | {
-            "subset": model.HasField("subset") and render(from_wire(model.subset)),
-            "complete": list(model.complete),
-            "dictionary": model.HasField("dictionary") and self._dictionary(as_settings(model.dictionary)),
-            "table": None if model.table == usual_table else model.table,
-            "sites": None if analysis.default_sites else list(analysis.sites),
+            head = {"fit": self.add(analysis.fitted), **head}
+        elif analysis.model.HasField("formula"):
+            head = {"formula": render(formula_from_wire(analysis.model.formula))}
+        options = chosen(analysis, COMMANDS[command])
+        if analysis.HasField("fitted"):  # its usual table is the fit's
+            options["table"] = None if analysis.model.table == analysis.fitted.model.table else analysis.model.table
+        if analysis.default_sites:
+            options["sites"] = None
+        if "dictionary" in options:
+            options["dictionary"] = self._dictionary(options["dictionary"])
+        return {
+            "command": command,
+            **head,
+            **{key_of(name): each for name, each in options.items() if each is not None},
         }
 
     def _dictionary(self, settings: Settings) -> str:
         if settings not in self.dictionaries.values():
             self.dictionaries[f"other-{len(self.dictionaries)}" if self.dictionaries else "main"] = settings
         return next(name for name, each in self.dictionaries.items() if each == settings)
-
-
-def _fit_settings(analysis: Analysis) -> Settings:
-    model = analysis.model
-    return {
-        "formula": render(formula_from_wire(model.formula)),
-        "methods": ["newton", *analysis.compare.methods] if analysis.HasField("compare") else None,
-        "family": None if model.family == "gaussian" else model.family,
-        "link": model.link,
-        "tau": model.tau or None,
-        "ties": model.ties,
-        "weights": model.weights,
-        "method": None if analysis.method == "newton" else analysis.method,
-        "published": analysis.published,
-        "rounds": analysis.rounds or None,
-        "rho": analysis.rho or None,
-        "lead": analysis.lead,
-        **(_penalty_settings(analysis.penalty) if analysis.HasField("penalty") else {}),
-        "folds": model.folds or None,
-        "debias": analysis.debias,
-        "simultaneous": analysis.simultaneous,
-        "band_terms": list(analysis.band_terms),
-        "draws": analysis.draws or None,
-        "se": analysis.se,
-        "seed": analysis.seed or None,
-        "dry_run": analysis.dry_run,
-    }
-
-
-def _penalty_settings(tuning: Tuning) -> Settings:
-    return {
-        "penalty": tuning.kind,
-        "lambda": tuning.lambdas[0] if len(tuning.lambdas) == 1 else list(tuning.lambdas) or tuning.choice,
-        "alpha": tuning.alpha if tuning.kind == "elastic-net" else None,
-        "unpenalised": list(tuning.exempt),
-        "path_length": None if tuning.path_length == 50 else tuning.path_length,
-    }
-
-
-def _is_given(value: object) -> bool:
-    return value is not None and value is not False and value not in ("", [])

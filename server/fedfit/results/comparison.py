@@ -7,12 +7,12 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from fedfit.results.fit import Fit
+from fedfit.results.plots import new_figure
 from fedfit.results.provenance import last_lines, parts_of, provenance
-from fedfit.results.tabular import json_value
+from fedfit.results.tabular import Cells, Record, Tabular, json_record
 from fedfit_common.columns import Floats
 from fedfit_common.errors import FedfitError
-from fedfit_common.files import printable
-from fedfit_common.text import aligned, csv_text, size_in_words
+from fedfit_common.text import size_in_words
 from fedfit_common.wire.v1.result_pb2 import Result
 
 if TYPE_CHECKING:
@@ -34,7 +34,9 @@ class Entry:
     failure: str | None = None
 
 
-class Comparison:
+class Comparison(Tabular):
+    section = "comparison"
+
     def __init__(self, result: Result) -> None:
         self.result, self.study = result, result.study
         # Newton's comes first.
@@ -68,39 +70,53 @@ class Comparison:
             for method, fit in self.fits.items()
         ]
 
+    def records(self) -> list[Record]:
+        return [asdict(each) for each in self.entries]
+
     def to_dict(self) -> dict[str, Any]:
-        methods = [{name: json_value(value) for name, value in asdict(each).items()} for each in self.entries]
-        return provenance(self.result) | {"distance_in": self.unit, "methods": methods}
+        return provenance(self.result) | {"distance_in": self.unit, "methods": [*map(json_record, self.records())]}
 
-    def summary(self) -> str:
-        rows = [["method", "distance", "rounds", "own rounds", "bytes", "seconds"]]
-        remarks = [f"Distance is the largest difference from newton's estimates, in {self.unit}."]
-        for each in self.entries:
-            if each.failure:
-                rows.append([each.method, "failed", "", "", "", ""])
-                remarks.append(f"{each.method}: {each.failure}")
-            else:
-                figures = [f"{each.distance:.2g}", str(each.rounds), str(each.method_rounds)]
-                marks = {
-                    "published": each.published,
-                    "approximate": each.approximate,
-                    "not converged": not each.converged,
-                }
-                name = each.method + "".join(f", {mark}" for mark, holds in marks.items() if holds)
-                rows.append([name, *figures, size_in_words(each.bytes or 0), f"{each.seconds:.2f}"])
-        return printable(
-            "\n".join([self.reference.formula, "", *aligned(rows, left=1), "", *remarks, *last_lines(self.result)])
-        )
+    def heading(self) -> list[str]:
+        return [self.reference.formula]
 
-    def to_csv(self) -> str:
-        rows = [asdict(each) for each in self.entries]
-        return csv_text([list(rows[0]), *(list(each.values()) for each in rows)])
+    def tables(self) -> list[Cells]:
+        return [[["method", "distance", "rounds", "own rounds", "bytes", "seconds"], *map(_cells, self.entries)]]
 
-    def __repr__(self) -> str:
-        return self.summary()
+    def remarks(self) -> list[str]:
+        unit = f"Distance is the largest difference from newton's estimates, in {self.unit}."
+        return [
+            unit,
+            *(f"{each.method}: {each.failure}" for each in self.entries if each.failure),
+            *last_lines(self.result),
+        ]
 
     def plot(self) -> "Figure":
         """Each method's distance after each of its own rounds."""
-        from fedfit.results.plots import comparison_plot
+        figure, (axes,) = new_figure()
+        longest = 1
+        for method, fit in self.fits.items():
+            if isinstance(fit, Fit) and len(fit.trace):
+                distances = np.maximum(self.distances(fit.trace), 1e-10)
+                axes.semilogy(
+                    range(1, len(distances) + 1),
+                    distances,
+                    marker="D" if len(distances) == 1 else "o" * (len(distances) < 60),
+                    ms=8 if len(distances) == 1 else 4,
+                    label=method,
+                )
+                longest = max(longest, len(distances))
+        axes.set(xlabel="the method's own rounds", ylabel=f"distance from newton, in {self.unit}")
+        axes.locator_params("x", integer=True)
+        if longest > 100:
+            axes.set_xscale("log")
+        axes.legend(frameon=False)
+        return figure
 
-        return comparison_plot(self)
+
+def _cells(entry: Entry) -> list[str]:
+    if entry.failure:
+        return [entry.method, "failed", "", "", "", ""]
+    marks = {"published": entry.published, "approximate": entry.approximate, "not converged": not entry.converged}
+    name = ", ".join([entry.method, *(mark for mark, holds in marks.items() if holds)])
+    figures = [f"{entry.distance:.2g}", str(entry.rounds), str(entry.method_rounds)]
+    return [name, *figures, size_in_words(entry.bytes or 0), f"{entry.seconds:.2f}"]

@@ -40,9 +40,6 @@ class Approval(Tabular):
         sites = ", ".join(self.result.sites)
         return [f"Approved at {sites}. {running} of the plan's {len(self.entries)} studies can run now."]
 
-    def tables(self) -> list[Cells]:
-        return []
-
     def remarks(self) -> list[str]:
         held = [f"{e['entry']}, at {e['site']}: {e['reason']}.\n  What to do: {e['remedy']}." for e in self.records()]
         return [*held, *last_lines(self.result)]

@@ -1,24 +1,16 @@
 """The sites' columns and their Table 1, as text, JSON, a data frame or CSV."""
 
 import math
-import os
 import shlex
 from collections import defaultdict
 from dataclasses import asdict, dataclass, field
-from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from fedfit.results.provenance import last_lines, provenance
-from fedfit.results.tabular import json_value
-from fedfit_common.errors import BadInput
-from fedfit_common.files import printable
+from fedfit.results.tabular import Record, Table, Tabular, json_value, pandas
 from fedfit_common.formula import from_wire, render
-from fedfit_common.text import aligned, csv_text
 from fedfit_common.wire.v1 import description_pb2 as wire
 from fedfit_common.wire.v1.result_pb2 import Result
-
-if TYPE_CHECKING:
-    from pandas import DataFrame
 
 FIGURES = ("mean", "sd", "q1", "median", "q3")
 HEADER = ("column", "label", "group", "site", "level", "n", "percent", *FIGURES, "missing", "suppressed")
@@ -66,7 +58,9 @@ class Column:
 
 
 @dataclass(repr=False)
-class Description:
+class Description(Tabular):
+    section = "description"
+
     sites: list[str] = field(default_factory=list)
     columns: list[Column] = field(default_factory=list)
     by: str | None = None
@@ -104,39 +98,21 @@ class Description:
     def __getitem__(self, name: str) -> Column:
         return {each.name: each for each in self.columns}[name]
 
-    def __repr__(self) -> str:
-        return self.summary()
-
     @property
     def n(self) -> int | None:
         """The rows described, if they are the same for every column."""
         return None if self.own_rows else next((each.groups[0].n for each in self.columns if each.groups), None)
 
     def to_dict(self) -> dict[str, Any]:
-        """What `--json` prints."""
         document = asdict(self, dict_factory=lambda pairs: {name: json_value(value) for name, value in pairs})
         del document["result"]
         return {**provenance(self.result), "n": self.n, **document}
 
-    def to_frame(self) -> "DataFrame":
-        """A row for each column, group and level."""
-        try:
-            from pandas import DataFrame
-        except ImportError:
-            raise BadInput("to_frame() needs pandas. Install it, or use to_dict() or to_csv().") from None
-        return DataFrame(self._records(), columns=list(HEADER))
+    def to_frame(self) -> Any:
+        return pandas().DataFrame(self.records(), columns=list(HEADER))
 
-    def to_csv(self, path: str | os.PathLike[str] | None = None) -> str:
-        """The rows of `to_frame`, also written to `path` if there is one."""
-        text = csv_text([HEADER, *self._records()])
-        if path is not None:
-            try:
-                Path(path).write_text(text, "utf-8", newline="")
-            except OSError as error:
-                raise BadInput(f"{os.fspath(path)} cannot be written: {error.strerror}. Choose another path.") from None
-        return text
-
-    def _records(self) -> list[list[object]]:
+    def records(self) -> list[Record]:
+        """One for each column, group and level."""
         records = []
         for column in self.columns:
             rows: list[dict[str, object]] = []
@@ -149,18 +125,23 @@ class Description:
             if column.suppressed_by_site:
                 rows.append({"suppressed": f"By site: {column.suppressed_by_site}"})
             own = {"column": column.name, "label": column.label or None, "missing": column.missing}
-            records += [[(row | own).get(name) for name in HEADER] for row in rows]
+            records += [{name: (row | own).get(name) for name in HEADER} for row in rows]
         return records
 
-    def summary(self) -> str:
+    def heading(self) -> list[str]:
         rows = "" if self.table_rows is None else f", with {self.table_rows:,} rows"
-        lines = [f"Columns at {', '.join(self.sites)}{rows}", "", *self._listing()]
-        if warnings := [f"! {each.name} {warning}" for each in self.columns for warning in each.warnings]:
-            lines += ["", *map(_one_line, warnings)]
+        return [f"Columns at {', '.join(self.sites)}{rows}"]
+
+    def blocks(self) -> list[list[str] | Table]:
+        warnings = [_one_line(f"! {each.name} {warning}") for each in self.columns for warning in each.warnings]
+        blocks: list[list[str] | Table] = [self.heading(), self._listing(), warnings]
         if any(each.groups for each in self.columns):
-            lines += ["", _one_line(self._title()), "", *self._table(by_site=False)]
+            blocks += [[_one_line(self._title())], self._table(by_site=False)]
         if any(group.site for each in self.columns for group in each.groups):
-            lines += ["", "By site", "", *self._table(by_site=True)]
+            blocks += [["By site"], self._table(by_site=True)]
+        return [*blocks, self.remarks()]
+
+    def remarks(self) -> list[str]:
         reasons = defaultdict(list)
         for each in self.columns:
             reasons["Not described", each.suppressed].append(each.name)
@@ -168,24 +149,23 @@ class Description:
         remarks = [f"{what}: {', '.join(names)}. {why}" for (what, why), names in reasons.items() if why]
         if self.n and any(each.missing != 0 for each in self.columns if each.groups):
             remarks.append(f"To fit models on these rows, add --complete {shlex.quote(','.join(self.complete))}")
-        lines += ["", *map(_one_line, [*remarks, *self.notes, *last_lines(self.result)])]
-        return printable("\n".join(lines))
+        return [*map(_one_line, [*remarks, *self.notes, *last_lines(self.result)])]
 
-    def _listing(self) -> list[str]:
+    def _listing(self) -> Table:
         rows = [["column", "type", "missing", "levels", "label"]]
         for each in self.columns:
             missing = "" if not each.counted else "hidden" if each.missing is None else f"{each.missing:,}"
             levels = ", ".join(each.levels[:MOST_LEVELS_LISTED]) + ", ..." * (len(each.levels) > MOST_LEVELS_LISTED)
             rows.append([each.name, each.type, missing, levels, each.label])
-        return aligned(list(zip(*(cells for cells in zip(*rows, strict=True) if any(cells[1:])), strict=True)))
+        filled = [at for at in range(len(rows[0])) if any(row[at] for row in rows[1:])]
+        return Table([[row[at] for at in filled] for row in rows], left=len(filled))
 
     def _title(self) -> str:
         title = "Each column's own rows" if self.own_rows else f"The {self.n:,} rows"
-        if self.complete:
-            title += f" complete in {', '.join(self.complete)}"
-        return title + f", where {self.subset}" * bool(self.subset) + f", by {self.by}" * bool(self.by)
+        clauses = {" complete in": ", ".join(self.complete), ", where": self.subset, ", by": self.by}
+        return title + "".join(f"{start} {rest}" for start, rest in clauses.items() if rest)
 
-    def _table(self, by_site: bool) -> list[str]:
+    def _table(self, by_site: bool) -> Table:
         shown = [
             (column, {each.site or each.group: each for each in column.groups if bool(each.site) == by_site})
             for column in self.columns
@@ -202,7 +182,7 @@ class Description:
             elif not index:
                 rows.append(["n", "", *counts])
             rows += [["" if place else column.label or column.name, *line] for place, line in enumerate(lines)]
-        return aligned(rows, left=2)
+        return Table(rows, left=2)
 
 
 def _cells(group: Group) -> dict[str, str]:

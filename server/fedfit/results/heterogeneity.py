@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from fedfit.results.plots import MOST_ACROSS, literal, new_figure
 from fedfit.results.provenance import closing_remarks, formula_of, provenance
 from fedfit.results.tabular import Cells, Record, Tabular, interval, json_record, number, p_value
 from fedfit_common.columns import Floats
@@ -17,6 +18,8 @@ from fedfit_common.wire.v1.result_pb2 import Result
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
+
+MOST_FORESTS = 24
 
 MOST_SITE_COLUMNS = 6
 
@@ -38,6 +41,8 @@ class Spread:
 
 
 class Heterogeneity(Tabular):
+    section, caption = "heterogeneity", "A forest plot of the sites' own estimates"
+
     def __init__(self, result: Result) -> None:
         fits = result.heterogeneity.fits
         self.result, self.study, self.n, self.terms = result, result.study, result.rows, tuple(result.terms)
@@ -112,14 +117,41 @@ class Heterogeneity(Tabular):
         withheld = [f"Left out, as their policies do not let them show their own fit: {', '.join(self.withheld_by)}."]
         return left_out * bool(self.without_fit) + withheld * bool(self.withheld_by) + closing_remarks(self.result)
 
-    def plot(self) -> "Figure":
-        """A forest plot for each term."""
-        from fedfit.results.plots import forest_plot
-
-        return forest_plot(self)
-
     def _by_site(self) -> list[tuple[Floats, Floats]]:
         return list(zip(self.estimates, self.errors, strict=True))
+
+    def plot(self) -> "Figure":
+        """A forest plot for each term."""
+        shown = [i for i, each in enumerate(self.spreads) if each.term != "(Intercept)" and math.isfinite(each.q)]
+        shown, labels = shown[:MOST_FORESTS] or [0], [*self.sites, "random effects"]
+        across, places = min(len(shown), MOST_ACROSS), np.arange(len(labels))
+        down = math.ceil(len(shown) / across)
+        figure, panels = new_figure(len(shown), down * (0.9 + 0.22 * len(labels)) + 0.3, 1.2 + 2.6 * across)
+        from matplotlib.ticker import FuncFormatter, LogLocator, MaxNLocator, NullFormatter
+
+        for panel, (index, axes) in enumerate(zip(shown, panels, strict=True)):
+            spread = self.spreads[index]
+            middle = np.append(self.estimates[:, index], spread.random)
+            half = self.half_width * np.append(self.errors[:, index], spread.random_std_error)
+            points = np.stack([middle - half, middle, middle + half])
+            low, middle, high = np.exp(points.clip(-30, 30)) if self.ratio else points
+            axes.hlines(places, low, high, ["C0"] * len(self.sites) + ["black"])
+            axes.plot(middle[:-1], places[:-1], "s", ms=4)
+            axes.plot(middle[-1], places[-1], "D", ms=5, color="black")
+            axes.axvline(1 if self.ratio else 0, color="grey", lw=0.8)
+            if self.ratio and (span := max(high.max(), 1) / min(low.min(), 1)) > 5:
+                axes.set_xscale("log")
+                axes.xaxis.set_major_locator(LogLocator(subs=(1, 2, 5) if span < 100 else (1,), numticks=7))
+                axes.xaxis.set_major_formatter(FuncFormatter(lambda value, _: f"{value:g}"))
+                axes.xaxis.set_minor_formatter(NullFormatter())
+            else:
+                axes.xaxis.set_major_locator(MaxNLocator(4))
+            axes.set_yticks(places, labels if panel % across == 0 else [""] * len(labels))
+            axes.set_ylim(len(labels) - 0.5, -0.5)
+            axes.set_title(f"{literal(spread.term)}\nI\u00b2 = {spread.i_squared:.0%}", fontsize="medium")
+        level = f"{100 * self.result.analysis.level:g}%"
+        figure.supxlabel(f"{self.ratio or 'estimate'}, with its {level} interval", fontsize="medium")
+        return figure
 
 
 def _spread(term: str, estimates: Floats, errors: Floats) -> Spread:

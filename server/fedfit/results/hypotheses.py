@@ -25,6 +25,8 @@ class Outcome:
 
 @dataclass(repr=False)
 class Tests(Tabular):
+    section = "tests"
+
     # "likelihood-ratio" or "wald".
     kind: str
     # Each study's formula.

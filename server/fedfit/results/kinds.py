@@ -1,23 +1,32 @@
 """A finished study of any kind, as the object that its reader sees."""
 
-from typing import Any, Protocol
+from collections.abc import Callable
 
+from fedfit.results.comparison import Comparison
 from fedfit.results.consent import Approval, Catalogue
+from fedfit.results.description import Description
+from fedfit.results.description_in_steps import assembled
 from fedfit.results.fit import Fit
+from fedfit.results.heterogeneity import Heterogeneity
+from fedfit.results.tabular import Tabular
+from fedfit.results.validation import LeaveOneOut, Validation
 from fedfit_common.errors import BadInput, error_for
 from fedfit_common.studies import kind_of
 from fedfit_common.wire.v1.result_pb2 import Result
 from fedfit_common.wire.v1.services_pb2 import WatchResponse
 
-
-class Printable(Protocol):
-    def summary(self) -> str: ...
-
-    def to_dict(self) -> dict[str, Any]: ...
-
-
-class Finished(Printable, Protocol):
-    def to_csv(self) -> str: ...
+# By their fields in Analysis.task.
+READERS: dict[str, Callable[[Result], Tabular]] = {
+    "fit": Fit,
+    "compare": Comparison,
+    "describe": Description.of,
+    "validation": Validation,
+    "heterogeneity": Heterogeneity,
+    "leave_one_out": LeaveOneOut,
+    "proposal": Approval,
+    "catalogue": Catalogue,
+    "description_step": lambda step: assembled([step]),
+}
 
 
 def result_of(update: WatchResponse) -> Result:
@@ -27,37 +36,8 @@ def result_of(update: WatchResponse) -> Result:
     return update.result
 
 
-def presented(result: Result) -> Finished:
-    match result.analysis.WhichOneof("task"):
-        case "validation":
-            from fedfit.results.validation import Validation
-
-            return Validation(result)
-        case "heterogeneity":
-            from fedfit.results.heterogeneity import Heterogeneity
-
-            return Heterogeneity(result)
-        case "leave_one_out":
-            from fedfit.results.validation import LeaveOneOut
-
-            return LeaveOneOut(result)
-        case "compare":
-            from fedfit.results.comparison import Comparison
-
-            return Comparison(result)
-        case "describe":
-            from fedfit.results.description import Description
-
-            return Description.of(result)
-        case "description_step":
-            from fedfit.results.description_in_steps import assembled
-
-            return assembled([result])
-        case "proposal":
-            return Approval(result)
-        case "catalogue":
-            return Catalogue(result)
-    return Fit(result)
+def presented(result: Result) -> Tabular:
+    return READERS[result.analysis.WhichOneof("task") or "fit"](result)
 
 
 def as_fit(result: Result) -> Fit:

@@ -1,6 +1,6 @@
 """A fit's methods, as a paragraph for a paper."""
 
-from fedfit.results.fit import Fit
+from fedfit.results.estimates import Estimates
 from fedfit.results.summary import ERROR_NAMES, level_lines
 from fedfit_common import RELEASE
 from fedfit_common.model import row_options
@@ -8,7 +8,7 @@ from fedfit_common.model import row_options
 CHOICES = {"cv": "chosen by cross-validation", "plug-in": "a plug-in value", "path": "from a path", "given": "given"}
 
 
-def methods_paragraph(fit: Fit) -> str:
+def methods_paragraph(fit: Estimates) -> str:
     result, analysis, model = fit.result, fit.result.analysis, fit.result.analysis.model
     sites = f"{len(result.sites)} site{'s' * (len(result.sites) > 1)} ({', '.join(result.sites)})"
     sentences = [f"We fitted a {fit.family.title}, {fit.formula}, to {fit.n:,} rows held at {sites}."]

@@ -10,7 +10,7 @@ from tempfile import TemporaryDirectory
 
 import numpy as np
 
-from fedfit.results.fit import Fit, reference
+from fedfit.results.estimates import Estimates, reference
 from fedfit.results.predictions import Predictions
 from fedfit_client.design.cohort import as_factor
 from fedfit_client.design.frame import Frame, read_frame
@@ -35,7 +35,7 @@ _ONLY_AT_A_SITE = ("table", "columns", "person", "memory_gb", "engine", "schedul
 _MISTAKABLE = re.compile(r"(?i)(?!\d{4}-\d\d-\d\d).*\d.*|true|false|t|f")
 
 
-def predict(fit: Fit, data: object, site: str | None = None) -> Predictions:
+def predict(fit: Estimates, data: object, site: str | None = None) -> Predictions:
     if not isinstance(data, str | os.PathLike):
         with _errors_in("the frame"):
             return _predictions(fit, frame_table(data), site)
@@ -82,7 +82,7 @@ def _was_text(expression: Expr, levels: list[str]) -> bool:
         return True
 
 
-def _predictions(fit: Fit, table: Table, site: str | None) -> Predictions:
+def _predictions(fit: Estimates, table: Table, site: str | None) -> Predictions:
     # A constant stands in for the outcome, which the table need not have.
     terms = replace(fit.model.terms, response=(Number(0.0),), response_form="single", strata=())
     model = replace(fit.model, terms=terms, family=Gaussian(), weights=None, subset=None, complete=())
@@ -105,7 +105,7 @@ def _predictions(fit: Fit, table: Table, site: str | None) -> Predictions:
         return Predictions(fit, fit.family.mean(eta), ends[0], ends[1], eta, errors)
 
 
-def _sites(fit: Fit, model: Model, table: Table, site: str | None) -> dict[str, Flags]:
+def _sites(fit: Estimates, model: Model, table: Table, site: str | None) -> dict[str, Flags]:
     """The rows to predict as if at each site."""
     everywhere = np.ones(table.rows, bool)
     if not any(SITE in names_in(each) for each in model.expressions):
@@ -153,7 +153,7 @@ def _check_levels(model: Model, design: Design, frame: Frame, start: int) -> Non
             )
 
 
-def _linear(fit: Fit, recipe: Recipe, part: Part) -> Floats:
+def _linear(fit: Estimates, recipe: Recipe, part: Part) -> Floats:
     """Each usable row's linear predictor and its standard error. As in R, an aliased column counts for nothing."""
     estimates, pieces = np.nan_to_num(fit.estimates), []
     covariance = None if fit.covariance is None else np.nan_to_num(fit.covariance)

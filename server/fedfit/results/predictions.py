@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from fedfit.results.fit import Fit
+from fedfit.results.estimates import Estimates
 from fedfit.results.tabular import JSON_FORMAT, Cells, Record, Tabular, interval, json_record, number
 from fedfit_common.columns import Floats
 
@@ -16,7 +16,7 @@ MOST_SHOWN = 20
 class Predictions(Tabular):
     """NaN marks an incomplete row. The interval is the mean's, and `std_error` the linear predictor's."""
 
-    fit: Fit
+    fit: Estimates
     prediction: Floats
     ci_low: Floats
     ci_high: Floats

@@ -2,7 +2,7 @@
 
 import math
 
-from fedfit.results.fit import Coefficient, Fit
+from fedfit.results.estimates import Coefficient, Estimates
 from fedfit.results.provenance import closing_remarks
 from fedfit.results.tabular import Cells, interval, number, p_value
 from fedfit_common.formula import render
@@ -20,7 +20,7 @@ LONGEST_FULL_TABLE = 40
 ERROR_NAMES = {"model": "model-based", "robust": "robust (HC0)", "cluster": "clustered by site"}
 
 
-def heading(fit: Fit) -> list[str]:
+def heading(fit: Estimates) -> list[str]:
     result = fit.result
     sites = f"{len(result.sites)} site{'s' * (len(result.sites) > 1)}"
     lines = [fit.formula, describe_options(fit), *level_lines(fit)]
@@ -35,7 +35,7 @@ def heading(fit: Fit) -> list[str]:
     return lines
 
 
-def level_lines(fit: Fit) -> list[str]:
+def level_lines(fit: Estimates) -> list[str]:
     lines, terms = [], fit.model.terms
     if fit.outcome_level is not None:
         role = "Event" if terms.response_form == "Surv" else "Modelled outcome"
@@ -52,7 +52,7 @@ def _dropped(result: Result) -> str:
     return f"; {result.rows_dropped:,} dropped as incomplete{when}" if result.rows_dropped else ""
 
 
-def describe_options(fit: Fit) -> str:
+def describe_options(fit: Estimates) -> str:
     analysis, tuning = fit.result.analysis, fit.result.analysis.penalty
     method = f"method {analysis.method} as published" if analysis.published else f"method {analysis.method}"
     words = [
@@ -69,7 +69,7 @@ def describe_options(fit: Fit) -> str:
     return ", ".join([*words, *row_options(analysis.model)])
 
 
-def table(fit: Fit) -> Cells:
+def table(fit: Estimates) -> Cells:
     ratio, tested = fit.family.ratio, bool(fit.result.se)
     header = ["", "estimate"]
     if tested:
@@ -93,14 +93,14 @@ def table(fit: Fit) -> Cells:
     return [header, *map(row, _shown(fit))]
 
 
-def _shown(fit: Fit) -> list[Coefficient]:
+def _shown(fit: Estimates) -> list[Coefficient]:
     if len(fit.coefficients) <= LONGEST_FULL_TABLE:
         return fit.coefficients
     selected, banded = set(fit.selected), fit.result.analysis.simultaneous
     return [each for each in fit.coefficients if (each.term in selected if banded else each.estimate)]
 
 
-def _figures(fit: Fit) -> str:
+def _figures(fit: Estimates) -> str:
     figures = {name: value for name, value in fit.figures.items() if math.isfinite(value)}
     df = figures.pop("df_residual", None)
     figures.pop("distance", None)
@@ -114,7 +114,7 @@ def _figures(fit: Fit) -> str:
     return line[:1].upper() + line[1:]
 
 
-def remarks(fit: Fit) -> list[str]:
+def remarks(fit: Estimates) -> list[str]:
     result, hidden = fit.result, len(fit.coefficients) - len(_shown(fit))
     rest = "are not selected" if result.analysis.simultaneous else "are zero"
     remarks = [f"({hidden:,} more {rest}; --json has all)"] * bool(hidden) + [*filter(None, [_figures(fit)])]

@@ -4,11 +4,11 @@ import math
 import os
 from abc import ABC, abstractmethod
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from fedfit_common.errors import BadInput
 from fedfit_common.files import printable
-from fedfit_common.html import html_lines, html_table
+from fedfit_common.html import render
 from fedfit_common.text import aligned, csv_text
 
 JSON_FORMAT = 1
@@ -16,7 +16,18 @@ Record = dict[str, Any]
 Cells = list[list[str]]
 
 
+class Table(NamedTuple):
+    """Rounded for reading, with its header first."""
+
+    cells: Cells
+    # How many columns are flush left.
+    left: int = 1
+
+
 class Tabular(ABC):
+    # For a report: its section's name, and what its plot shows if it has one there.
+    section, caption = "study", ""
+
     @abstractmethod
     def records(self) -> list[Record]:
         """The main table's rows, at full precision."""
@@ -28,22 +39,25 @@ class Tabular(ABC):
     @abstractmethod
     def heading(self) -> list[str]: ...
 
-    @abstractmethod
     def tables(self) -> list[Cells]:
-        """Rounded for reading, each with its header first."""
+        return []
 
     @abstractmethod
     def remarks(self) -> list[str]: ...
 
+    def blocks(self) -> list[list[str] | Table]:
+        """Paragraphs and tables, for text and HTML alike."""
+        return [self.heading(), *map(Table, self.tables()), self.remarks()]
+
     def summary(self) -> str:
-        blocks = [self.heading(), *(aligned(each, left=1) for each in self.tables()), self.remarks()]
+        blocks = [aligned(*each) if isinstance(each, Table) else each for each in self.blocks()]
         return printable("\n\n".join("\n".join(lines) for lines in blocks if lines))
 
     def __repr__(self) -> str:
         return self.summary()
 
     def _repr_html_(self) -> str:
-        return "\n".join([html_lines(self.heading()), *map(html_table, self.tables()), html_lines(self.remarks())])
+        return render("fedfit", "result.html", shown=self)
 
     def to_frame(self) -> Any:
         """The main table as a pandas frame, indexed by its first column."""
@@ -55,7 +69,10 @@ class Tabular(ABC):
         records = self.records()
         text = csv_text([list(records[0]), *([*json_record(each).values()] for each in records)] if records else [])
         if path is not None:
-            Path(path).write_text(text, "utf-8", newline="")
+            try:
+                Path(path).write_text(text, "utf-8", newline="")
+            except OSError as error:
+                raise BadInput(f"{os.fspath(path)} cannot be written: {error.strerror}. Choose another path.") from None
         return text
 
 

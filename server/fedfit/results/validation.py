@@ -1,10 +1,12 @@
 """A fit's performance at the sites, and at each site when fitted without it."""
 
 import math
+from collections.abc import Mapping
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from fedfit.results.plots import new_figure
 from fedfit.results.provenance import closing_remarks, dropped_rows, formula_of, parts_of, provenance
 from fedfit.results.tabular import Cells, Record, Tabular, json_record, number
 from fedfit_common.errors import FedfitError
@@ -36,6 +38,8 @@ def task_for(fit: Result, name: str) -> ValidationTask:
 
 
 class Validation(Tabular):
+    section, caption = "validation", "Calibration: mean outcomes against mean predictions"
+
     def __init__(self, result: Result) -> None:
         self.result, self.study, self.n = result, result.study, result.rows
         found = result.validation.figures
@@ -78,12 +82,12 @@ class Validation(Tabular):
 
     def plot(self) -> "Figure":
         """The calibration groups' mean outcomes against their mean predictions."""
-        from fedfit.results.plots import calibration_plot
-
-        return calibration_plot({"": self})
+        return _calibration_plot({"": self})
 
 
 class LeaveOneOut(Tabular):
+    section, caption = "validation", "Calibration: mean outcomes against mean predictions"
+
     def __init__(self, result: Result) -> None:
         self.result, self.study, self.formula = result, result.study, formula_of(result)
         parts = parts_of(result)
@@ -116,6 +120,17 @@ class LeaveOneOut(Tabular):
 
     def plot(self) -> "Figure":
         """Each held-out site's calibration."""
-        from fedfit.results.plots import calibration_plot
+        return _calibration_plot(self.validations)
 
-        return calibration_plot(self.validations)
+
+def _calibration_plot(validations: Mapping[str, Validation]) -> "Figure":
+    figure, (axes,) = new_figure()
+    for name, validation in validations.items():
+        groups = validation.result.validation.groups
+        axes.plot([each.expected for each in groups], [each.observed for each in groups], "o-", ms=4, label=name)
+    ends = (*axes.get_xlim(), *axes.get_ylim())
+    axes.plot([min(ends), max(ends)], [min(ends), max(ends)], color="grey", ls="--", lw=0.8)
+    axes.set(xlabel="mean prediction", ylabel="mean outcome")
+    if any(validations):
+        axes.legend(frameon=False, title="held out")
+    return figure

@@ -1,11 +1,11 @@
-"""The methods that `--method` names. `fedfit_common.studies.fits` says what each may ask of a site."""
+"""The methods that `--method` names. `fedfit_common.studies.budgets` says what each may ask of a site."""
 
 from fedfit.solvers import admm, csl
 from fedfit.solvers.first_order import block_admm, cocoa, hydra
 from fedfit.solvers.method import Method
 from fedfit.solvers.newton import plain
 from fedfit.solvers.one_shot import aee, average, debiased_average, one_step, rao_cd, vote, wald_cd
-from fedfit_common.studies import fits
+from fedfit_common.studies import budgets
 
 METHODS = {
     "newton": plain.METHOD,
@@ -25,5 +25,5 @@ METHODS = {
 
 
 def method_named(name: str) -> Method:
-    fits.method_called(name)
+    budgets.method_called(name)
     return METHODS[name]

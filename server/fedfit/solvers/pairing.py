@@ -16,7 +16,7 @@ from fedfit_common.maths.penalties import PENALTIES
 from fedfit_common.model import MOST_FOLDS, Model
 from fedfit_common.wire.v1.analysis_pb2 import Analysis
 
-METHOD_OPTIONS = ("published", "rounds", "rho", "lead")
+METHOD_OPTIONS = sorted({option for each in METHODS.values() for option in each.options} - {"folds"})
 LONGEST_PATH = 200
 FEWEST_DRAWS, MOST_DRAWS = 20, 100_000
 
@@ -64,8 +64,6 @@ def _check_inference(analysis: Analysis, family: Family) -> None:
         raise BadInput("--debias needs a sparse fit. Use --penalty lasso.")
     if kind not in ("", *BOOTSTRAPS):
         raise BadInput(f"--simultaneous can be {', '.join(BOOTSTRAPS)}, not `{kind}`.")
-    if analysis.band_terms and not kind:
-        raise BadInput("--band-terms needs --simultaneous.")
     if analysis.draws and not (kind or (analysis.debias and name == "csl")):
         raise BadInput("--draws needs --simultaneous.")
     most = MOST_SITE_DRAWS if analysis.debias and name == "csl" else MOST_DRAWS
@@ -95,8 +93,6 @@ def _check_penalty(analysis: Analysis, method: Method) -> None:
         raise BadInput("Penalised estimates have no standard errors. With --debias they have robust ones.")
     if not all(0 <= each < math.inf for each in tuning.lambdas) or (tuning.choice == "given" and not tuning.lambdas):
         raise BadInput("--lambda must be numbers, 0 or more, or `path` or `cv`.")
-    if not 0 <= tuning.alpha <= 1:
-        raise BadInput("--alpha must be between 0 and 1.")
     if not 2 <= max(tuning.path_length, len(tuning.lambdas)) <= LONGEST_PATH:
         raise BadInput(f"A path has between 2 and {LONGEST_PATH} lambdas.")
     if tuning.choice == "cv" and "folds" not in method.options:

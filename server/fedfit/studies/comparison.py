@@ -9,7 +9,7 @@ from fedfit.solvers.pairing import METHOD_OPTIONS
 from fedfit.studies import fit
 from fedfit.studies.parts import part
 from fedfit_common.errors import BadInput
-from fedfit_common.studies.kinds import compared
+from fedfit_common.studies.fits import compared
 from fedfit_common.wire.v1.analysis_pb2 import Analysis, Stage
 from fedfit_common.wire.v1.result_pb2 import Part, Result
 

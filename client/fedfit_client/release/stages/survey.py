@@ -17,7 +17,7 @@ from fedfit_common.errors import BadInput
 from fedfit_common.model import OWN_SITE
 from fedfit_common.spelling import name_key
 from fedfit_common.studies import Needs
-from fedfit_common.studies.kinds import named_in_description
+from fedfit_common.studies.descriptions import named_in_description
 from fedfit_common.studies.levels import addition
 from fedfit_common.wire.v1 import rounds_pb2 as wire
 from fedfit_common.wire.v1.analysis_pb2 import Analysis, Design, Variable

@@ -14,7 +14,7 @@ from fedfit_common.columns import Floats
 from fedfit_common.maths.families import family_for, require
 from fedfit_common.maths.family import Capability
 from fedfit_common.maths.penalties import Penalty
-from fedfit_common.studies.fits import TUNED_UPDATES
+from fedfit_common.studies.budgets import TUNED_UPDATES
 from fedfit_common.wire.v1.analysis_pb2 import Analysis
 
 

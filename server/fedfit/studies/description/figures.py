@@ -8,7 +8,7 @@ import numpy as np
 from fedfit.rounds.summing import Rounds
 from fedfit.solvers.order_statistics import locate
 from fedfit_common.columns import Flags, Floats
-from fedfit_common.studies.kinds import BY_SITE
+from fedfit_common.studies.descriptions import BY_SITE
 from fedfit_common.wire.arrays import Quantities, encode
 from fedfit_common.wire.v1.analysis_pb2 import VARIABLE_KIND_FACTOR
 from fedfit_common.wire.v1.description_pb2 import Description, DescriptionStatistic

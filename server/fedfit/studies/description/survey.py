@@ -11,7 +11,7 @@ from fedfit_common.errors import BadInput
 from fedfit_common.formula import Name, suggest
 from fedfit_common.model import LOGICAL_LEVELS, OWN_SITE
 from fedfit_common.spelling import name_key
-from fedfit_common.studies.kinds import MOST_DESCRIBED, SURVEY, named_in_description
+from fedfit_common.studies.descriptions import MOST_DESCRIBED, SURVEY, named_in_description
 from fedfit_common.wire.v1.analysis_pb2 import (
     VARIABLE_KIND_FACTOR,
     VARIABLE_KIND_MANY_VALUED,

@@ -7,12 +7,13 @@ from dataclasses import replace
 
 import numpy as np
 
-from fedfit.results.fit import Fit, reference
+from fedfit.results.estimates import reference
+from fedfit.results.fit import Fit
 from fedfit.results.hypotheses import Outcome, Tests, tail
-from fedfit.studies.requests import term_names
 from fedfit_common.columns import Floats
 from fedfit_common.errors import BadInput
 from fedfit_common.formula import suggest
+from fedfit_common.studies.options import term_names
 
 NUMBER = r"(?:\d+\.?\d*|\.\d+)(?:[eE][-+]?\d+)?"
 

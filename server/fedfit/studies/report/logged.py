@@ -5,12 +5,38 @@ from collections.abc import Collection, Iterator
 from pathlib import Path
 
 from fedfit_common.rounds import RINGS
+from fedfit_common.text import size_in_words
 from fedfit_common.trust.audit import read_entries
 from fedfit_common.trust.audit.rounds import logged_rounds
+from fedfit_common.wire.v1.result_pb2 import Result
 from fedfit_common.wire.v1.rounds_pb2 import Request
 
 
-def releases(home: Path, studies: Collection[str]) -> dict[str, Counter[tuple[str, str, str]]]:
+def what_left(results: list[Result], home: Path) -> Iterator[list[str]]:
+    """As paragraphs."""
+    yield [
+        "No row was sent. At set-up each site sent the types of the columns read, the names of the levels that "
+        f"fill a cell, and its keys. All messages came to {size_in_words(sum(each.bytes for each in results))}."
+    ]
+    alike, result = defaultdict(list), results[-1]
+    for site, asked in _releases(home, {each.study for each in results}).items():
+        if asked:
+            alike[tuple(asked.items())].append(site)
+    for quantities, sites in alike.items():
+        grouped = defaultdict(list)
+        for (name, shape, how), rounds in quantities:
+            if shape != "0":
+                size, times = "" if shape in ("", "1") else f" [{shape}]", f" in {rounds} rounds" if rounds > 1 else ""
+                grouped[how].append(name.replace("_", " ") + size + times)
+        lines = (f"{how.capitalize()}: {', '.join(names)}." for how, names in grouped.items())
+        yield [f"Asked of {', '.join(sites)}, with arrays' sizes in brackets:", *lines]
+    if not alike and not result.analysis.dry_run:
+        how = "masked sums" if all(each.masked for each in results) else "sums, not all of them masked"
+        lead = f" As the lead, {result.lead} also sent its own fit." if result.lead else ""
+        yield [f"Then the sites sent {how}.{lead} A report made at the coordinator lists each quantity."]
+
+
+def _releases(home: Path, studies: Collection[str]) -> dict[str, Counter[tuple[str, str, str]]]:
     """For each site, how often it was asked for each quantity, by name, shape and protection."""
     asked: dict[str, Counter[tuple[str, str, str]]] = defaultdict(Counter)
     for request, sites in _rounds(home, studies):
