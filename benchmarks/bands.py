@@ -30,18 +30,16 @@ from fedfit.solvers.dispatch import estimate_of
 from fedfit.studies.original_scale import to_result
 from fedfit.studies.requests import build_analysis
 from fedfit_client.design.engines import FewBlocks
+from fedfit_client.design.rows import Rows as MatrixRows
 from fedfit_client.release.tripwire import compute_safely
 from fedfit_client.rules.policy import NAMED
 from fedfit_client.served import ServedTable
-from fedfit_client.statistics import lead_inverse
-from fedfit_client.statistics.workspace import Workspace
 from fedfit_client.tables import frame_table
 from fedfit_common.errors import NoFit, TooFar
-from fedfit_common.maths.basis import Basis
 from fedfit_common.maths.block import join
-from fedfit_common.wire.arrays import decode
-from fedfit_common.wire.v1.analysis_pb2 import Design as DesignMessage
-from fedfit_common.wire.v1.analysis_pb2 import Rows
+from fedfit_common.statistics import bootstrap
+from fedfit_common.wire import Design as DesignMessage
+from fedfit_common.wire import Rows, decode
 
 SIZES = {"small": (2**12, 2**7), "full": (2**14, 2**10)}
 MODELS = {"linear-4": 4, "linear-16": 16, "logistic-2": 2, "logistic-8": 8}
@@ -129,16 +127,14 @@ class Quick:
             served = ServedTable(site, frame_table(frame), None)
             cohort = served.cohort(model := served.model(chosen, served.dot(chosen)))
             design = design or DesignMessage(dot=model.dot, variables=cohort.variables())
-            matrix, moments = served.matrix(cohort, design)
-            self._workspaces[site] = Workspace(matrix, moments, Basis.raw(len(matrix.columns)), chosen, self._whole)
+            self._workspaces[site] = served.workspace(cohort, design, chosen, self._whole)
         if "rest" in frames:
             rest, ends = self._workspaces["rest"], np.cumsum([0, *np.delete(np.diff(cuts), lead)])
             rows = join(rest.rows.fold(lambda block: [block], operator.add))
             for site, (start, end) in enumerate(itertools.pairwise(ends)):
-                matrix = copy.copy(rest.matrix)
+                matrix = copy.copy(rest.rows.matrix)
                 matrix.blocks = FewBlocks([rows.take(slice(start, end))])
-                matrix.cohort = replace(matrix.cohort, rows=end - start)
-                self._workspaces[f"s{site}"] = replace(rest, matrix=matrix)
+                self._workspaces[f"s{site}"] = replace(rest, rows_in=partial(MatrixRows, matrix), n=end - start)
         self.sites = [site for site in self._workspaces if site != "rest"]
         self._problem = set_up(self, self._request(), model, design)
 
@@ -246,7 +242,7 @@ def main():
     arguments = parser.parse_args()
     if arguments.sites and "intercepts" in arguments.layouts:
         parser.error("with intercepts only newton's pooled is run: give --sites with no number")
-    for module in (debiasing, lead_inverse):
+    for module in (debiasing, bootstrap):
         module.nodewise_inverse = remembered(module.nodewise_inverse)
     row("covariance", "model", "layout", "sites", "replications", "method", *BOOTSTRAPS)
     row(*["---"] * 9)

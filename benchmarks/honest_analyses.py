@@ -14,7 +14,7 @@ from pathlib import Path
 
 import fedfit
 from fedfit_client.grants.flags import flags
-from fedfit_common.wire.v1.analysis_pb2 import PlanEntry
+from fedfit_common.wire import PlanEntry
 from tests.deployment.cluster import Cluster
 
 Step = Callable[[fedfit.Consortium], object]

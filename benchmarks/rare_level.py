@@ -14,7 +14,7 @@ from scipy.special import expit
 
 from fedfit.rounds.summing import Rounds
 from fedfit.simulation import Simulation
-from fedfit_common.wire.arrays import decode
+from fedfit_common.wire import decode
 
 ROWS, STARTS = 600, 20
 

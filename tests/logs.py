@@ -6,7 +6,7 @@ from fedfit.coordinator.replay import replay
 from fedfit_common.trust.audit import Entry, read_entries
 from fedfit_common.trust.certificates import Credentials
 from fedfit_common.trust.enrolment import CREDENTIALS
-from fedfit_common.wire.v1.rounds_pb2 import Reply, Request
+from fedfit_common.wire import Reply, Request
 
 
 class Answer(NamedTuple):

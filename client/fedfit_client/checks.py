@@ -21,7 +21,7 @@ from fedfit_common.spelling import name_key
 from fedfit_common.text import aligned
 from fedfit_common.trust.certificates import Credentials, Role
 from fedfit_common.trust.channels import CALL_SECONDS, HEADERS, dial, explained, proxy_for, split_address
-from fedfit_common.wire.v1.services_pb2 import CheckRequest
+from fedfit_common.wire import CheckRequest
 from fedfit_common.wire.v1.services_pb2_grpc import IdentityServiceStub
 
 CONNECT_SECONDS = 10

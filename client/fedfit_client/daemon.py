@@ -23,7 +23,7 @@ from fedfit_common.files import lock_home, printable
 from fedfit_common.room import check_room, is_lack_of_room
 from fedfit_common.trust.channels import HEADERS, dial, explain, next_to_send
 from fedfit_common.trust.enrolment import renewed
-from fedfit_common.wire.v1.services_pb2 import AttendRequest, AttendResponse
+from fedfit_common.wire import AttendRequest, AttendResponse
 from fedfit_common.wire.v1.services_pb2_grpc import SiteServiceStub
 
 FIRST_RETRY_SECONDS, LONGEST_RETRY_SECONDS = 0.1, 10.0

@@ -8,9 +8,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from fedfit_common.database import Database
-from fedfit_common.wire.arrays import serialised
-from fedfit_common.wire.v1.analysis_pb2 import Analysis, PlanEntry, Rows
-from fedfit_common.wire.v1.description_pb2 import Dictionary
+from fedfit_common.wire import Analysis, Dictionary, PlanEntry, Rows, serialised
 
 FILE = "desk.sqlite"
 CONSENT = """

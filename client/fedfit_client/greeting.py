@@ -15,7 +15,7 @@ from fedfit_client.site import Site
 from fedfit_common.rounds import head_from_wire, head_to_wire
 from fedfit_common.trust.audit.records import head_from_json, head_to_json
 from fedfit_common.trust.witness import is_behind
-from fedfit_common.wire.v1.services_pb2 import AttendRequest, AttendResponse, Greeting
+from fedfit_common.wire import AttendRequest, AttendResponse, Greeting
 
 # Flags on the desk.
 SEEN, CONFIRMED = "coordinator's head", "confirmed restore"

@@ -3,26 +3,28 @@
 import hmac
 import threading
 from collections.abc import Sequence
-from functools import cached_property
+from functools import cached_property, partial
 
 import numpy as np
 
 from fedfit_client.design.cohort import Cohort, gather_cohort
 from fedfit_client.design.engines import Engine
 from fedfit_client.design.matrix import Matrix
-from fedfit_client.design.moments import Moments, measure
+from fedfit_client.design.moments import measure
 from fedfit_client.design.own_site import OwnSite, check_site_is_clear, own_site
 from fedfit_client.design.people import People, people_in
+from fedfit_client.design.rows import Rows as MatrixRows
 from fedfit_client.tables import Table
 from fedfit_common.columns import SITE, Kind
 from fedfit_common.dictionary import Entry, kind_under
 from fedfit_common.errors import BadInput
 from fedfit_common.formula import Name, suggest
+from fedfit_common.maths.basis import Basis
 from fedfit_common.model import Model, has_dot, named_columns
 from fedfit_common.spelling import name_key
+from fedfit_common.statistics.workspace import Moments, Workspace
 from fedfit_common.studies import model_of
-from fedfit_common.wire.v1.analysis_pb2 import Design, Rows
-from fedfit_common.wire.v1.rounds_pb2 import ColumnType
+from fedfit_common.wire import ColumnType, Design, Rows
 
 
 class ServedTable:
@@ -115,13 +117,32 @@ class ServedTable:
                 self._cohort = gather_cohort(self.table, model, self.site, secret, self.people)
             return self._cohort
 
-    def matrix(self, cohort: Cohort, design: Design) -> tuple[Matrix, Moments]:
+    def _built(self, cohort: Cohort, design: Design) -> tuple[Matrix, Moments]:
         with self._lock:
             if not (self._matrix and self._matrix[0].cohort is cohort and self._matrix[0].design == design):
                 self._matrix = None  # so that the old and the new are not in memory at once
                 matrix = Matrix(cohort, design, self.engine)
                 self._matrix = matrix, measure(matrix)
             return self._matrix
+
+    def workspace(self, cohort: Cohort, design: Design, chosen: Rows, roster: Sequence[str]) -> Workspace:
+        matrix, moments = self._built(cohort, design)
+        return Workspace(
+            self.site,
+            cohort.model,
+            design,
+            matrix.layout,
+            partial(MatrixRows, matrix),
+            cohort.rows,
+            cohort.size,
+            cohort.dropped,
+            [cohort.cells[index,][level,] for index, level in cohort.model.declared(design)],
+            cohort.folds,
+            moments,
+            matrix.layout.narrowed(Basis.raw(len(matrix.columns))),
+            chosen,
+            roster,
+        )
 
     @cached_property
     def _served(self) -> frozenset[str]:

@@ -16,7 +16,7 @@ from fedfit_common.formula.factors import as_labels, translate
 from fedfit_common.formula.rendering import label_of
 from fedfit_common.settings import checked
 from fedfit_common.spelling import name_key
-from fedfit_common.wire.v1.description_pb2 import Dictionary
+from fedfit_common.wire import Dictionary
 
 VERSION = 1
 # More would be a way to choose rows, which is the job of --subset and its rules.

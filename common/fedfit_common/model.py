@@ -29,8 +29,8 @@ from fedfit_common.maths.families import families_that, family_for
 from fedfit_common.maths.family import Family
 from fedfit_common.maths.layout import Layout
 from fedfit_common.spelling import name_key
+from fedfit_common.wire import VARIABLE_KIND_FACTOR, Design
 from fedfit_common.wire.v1 import analysis_pb2
-from fedfit_common.wire.v1.analysis_pb2 import VARIABLE_KIND_FACTOR, Design
 
 # Names match in any case, so this reaches a table's own column `site`.
 OWN_SITE = "Site"

@@ -11,8 +11,7 @@ from fedfit_common.rounds import RINGS, request_name
 from fedfit_common.studies import in_words
 from fedfit_common.trust.audit import Entry
 from fedfit_common.trust.certificates import holder_of
-from fedfit_common.wire.arrays import decode, unflatten
-from fedfit_common.wire.v1.rounds_pb2 import Open, Outcome, Reply, Request
+from fedfit_common.wire import Open, Outcome, Reply, Request, decode, unflatten
 
 INDENT = " " * 8
 

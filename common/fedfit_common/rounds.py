@@ -4,8 +4,7 @@ from collections.abc import Iterable
 
 from fedfit_common.trust.audit import Head
 from fedfit_common.trust.rings import NARROW, WIDE
-from fedfit_common.wire.v1.rounds_pb2 import ENCODING_MASKED_128, ENCODING_MASKED_256, Limits, Peer, Request
-from fedfit_common.wire.v1.services_pb2 import LogHead
+from fedfit_common.wire import ENCODING_MASKED_128, ENCODING_MASKED_256, Limits, LogHead, Peer, Request
 
 # With two sites, each could subtract its own part from the total, so masks would promise too much.
 FEWEST_MASKED_SITES = 3

@@ -8,8 +8,7 @@ from fedfit.results.description_in_steps import assembled, steps_around
 from fedfit.results.kinds import presented, result_of
 from fedfit.results.tabular import Tabular
 from fedfit_common.errors import Unreachable
-from fedfit_common.wire.v1.result_pb2 import Result
-from fedfit_common.wire.v1.services_pb2 import Study, WatchResponse
+from fedfit_common.wire import Result, Study, WatchResponse
 
 MOST_LISTED = 100_000
 

@@ -38,9 +38,8 @@ from fedfit_common.trust.certificates import Credentials, Role, new_key, signing
 from fedfit_common.trust.channels import CALL_SECONDS, HEADERS, dial, explain, explained
 from fedfit_common.trust.enrolment import CREDENTIALS, enrol, renewal_time, renewed
 from fedfit_common.trust.signatures import sign_study
+from fedfit_common.wire import Analysis, Result
 from fedfit_common.wire.v1 import services_pb2 as wire
-from fedfit_common.wire.v1.analysis_pb2 import Analysis
-from fedfit_common.wire.v1.result_pb2 import Result
 from fedfit_common.wire.v1.services_pb2_grpc import IdentityServiceStub, MembershipServiceStub, StudyServiceStub
 
 RETRY_SECONDS = 0.25

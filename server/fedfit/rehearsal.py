@@ -24,8 +24,7 @@ from fedfit_common.formula import suggest
 from fedfit_common.studies import roster_of
 from fedfit_common.trust.certificates import Role, check_name
 from fedfit_common.trust.enrolment import enrol
-from fedfit_common.wire.v1.analysis_pb2 import Analysis
-from fedfit_common.wire.v1.result_pb2 import Result
+from fedfit_common.wire import Analysis, Result
 
 Folder = str | os.PathLike[str]
 

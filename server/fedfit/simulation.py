@@ -24,7 +24,7 @@ from fedfit_common.studies.options import Options
 from fedfit_common.trust.audit import JSON, Head
 from fedfit_common.trust.certificates import Authority, Credentials, Role, new_key, signing_request
 from fedfit_common.trust.signatures import sign_study
-from fedfit_common.wire.v1.services_pb2 import AttendRequest, AttendResponse, Standing
+from fedfit_common.wire import AttendRequest, AttendResponse, Standing
 
 LIFETIME_SECONDS = 365 * 86400
 

@@ -15,7 +15,7 @@ from statsmodels.stats.meta_analysis import combine_effects
 import fedfit
 from fedfit.results.kinds import presented
 from fedfit.studies.validation import CELL
-from fedfit_common.wire.arrays import encode
+from fedfit_common.wire import encode
 from tests.logs import replayed
 from tests.tables_for_fits import unlike_sites
 

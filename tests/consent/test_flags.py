@@ -5,7 +5,7 @@ import pytest
 from fedfit.studies.requests import build_analysis, build_description
 from fedfit_client.grants.flags import flags
 from fedfit_common.dictionary import entries_of, load_dictionary
-from fedfit_common.wire.v1.analysis_pb2 import PlanEntry
+from fedfit_common.wire import PlanEntry
 
 NUMBERS = {"age": [18, 110], "bmi": [10, 70], "rec": [1, 600], "grade": [1, 4], "hiv": [0, 1]}
 COLUMNS = {name: {"type": "number", "range": each} for name, each in NUMBERS.items()}

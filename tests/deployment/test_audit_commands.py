@@ -7,7 +7,7 @@ import pytest
 
 from fedfit_common.trust.audit import AuditLog
 from fedfit_common.trust.certificates import Credentials
-from fedfit_common.wire.v1.result_pb2 import Result
+from fedfit_common.wire import Result
 from tests.deployment.cluster import Cluster
 from tests.deployment.tables import NAMES
 

@@ -13,7 +13,7 @@ from fedfit_common.trust import channels
 from fedfit_common.trust.certificates import new_key, signing_request
 from fedfit_common.trust.enrolment import SIGNING_REQUEST_HEADER
 from fedfit_common.trust.signatures import sign_reply, sign_request
-from fedfit_common.wire.arrays import digest
+from fedfit_common.wire import digest
 from fedfit_common.wire.v1 import rounds_pb2 as rounds
 from fedfit_common.wire.v1 import services_pb2 as wire
 from tests.deployment.processes import PATIENCE, until

@@ -11,8 +11,7 @@ from fedfit.coordinator import server
 from fedfit_common.trust import channels
 from fedfit_common.trust.certificates import Credentials
 from fedfit_common.trust.enrolment import CREDENTIALS
-from fedfit_common.wire.v1.rounds_pb2 import Close, Request
-from fedfit_common.wire.v1.services_pb2 import AttendResponse
+from fedfit_common.wire import AttendResponse, Close, Request
 from tests.deployment.processes import until
 from tests.deployment.relay import Relay
 from tests.tables_for_fits import estimates

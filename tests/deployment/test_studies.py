@@ -9,7 +9,7 @@ import fedfit
 from fedfit.coordinator.hub import Hub
 from fedfit.coordinator.server import Coordinator
 from fedfit_common.trust.certificates import Credentials, hosts_of
-from fedfit_common.wire.v1.services_pb2 import AttendResponse, Standing
+from fedfit_common.wire import AttendResponse, Standing
 from tests.deployment.processes import free_port
 from tests.deployment.tables import FORMULA, NAMES, assert_pooled, write_table
 

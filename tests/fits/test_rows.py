@@ -8,7 +8,7 @@ from numpy.testing import assert_allclose
 import fedfit
 from fedfit.studies.requests import build_analysis
 from fedfit_common.studies.rows import set_names
-from fedfit_common.wire.v1.analysis_pb2 import Rows
+from fedfit_common.wire import Rows
 from tests.tables_for_fits import estimates, pooled, unlike_sites
 
 FRAMES = {

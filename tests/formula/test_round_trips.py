@@ -23,7 +23,7 @@ from fedfit_common.formula import (
     to_wire,
 )
 from fedfit_common.formula.syntax import Number, Text
-from fedfit_common.wire.v1.formula_pb2 import Expression
+from fedfit_common.wire import Expression
 
 quick = settings(derandomize=True, database=None, deadline=None, max_examples=150)
 

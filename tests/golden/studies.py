@@ -7,7 +7,7 @@ from pathlib import Path
 import fedfit
 from fedfit_common.rounds import RINGS, request_name
 from fedfit_common.trust.audit import read_entries
-from fedfit_common.wire.v1.rounds_pb2 import Request
+from fedfit_common.wire import Request
 
 RECORD = Path(__file__).with_name("requests.json")
 SITES = Path(__file__).parents[2] / "examples" / "sites"

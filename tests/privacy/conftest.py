@@ -7,7 +7,7 @@ from fedfit.coordinator.links import LiveLink
 from fedfit.solvers.catalogue import METHODS
 from fedfit_client.release.gate import Gate
 from fedfit_common.trust.signatures import sign_request
-from fedfit_common.wire.arrays import digest
+from fedfit_common.wire import digest
 
 
 @pytest.fixture

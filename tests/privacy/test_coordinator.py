@@ -12,18 +12,15 @@ from fedfit.problem.federation import evaluate
 from fedfit.rounds.conversation import Conversation
 from fedfit.rounds.replies import total_of
 from fedfit_client.release.peers import Peers
-from fedfit_client.statistics import COMPUTATIONS
 from fedfit_common.errors import CheckFailed, TooFar
 from fedfit_common.maths.basis import Basis
-from fedfit_common.statistics import STATISTICS
+from fedfit_common.statistics.declaration import STATISTICS
 from fedfit_common.trust.certificates import Credentials, Role, new_key, signing_request
 from fedfit_common.trust.enrolment import CREDENTIALS
 from fedfit_common.trust.signatures import sign_request, sign_study
 from fedfit_common.trust.witness import cross_check
-from fedfit_common.wire.arrays import decode, digest, encode
+from fedfit_common.wire import AttendResponse, Evaluation, Statistic, decode, digest, encode
 from fedfit_common.wire.v1 import rounds_pb2 as wire
-from fedfit_common.wire.v1.services_pb2 import AttendResponse
-from fedfit_common.wire.v1.statistics_pb2 import Evaluation, Statistic
 from tests.deployment.processes import until
 from tests.deployment.tables import FORMULA, NAMES
 from tests.logs import answers_in, replayed
@@ -258,4 +255,4 @@ def test_the_tripwire_guards_every_statistic_that_takes_coefficients(tap, name):
 
 def test_every_statistic_is_declared_and_can_be_computed():
     current = {each.name for each in Statistic.DESCRIPTOR.oneofs[0].fields} - {"own_errors"}  # old logs hold those
-    assert STATISTICS.keys() == COMPUTATIONS.keys() == current
+    assert STATISTICS.keys() == current

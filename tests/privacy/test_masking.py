@@ -6,7 +6,7 @@ import pytest
 import fedfit
 from fedfit_common.trust.masks import unmask
 from fedfit_common.trust.rings import WIDE
-from fedfit_common.wire.v1.rounds_pb2 import ENCODING_PLAIN
+from fedfit_common.wire import ENCODING_PLAIN
 from tests.privacy.people import consortium, refused
 
 

@@ -6,13 +6,10 @@ import pytest
 
 import fedfit
 from fedfit.rounds.summing import Rounds
-from fedfit_client.statistics import median_search
 from fedfit_common.maths.families import huber
-from fedfit_common.statistics import STATISTICS
-from fedfit_common.wire.arrays import decode, encode
-from fedfit_common.wire.v1.optimisers_pb2 import QuantileSplit
-from fedfit_common.wire.v1.rounds_pb2 import ENCODING_MASKED_256
-from fedfit_common.wire.v1.statistics_pb2 import Statistic
+from fedfit_common.statistics import median_search
+from fedfit_common.statistics.declaration import STATISTICS
+from fedfit_common.wire import ENCODING_MASKED_256, QuantileSplit, Statistic, decode, encode
 from tests.privacy.people import consortium, refused
 
 TABLES = consortium(60, 60, 60)

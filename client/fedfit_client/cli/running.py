@@ -194,7 +194,7 @@ def confirm_restore(by: By = None, reason: Reason = None, home: Home = DEFAULT_H
 @app.command()
 def leave(home: Home = DEFAULT_HOME) -> None:
     """Leave the consortium: the coordinator revokes this site. The log stays."""
-    from fedfit_common.wire.v1.services_pb2 import LeaveRequest
+    from fedfit_common.wire import LeaveRequest
     from fedfit_common.wire.v1.services_pb2_grpc import IdentityServiceStub
 
     credentials = identity(home)

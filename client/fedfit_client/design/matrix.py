@@ -10,7 +10,7 @@ from fedfit_client.design.cohort import Cohort
 from fedfit_client.design.engines import Blocks, Engine, FewBlocks
 from fedfit_client.design.recipe import Recipe
 from fedfit_common.maths.block import join
-from fedfit_common.wire.v1.analysis_pb2 import Design
+from fedfit_common.wire import Design
 
 # A sample is a row set too, so even its smallest cell must be expected to hold this many rows.
 FEWEST_SAMPLED_IN_A_CELL = 30

@@ -2,7 +2,7 @@
 
 import math
 import operator
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import partial
 
 import numpy as np
@@ -14,27 +14,10 @@ from fedfit_common.columns import Floats
 from fedfit_common.maths.basis import Basis
 from fedfit_common.maths.block import Block
 from fedfit_common.maths.family import Outcome
+from fedfit_common.statistics.workspace import OUTCOME, Moments
 
-OUTCOME, OFFSET, ONES = -3, -2, -1
 NEGLIGIBLE = 0.01
 COLUMNS_AT_ONCE = 16
-
-
-@dataclass(frozen=True)
-class Moments:
-    """Each array has an entry for every model column, then for OUTCOME, OFFSET and ONES."""
-
-    weight: float
-    mean: Floats
-    # Row 0 is about the mean and row 1 about zero: the sum of w x^2, and the most that one person gives.
-    squares: Floats
-    largest: Floats
-    # The rows in each of the outcome's classes.
-    classes: Floats
-    outcome: Outcome
-    # Under this site's own null model.
-    null_deviance: float
-    events: float
 
 
 def measure(matrix: Matrix) -> Moments:

@@ -16,7 +16,7 @@ from fedfit_common.formula import ModelColumn, render
 from fedfit_common.formula.evaluation import exact_codes
 from fedfit_common.maths.block import Block, Dummies
 from fedfit_common.model import Model
-from fedfit_common.wire.v1.analysis_pb2 import VARIABLE_KIND_FACTOR, Design
+from fedfit_common.wire import VARIABLE_KIND_FACTOR, Design
 
 # A term made of factors alone is kept as codes from this many columns on.
 FEWEST_CODED_COLUMNS = 6

@@ -1,22 +1,24 @@
 """Sums over the site's rows, in a study's basis. Every statistic is made of these."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
-from functools import cached_property, reduce
+from functools import cached_property, partial, reduce
 from typing import Any, TypeVar, cast
 from weakref import WeakKeyDictionary
 
 import numpy as np
 from numpy.typing import NDArray
 
+from fedfit_client.design.cohort import agreed_codes
 from fedfit_client.design.engines import Blocks
+from fedfit_client.design.frame import Frame, read_frame
 from fedfit_client.design.matrix import Matrix
 from fedfit_common.columns import Floats
 from fedfit_common.maths.basis import Basis
 from fedfit_common.maths.block import Block
 from fedfit_common.maths.layout import Layout
 from fedfit_common.maths.site_data import Cross, Summand, Summands, Total
-from fedfit_common.wire.arrays import Quantities
+from fedfit_common.wire import VARIABLE_KIND_FACTOR, Quantities
 
 T = TypeVar("T")
 
@@ -83,11 +85,21 @@ class Rows:
         return cast(T, last[1])
 
     def thinned(self, stride: int) -> tuple[int, "Rows"]:
-        """About one row in `stride`, if the cells are large enough for that; and the stride taken."""
         if stride <= 1:
             return 1, self
         stride, sample = self.matrix.sample(stride)
         return stride, replace(self, sample=sample) if stride > 1 else self
+
+    def variables(self) -> Iterator[tuple[int, Callable[[int], NDArray[Any]]]]:
+        cohort, agreed = self.matrix.cohort, self.matrix.design.variables
+
+        def values(frame: Frame, index: int) -> NDArray[Any]:
+            variable, is_factor = cohort.model.variables[index], agreed[index].kind == VARIABLE_KIND_FACTOR
+            return agreed_codes(frame.values[variable], agreed[index]) if is_factor else frame.numbers(variable)
+
+        for part in cohort.table.parts:
+            if (frame := read_frame(part, cohort.model, cohort.site)).rows:
+                yield frame.rows, partial(values, frame)
 
     @cached_property
     def _affine(self) -> tuple[NDArray[np.intp], Floats, Floats]:

@@ -20,8 +20,7 @@ from fedfit_common.studies import roster_of
 from fedfit_common.studies.descriptions import grouped_by
 from fedfit_common.studies.entries import MOST_ENTRIES, check_entry
 from fedfit_common.trust.certificates import Holder
-from fedfit_common.wire.v1.analysis_pb2 import Analysis
-from fedfit_common.wire.v1.services_pb2 import Standing
+from fedfit_common.wire import Analysis, Standing
 
 MOST_WAITING = 100
 

@@ -30,7 +30,7 @@ from fedfit_common.spelling import name_key
 from fedfit_common.studies import roster_of
 from fedfit_common.studies.entries import with_examples
 from fedfit_common.studies.follow_ups import revisited
-from fedfit_common.wire.v1.analysis_pb2 import PlanEntry
+from fedfit_common.wire import PlanEntry
 
 MOST_CUTS = 10
 # A window is narrow below this share of the column's range or, if that is unknown, of twice its upper end.

@@ -22,7 +22,7 @@ from fedfit_common.spelling import name_key
 from fedfit_common.studies.entries import known_rows
 from fedfit_common.trust.audit import JSON, AuditLog
 from fedfit_common.trust.certificates import Credentials, check_name
-from fedfit_common.wire.v1.description_pb2 import Dictionary
+from fedfit_common.wire import Dictionary
 
 LONGEST_TRUST_DAYS = 3650
 

@@ -6,7 +6,7 @@ from typing import NamedTuple
 from fedfit_client.desk import Desk, Grant
 from fedfit_common.studies import roster_of
 from fedfit_common.studies.entries import content_of, is_one_study, matches
-from fedfit_common.wire.v1.analysis_pb2 import Analysis, PlanEntry
+from fedfit_common.wire import Analysis, PlanEntry
 
 
 class Amendment(NamedTuple):

@@ -19,7 +19,7 @@ from fedfit_common.studies import in_words, kind_of, needs_of, roster_of
 from fedfit_common.studies.descriptions import grouped_by, named_in_description
 from fedfit_common.studies.entries import fit_in, with_examples
 from fedfit_common.studies.rows import shows_each_site
-from fedfit_common.wire.v1.analysis_pb2 import Analysis, PlanEntry
+from fedfit_common.wire import Analysis, PlanEntry
 
 DAYS = 180
 WARNING = (

@@ -21,8 +21,7 @@ from fedfit_common.rounds import FEWEST_MASKED_SITES, RINGS
 from fedfit_common.studies import in_words, needs_of
 from fedfit_common.studies.rows import shows_each_site
 from fedfit_common.trust.audit import Entry, read_entries, verify_log
-from fedfit_common.wire.arrays import length
-from fedfit_common.wire.v1.rounds_pb2 import Open, Request
+from fedfit_common.wire import Open, Request, length
 
 DECISIONS = ("approved", "denied", "trusted", "withdrawn", "published", "paused", "unpaused", "restore confirmed")
 

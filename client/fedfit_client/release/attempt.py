@@ -20,9 +20,9 @@ from fedfit_common.studies.entries import chosen_rows, known_rows
 from fedfit_common.studies.kinds import MOST_ATTEMPTS, PLAN, methods_of
 from fedfit_common.trust.certificates import Holder
 from fedfit_common.trust.signatures import signer_of
-from fedfit_common.wire.arrays import digest
+from fedfit_common.wire import Stage as StageMessage
+from fedfit_common.wire import digest
 from fedfit_common.wire.v1 import rounds_pb2 as wire
-from fedfit_common.wire.v1.analysis_pb2 import Stage as StageMessage
 
 # A stage opens again once its plan's row sets have been judged, which takes a stage too.
 OPENINGS_FOR_A_STAGE = 8

@@ -31,9 +31,8 @@ from fedfit_common.trust.audit.records import head_to_json
 from fedfit_common.trust.certificates import Role, check_issued
 from fedfit_common.trust.signatures import check_request, sign_reply
 from fedfit_common.trust.witness import COORDINATOR
-from fedfit_common.wire.arrays import digest, serialised
+from fedfit_common.wire import AttendRequest, AttendResponse, digest, serialised
 from fedfit_common.wire.v1 import rounds_pb2 as wire
-from fedfit_common.wire.v1.services_pb2 import AttendRequest, AttendResponse
 
 MOST_STUDIES = 256
 IDLE_SECONDS = 3600

@@ -10,8 +10,7 @@ from fedfit_common.rounds import strictest
 from fedfit_common.trust.certificates import Credentials, Holder, Role, check_issued, verify_signature
 from fedfit_common.trust.masks import KeyOffer, unmask
 from fedfit_common.trust.rings import MOST_SITES, WIDE, Ring
-from fedfit_common.wire.arrays import digest
-from fedfit_common.wire.v1.rounds_pb2 import Note, Peer, Sealed
+from fedfit_common.wire import Note, Peer, Sealed, digest
 
 PURPOSE = "mask key"
 

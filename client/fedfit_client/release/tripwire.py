@@ -6,20 +6,18 @@ from typing import Any
 
 import numpy as np
 
-from fedfit_client.design.moments import Moments
 from fedfit_client.rules.evidence import Reached
 from fedfit_client.rules.policy import Policy
 from fedfit_client.rules.rulebook import breaches
-from fedfit_client.statistics import COMPUTATIONS
-from fedfit_client.statistics.workspace import Computed, Workspace
 from fedfit_common.columns import Floats
 from fedfit_common.errors import TooFar
 from fedfit_common.maths.block import Block
 from fedfit_common.maths.family import Family, Outcome
 from fedfit_common.maths.site_data import Total
 from fedfit_common.statistics import name_of
-from fedfit_common.wire.arrays import decode
-from fedfit_common.wire.v1.statistics_pb2 import Statistic
+from fedfit_common.statistics.declaration import STATISTICS
+from fedfit_common.statistics.workspace import Computed, Moments, Workspace
+from fedfit_common.wire import Statistic, decode
 
 # The share of normal residuals within this many deviations.
 MOST, MOST_WITHIN = 0.75, 1.15
@@ -30,7 +28,7 @@ def compute_safely(
 ) -> Computed:
     """The only way to a statistic. `rows` are those that stand behind this site's releases."""
     name = name_of(statistic)
-    request, computation = getattr(statistic, name), COMPUTATIONS[name]
+    request, computation = getattr(statistic, name), STATISTICS[name]
 
     def check(loss: Floats | float, null_model: bool = False) -> None:
         limit = min(workspace.deviance_limit, _kernel_limit(policy, workspace, request, rows, loss))
@@ -40,7 +38,7 @@ def compute_safely(
     if hasattr(request, "coefficients") and not computation.sums_the_loss:
         coefficients = decode(request.coefficients, (workspace.p,))
         check(workspace.totals(coefficients, ["loss"])["loss"])
-    computed = computation.compute(workspace, request, wanted)
+    computed: Computed = computation.compute(workspace, request, wanted)
     assert computed.losses or not computation.sums_the_loss
     for loss in computed.losses:
         check(loss)

@@ -7,14 +7,14 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 
 from fedfit_client.design.cohort import Cells, Cohort, number_behind
-from fedfit_client.design.moments import Moments
 from fedfit_client.rules.evidence import Counted, Counts, Term
 from fedfit_client.rules.row_sets import Overlaps
 from fedfit_common.columns import Floats
 from fedfit_common.formula import ModelColumn, render
 from fedfit_common.model import Model
+from fedfit_common.statistics.workspace import Moments
 from fedfit_common.trust.rings import MOST_SITES
-from fedfit_common.wire.v1.analysis_pb2 import VARIABLE_KIND_MANY_VALUED, Design
+from fedfit_common.wire import VARIABLE_KIND_MANY_VALUED, Design
 
 
 def count(

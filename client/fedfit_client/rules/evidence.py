@@ -6,13 +6,13 @@ from typing import NamedTuple
 
 import numpy as np
 
-from fedfit_client.design.moments import Moments
 from fedfit_client.rules.row_sets import Overlaps
 from fedfit_common.columns import Floats
 from fedfit_common.formula import Expr, names_in, render
 from fedfit_common.maths.family import Hazards
 from fedfit_common.spelling import name_key
-from fedfit_common.statistics import Outputs
+from fedfit_common.statistics.declaration import Outputs
+from fedfit_common.statistics.workspace import Moments
 from fedfit_common.studies import Allowance, Needs
 from fedfit_common.trust.certificates import Holder
 

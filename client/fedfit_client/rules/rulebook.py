@@ -24,7 +24,7 @@ from fedfit_client.rules.evidence import (
 )
 from fedfit_client.rules.policy import Policy
 from fedfit_common.columns import SITE
-from fedfit_common.wire.v1.rounds_pb2 import Refusal
+from fedfit_common.wire import Refusal
 
 ASK_OPERATOR = "ask the site's operator"
 THE_STUDY, THE_REQUEST = Term("the study"), Term("the request")

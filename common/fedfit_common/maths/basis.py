@@ -7,7 +7,7 @@ from numpy.typing import NDArray
 
 from fedfit_common.columns import Floats
 from fedfit_common.errors import BadInput
-from fedfit_common.wire.arrays import decode, encode
+from fedfit_common.wire import decode, encode
 from fedfit_common.wire.v1 import statistics_pb2
 
 

@@ -16,8 +16,7 @@ from fedfit_common.formula import ModelColumn, Terms
 from fedfit_common.maths.layout import Layout
 from fedfit_common.maths.links import MEANS
 from fedfit_common.maths.site_data import SiteData
-from fedfit_common.wire.arrays import Quantities
-from fedfit_common.wire.v1.analysis_pb2 import Model
+from fedfit_common.wire import Model, Quantities
 
 
 class Capability(Flag):

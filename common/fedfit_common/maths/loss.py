@@ -13,7 +13,7 @@ from fedfit_common.formula import Terms
 from fedfit_common.maths.block import Block
 from fedfit_common.maths.family import Capability, Family, Measured, Null, Outcome, Points
 from fedfit_common.maths.site_data import Cross, Gram, SiteData, Summand, Total
-from fedfit_common.wire.arrays import Quantities
+from fedfit_common.wire import Quantities
 
 # Points are taken a few at a time, so that their rows' derivatives stay in the cache.
 CELLS_AT_ONCE = 2**16

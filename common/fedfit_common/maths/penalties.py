@@ -9,7 +9,7 @@ from fedfit_common.columns import Floats
 from fedfit_common.errors import BadInput
 from fedfit_common.maths.linear import solve
 from fedfit_common.maths.sparse_quadratic import minimise_quadratic
-from fedfit_common.wire.arrays import decode, encode
+from fedfit_common.wire import decode, encode
 from fedfit_common.wire.v1 import penalty_pb2
 
 PENALTIES = ("lasso", "ridge", "elastic-net", "scad", "mcp")

@@ -8,7 +8,7 @@ import numpy as np
 from fedfit_common.columns import Flags, Floats
 from fedfit_common.maths.block import Block
 from fedfit_common.maths.site_data import SiteData
-from fedfit_common.wire.arrays import Quantities
+from fedfit_common.wire import Quantities
 
 TIE_TOLERANCE = float(np.sqrt(np.finfo(float).eps))
 

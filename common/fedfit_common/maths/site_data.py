@@ -6,7 +6,7 @@ from typing import NamedTuple, Protocol, TypeVar
 from fedfit_common.columns import Floats
 from fedfit_common.maths.block import Block
 from fedfit_common.maths.layout import Layout
-from fedfit_common.wire.arrays import Quantities
+from fedfit_common.wire import Quantities
 
 T = TypeVar("T")
 

@@ -11,7 +11,7 @@ from fedfit_common.formula import suggest
 from fedfit_common.maths.families import family_for
 from fedfit_common.maths.family import BANDWIDTH, Nuisance
 from fedfit_common.studies.needs import Allowance, Needs
-from fedfit_common.wire.v1.analysis_pb2 import Analysis, Rows
+from fedfit_common.wire import Analysis, Rows
 
 Counts = Mapping[str, int]
 

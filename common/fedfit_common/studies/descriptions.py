@@ -12,8 +12,7 @@ from fedfit_common.formula import (
 from fedfit_common.model import row_options
 from fedfit_common.spelling import name_key
 from fedfit_common.studies.needs import MOST_TRIES, Allowance, Kind, Needs, not_a_stage
-from fedfit_common.wire.v1.analysis_pb2 import Analysis, Rows, Stage
-from fedfit_common.wire.v1.description_pb2 import Layout
+from fedfit_common.wire import Analysis, Layout, Rows, Stage
 
 SURVEY, TABLE, BY_SITE = "survey", "table", "by site"
 MOST_DESCRIBED = 200

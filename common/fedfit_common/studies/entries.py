@@ -11,9 +11,7 @@ from fedfit_common.studies.kinds import in_words, kind_of, needs_of, roster_of
 from fedfit_common.studies.needs import Needs
 from fedfit_common.studies.options import OPTIONS, place_of
 from fedfit_common.studies.rows import from_summands, model_of, summands
-from fedfit_common.wire.v1.analysis_pb2 import Analysis, Model, PlanEntry, Rows
-from fedfit_common.wire.v1.description_pb2 import Layout
-from fedfit_common.wire.v1.formula_pb2 import Expression
+from fedfit_common.wire import Analysis, Expression, Layout, Model, PlanEntry, Rows
 
 MOST_ENTRIES = 1000
 OPEN_OPTIONS = ("lambda", "alpha", "tau", "rho", "seed")

@@ -10,7 +10,7 @@ from fedfit_common.model import row_options
 from fedfit_common.studies.budgets import fit_needs
 from fedfit_common.studies.needs import Kind, Needs, not_a_stage
 from fedfit_common.studies.options import FITTING, chosen, key_of, word
-from fedfit_common.wire.v1.analysis_pb2 import Analysis, Stage
+from fedfit_common.wire import Analysis, Stage
 
 # `row_options` has its own words for some of these.
 _SAID_APART = ("family", "weights", "subset", "complete", "dictionary", "table", "sites")

@@ -13,7 +13,7 @@ from fedfit_common.studies.budgets import fit_needs
 from fedfit_common.studies.fits import fit_words
 from fedfit_common.studies.needs import MOST_TRIES, Allowance, Kind, Needs, not_a_stage
 from fedfit_common.studies.rows import without_site_term
-from fedfit_common.wire.v1.analysis_pb2 import Analysis, Model, Rows, Stage
+from fedfit_common.wire import Analysis, Model, Rows, Stage
 
 REFIT, HELD_OUT = "refit", "held out"
 VALIDATING = {"summary": Allowance(1), "validation": Allowance(26)}

@@ -7,7 +7,7 @@ from fedfit_common.errors import BadInput
 from fedfit_common.model import named_columns
 from fedfit_common.studies import descriptions, fits, follow_ups
 from fedfit_common.studies.needs import Allowance, Kind, Needs
-from fedfit_common.wire.v1.analysis_pb2 import Analysis, Model, Rows, Stage
+from fedfit_common.wire import Analysis, Model, Rows, Stage
 
 # Any study under a plan may open this stage, to have the plan's row sets judged.
 PLAN = "plan"

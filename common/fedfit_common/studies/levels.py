@@ -1,6 +1,6 @@
 """What a site that does not pass alone would add to a design. It tells other sites, who pass it on without its name."""
 
-from fedfit_common.wire.v1.analysis_pb2 import VARIABLE_KIND_FACTOR, VARIABLE_KIND_MANY_VALUED, Variable
+from fedfit_common.wire import VARIABLE_KIND_FACTOR, VARIABLE_KIND_MANY_VALUED, Variable
 
 
 def addition(agreed: Variable, own: Variable) -> Variable:

@@ -7,8 +7,7 @@ from typing import NamedTuple
 
 from fedfit_common.errors import BadInput
 from fedfit_common.statistics import name_of
-from fedfit_common.wire.v1.analysis_pb2 import Analysis, Design, Rows, Stage
-from fedfit_common.wire.v1.rounds_pb2 import Compute
+from fedfit_common.wire import Analysis, Compute, Design, Rows, Stage
 
 # A stage is opened again without whatever the sites refused, at most this often.
 MOST_TRIES = 8

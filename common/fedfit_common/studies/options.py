@@ -15,8 +15,7 @@ from fedfit_common.maths.families import FAMILIES
 from fedfit_common.maths.penalties import PENALTIES
 from fedfit_common.settings import converted, declarations
 from fedfit_common.studies.budgets import METHODS
-from fedfit_common.wire.v1.analysis_pb2 import Analysis, Tuning
-from fedfit_common.wire.v1.formula_pb2 import Expression
+from fedfit_common.wire import Analysis, Expression, Tuning
 
 
 class Form(NamedTuple):

@@ -23,7 +23,7 @@ from fedfit_common.maths.families.power_variance import Gaussian
 from fedfit_common.model import Model, has_dot
 from fedfit_common.rounds import FEWEST_MASKED_SITES
 from fedfit_common.spelling import name_key
-from fedfit_common.wire.v1.analysis_pb2 import Rows
+from fedfit_common.wire import Rows
 
 
 def model_of(rows: Rows, dot: Sequence[str] = ()) -> Model:

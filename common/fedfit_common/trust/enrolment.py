@@ -8,7 +8,7 @@ from fedfit_common.errors import BadInput
 from fedfit_common.files import write_private
 from fedfit_common.trust.certificates import Credentials, Role, new_key, signing_request
 from fedfit_common.trust.channels import CALL_SECONDS, HEADERS, dial, explained
-from fedfit_common.wire.v1.services_pb2 import EnrolRequest, RenewRequest
+from fedfit_common.wire import EnrolRequest, RenewRequest
 from fedfit_common.wire.v1.services_pb2_grpc import IdentityServiceStub
 
 CREDENTIALS = "credentials.json"

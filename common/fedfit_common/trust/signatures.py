@@ -2,9 +2,7 @@
 
 from fedfit_common.errors import CheckFailed
 from fedfit_common.trust.certificates import Credentials, Holder, Role, check_issued, verify_signature
-from fedfit_common.wire.arrays import digest
-from fedfit_common.wire.v1.analysis_pb2 import Analysis
-from fedfit_common.wire.v1.rounds_pb2 import Open
+from fedfit_common.wire import Analysis, Open, digest
 
 
 def sign_study(analyst: Credentials, study: str, analysis: Analysis) -> Open:

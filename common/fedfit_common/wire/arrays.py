@@ -12,6 +12,8 @@ from fedfit_common.columns import Floats
 from fedfit_common.errors import BadInput
 from fedfit_common.wire.v1.array_pb2 import Array, Quantity
 
+__all__ = ["Quantities", "decode", "digest", "encode", "flatten", "length", "serialised", "unflatten"]
+
 Quantities = dict[str, Floats]
 
 

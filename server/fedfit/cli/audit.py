@@ -20,7 +20,7 @@ from fedfit_common.commands import (
 )
 from fedfit_common.errors import BadInput
 from fedfit_common.trust.certificates import Credentials
-from fedfit_common.wire.v1.result_pb2 import Result
+from fedfit_common.wire import Result
 
 app = application("Read and check the coordinator's audit log.")
 

@@ -23,7 +23,7 @@ from fedfit.results.tabular import Tabular
 from fedfit_common.commands import say
 from fedfit_common.errors import BadInput
 from fedfit_common.files import is_locked, printable
-from fedfit_common.wire.v1.analysis_pb2 import Analysis
+from fedfit_common.wire import Analysis
 
 QUIET_SECONDS = 1.0
 

@@ -12,7 +12,7 @@ from fedfit_common.rounds import head_from_wire
 from fedfit_common.trust.audit import AuditLog
 from fedfit_common.trust.audit.records import head_to_json
 from fedfit_common.trust.witness import is_behind
-from fedfit_common.wire.v1.services_pb2 import LogHead
+from fedfit_common.wire import LogHead
 
 # An excused site may still hold a head from before a restore that has been confirmed.
 SCHEMA = """

@@ -8,7 +8,7 @@ from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, field
 
 from fedfit_common.errors import Unreachable
-from fedfit_common.wire.v1.services_pb2 import AttendRequest, AttendResponse, Standing
+from fedfit_common.wire import AttendRequest, AttendResponse, Standing
 
 TICK_SECONDS = 0.1
 

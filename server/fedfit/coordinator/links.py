@@ -19,10 +19,18 @@ from fedfit_common.trust.audit.records import head_to_json
 from fedfit_common.trust.audit.rounds import LoggedRound
 from fedfit_common.trust.certificates import Credentials, holder_of
 from fedfit_common.trust.signatures import sign_request
-from fedfit_common.wire.arrays import decode, digest, serialised
-from fedfit_common.wire.v1.array_pb2 import Array
-from fedfit_common.wire.v1.rounds_pb2 import Open, Outcome, Request
-from fedfit_common.wire.v1.services_pb2 import AttendRequest, AttendResponse, Standing
+from fedfit_common.wire import (
+    Array,
+    AttendRequest,
+    AttendResponse,
+    Open,
+    Outcome,
+    Request,
+    Standing,
+    decode,
+    digest,
+    serialised,
+)
 
 
 class Sites(Protocol):

@@ -10,7 +10,7 @@ from fedfit_common.spelling import level_key
 from fedfit_common.trust.audit import AuditLog
 from fedfit_common.trust.certificates import Authority, Holder, Role, check_name, holder_of
 from fedfit_common.trust.witness import COORDINATOR
-from fedfit_common.wire.v1.services_pb2 import Member
+from fedfit_common.wire import Member
 
 SCHEMA = """
 CREATE TABLE members (name TEXT PRIMARY KEY, role TEXT NOT NULL, fingerprint TEXT NOT NULL, state TEXT NOT NULL);

@@ -13,8 +13,7 @@ from fedfit_common.errors import BadInput, CheckFailed, NoFit, Refused, Unreacha
 from fedfit_common.trust.audit import Entry, read_entries
 from fedfit_common.trust.audit.rounds import LoggedRound, logged_rounds
 from fedfit_common.trust.signatures import signer_of
-from fedfit_common.wire.v1.result_pb2 import Result
-from fedfit_common.wire.v1.rounds_pb2 import Open
+from fedfit_common.wire import Open, Result
 
 # It recorded neither its release nor its methods' versions.
 FIRST_RELEASE = "0.1.0"

@@ -25,8 +25,8 @@ from fedfit_common.trust.certificates import Authority, Credentials, Role, hosts
 from fedfit_common.trust.channels import OPTIONS, split_address
 from fedfit_common.trust.enrolment import CREDENTIALS, renewal_time
 from fedfit_common.trust.witness import COORDINATOR
+from fedfit_common.wire import AttendResponse, Greeting
 from fedfit_common.wire.v1 import services_pb2_grpc as stubs
-from fedfit_common.wire.v1.services_pb2 import AttendResponse, Greeting
 
 SERVER_CREDENTIALS = "coordinator.json"
 # Port 0 is any free one. A home with this address is a rehearsal's.

@@ -19,8 +19,8 @@ from fedfit_common.errors import BadInput, FedfitError, Unreachable
 from fedfit_common.trust.certificates import Holder, Role, holder_of
 from fedfit_common.trust.channels import PROTOCOL, PROTOCOL_HEADER, next_to_send
 from fedfit_common.trust.enrolment import SIGNING_REQUEST_HEADER
+from fedfit_common.wire import Open
 from fedfit_common.wire.v1 import services_pb2 as wire
-from fedfit_common.wire.v1.rounds_pb2 import Open
 
 Context = grpc.ServicerContext
 ANALYSTS = (Role.ANALYST, Role.OPERATOR)

@@ -6,9 +6,7 @@ from pathlib import Path
 
 from fedfit_common.database import Database
 from fedfit_common.errors import BadInput, FedfitError, Refused
-from fedfit_common.wire.v1.result_pb2 import Result
-from fedfit_common.wire.v1.rounds_pb2 import Open
-from fedfit_common.wire.v1.services_pb2 import Study
+from fedfit_common.wire import Open, Result, Study
 
 FILE = "studies.sqlite"
 SCHEMA = """

@@ -26,9 +26,7 @@ from fedfit_common.studies.kinds import MOST_ATTEMPTS
 from fedfit_common.trust.audit import JSON, AuditLog, read_entries
 from fedfit_common.trust.audit.rounds import LoggedRound, logged_rounds
 from fedfit_common.trust.signatures import signer_of
-from fedfit_common.wire.v1.result_pb2 import Result
-from fedfit_common.wire.v1.rounds_pb2 import Close, Open, Request
-from fedfit_common.wire.v1.services_pb2 import AttendResponse, Study, WatchResponse
+from fedfit_common.wire import AttendResponse, Close, Open, Request, Result, Study, WatchResponse
 
 MOST_RUNNING = 100
 LARGEST_ANALYSIS = 2**21

@@ -13,8 +13,7 @@ from fedfit_common.columns import Floats
 from fedfit_common.errors import BadInput
 from fedfit_common.formula import suggest
 from fedfit_common.maths.linear import inverse, normal_draws
-from fedfit_common.wire.arrays import encode
-from fedfit_common.wire.v1.statistics_pb2 import Evaluation, Statistic
+from fedfit_common.wire import Evaluation, Statistic, encode
 
 BOOTSTRAPS = ("pooled", "k-grad", "n+k-1-grad")
 DRAWS = 5000

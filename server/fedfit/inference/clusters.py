@@ -10,8 +10,7 @@ from fedfit.problem import Estimate, Problem
 from fedfit.problem.federation import Federation
 from fedfit_common.columns import Floats
 from fedfit_common.maths.linear import inverse
-from fedfit_common.wire.arrays import encode
-from fedfit_common.wire.v1.statistics_pb2 import Evaluation, Shares, Statistic
+from fedfit_common.wire import Evaluation, Shares, Statistic, encode
 
 FEWEST_CLUSTERS, FEWEST_IN_EFFECT = 10, 5
 

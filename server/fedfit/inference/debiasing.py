@@ -15,9 +15,7 @@ from fedfit.problem.federation import Federation, evaluate
 from fedfit_common.columns import Floats
 from fedfit_common.errors import NoFit
 from fedfit_common.maths.nodewise import Undetermined, exact_on, nodewise_inverse, stretch
-from fedfit_common.wire.arrays import encode
-from fedfit_common.wire.v1.debiasing_pb2 import LeadInverse, Multipliers
-from fedfit_common.wire.v1.statistics_pb2 import Statistic
+from fedfit_common.wire import LeadInverse, Multipliers, Statistic, encode
 
 SITE_DRAWS = 500
 # Standard errors by which a settled gradient may pass the largest that chance would give.

@@ -12,7 +12,7 @@ from fedfit_common.columns import Floats
 from fedfit_common.errors import NoFit, TooFar
 from fedfit_common.maths.family import Capability
 from fedfit_common.maths.linear import is_definite, solve
-from fedfit_common.wire.arrays import Quantities
+from fedfit_common.wire import Quantities
 
 FURTHEST = 2
 # Further off than this, the errors grow with the misfit and one step falls short, so a second round measures again.

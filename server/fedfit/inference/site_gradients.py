@@ -13,9 +13,7 @@ from fedfit.problem import Estimate, Problem
 from fedfit.problem.federation import Federation
 from fedfit_common.columns import Flags, Floats
 from fedfit_common.errors import NoFit
-from fedfit_common.wire.arrays import encode
-from fedfit_common.wire.v1.debiasing_pb2 import ScoreProfile
-from fedfit_common.wire.v1.statistics_pb2 import Statistic
+from fedfit_common.wire import ScoreProfile, Statistic, encode
 
 # Standard errors beyond the largest that chance would give.
 MARGIN = 1.5

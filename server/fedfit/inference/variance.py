@@ -13,7 +13,7 @@ from fedfit_common.columns import Floats
 from fedfit_common.errors import NoFit
 from fedfit_common.maths.family import Capability
 from fedfit_common.maths.linear import inverse, is_definite, solve
-from fedfit_common.wire.arrays import Quantities
+from fedfit_common.wire import Quantities
 
 MATRICES = ("hessian", "information", "meat")
 NO_MATRICES = "There are no standard errors, since right ones need a matrix, and a site's policy lets none leave."

@@ -22,7 +22,7 @@ from fedfit_common.studies.options import (
     key_of,
     term_names,
 )
-from fedfit_common.wire.v1.analysis_pb2 import Analysis, PlanEntry
+from fedfit_common.wire import Analysis, PlanEntry
 
 FORMAT = 1
 # With the options that each takes.

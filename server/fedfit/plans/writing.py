@@ -15,8 +15,7 @@ from fedfit_common.formula import formula_from_wire, render
 from fedfit_common.studies import kind_of
 from fedfit_common.studies.entries import content_of
 from fedfit_common.studies.options import chosen, key_of
-from fedfit_common.wire.arrays import digest
-from fedfit_common.wire.v1.analysis_pb2 import Analysis
+from fedfit_common.wire import Analysis, digest
 
 Settings = dict[str, Any]
 

@@ -12,7 +12,7 @@ from fedfit_common.maths.basis import Basis
 from fedfit_common.maths.family import Family
 from fedfit_common.maths.layout import Layout
 from fedfit_common.model import Model
-from fedfit_common.wire.v1.analysis_pb2 import Analysis
+from fedfit_common.wire import Analysis
 
 
 @dataclass(frozen=True)

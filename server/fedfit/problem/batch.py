@@ -8,8 +8,7 @@ import numpy as np
 from fedfit.problem.federation import Federation
 from fedfit_common.columns import Floats
 from fedfit_common.errors import NoFit
-from fedfit_common.wire.arrays import Quantities, encode
-from fedfit_common.wire.v1.statistics_pb2 import Batch, Statistic
+from fedfit_common.wire import Batch, Quantities, Statistic, encode
 
 
 @dataclass(frozen=True)

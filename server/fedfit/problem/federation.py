@@ -6,8 +6,7 @@ from typing import Protocol
 from fedfit_common.columns import Floats
 from fedfit_common.errors import NoFit
 from fedfit_common.maths.basis import Basis
-from fedfit_common.wire.arrays import Quantities, encode
-from fedfit_common.wire.v1.statistics_pb2 import Evaluation, Statistic
+from fedfit_common.wire import Evaluation, Quantities, Statistic, encode
 
 
 class Federation(Protocol):

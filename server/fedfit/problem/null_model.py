@@ -6,7 +6,7 @@ from fedfit.problem import Problem
 from fedfit.problem.federation import Federation, evaluate
 from fedfit_common.columns import Floats
 from fedfit_common.errors import TooFar
-from fedfit_common.wire.arrays import Quantities
+from fedfit_common.wire import Quantities
 
 MOST_STEPS = 25
 

@@ -16,9 +16,7 @@ from fedfit_common.maths.layout import Layout
 from fedfit_common.maths.linear import independent_columns, inverse, pivots, solve
 from fedfit_common.maths.loss import Loss
 from fedfit_common.model import Model
-from fedfit_common.wire.arrays import Quantities, encode
-from fedfit_common.wire.v1.analysis_pb2 import Analysis, Design
-from fedfit_common.wire.v1.statistics_pb2 import Statistic, Summary
+from fedfit_common.wire import Analysis, Design, Quantities, Statistic, Summary, encode
 
 MOST_MATRIX_COLUMNS = 4000
 # A column is aliased if less than this share of its length is left after those before it, as in R's glm().

@@ -13,7 +13,7 @@ from fedfit.results.tabular import Cells, Record, Tabular, json_record
 from fedfit_common.columns import Floats
 from fedfit_common.errors import FedfitError
 from fedfit_common.text import size_in_words
-from fedfit_common.wire.v1.result_pb2 import Result
+from fedfit_common.wire import Result
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure

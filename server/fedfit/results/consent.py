@@ -9,8 +9,7 @@ from fedfit.results.tabular import Cells, Record, Tabular
 from fedfit_common.dictionary import Entry, as_settings
 from fedfit_common.errors import BadInput
 from fedfit_common.spelling import name_key
-from fedfit_common.wire.v1.description_pb2 import Dictionary
-from fedfit_common.wire.v1.result_pb2 import Result
+from fedfit_common.wire import Dictionary, Result
 
 
 class Approval(Tabular):

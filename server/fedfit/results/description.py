@@ -9,8 +9,8 @@ from typing import Any
 from fedfit.results.provenance import last_lines, provenance
 from fedfit.results.tabular import Record, Table, Tabular, json_value, pandas
 from fedfit_common.formula import from_wire, render
+from fedfit_common.wire import Result
 from fedfit_common.wire.v1 import description_pb2 as wire
-from fedfit_common.wire.v1.result_pb2 import Result
 
 FIGURES = ("mean", "sd", "q1", "median", "q3")
 HEADER = ("column", "label", "group", "site", "level", "n", "percent", *FIGURES, "missing", "suppressed")

@@ -9,10 +9,7 @@ from fedfit_common.formula import Name, from_wire, names_in, render
 from fedfit_common.formula.syntax import Call
 from fedfit_common.model import Model, has_dot
 from fedfit_common.spelling import name_key
-from fedfit_common.wire.v1.analysis_pb2 import Analysis
-from fedfit_common.wire.v1.description_pb2 import DescriptionStep
-from fedfit_common.wire.v1.result_pb2 import Result
-from fedfit_common.wire.v1.services_pb2 import Study
+from fedfit_common.wire import Analysis, DescriptionStep, Result, Study
 
 
 def assembled(steps: Sequence[Result]) -> Description:

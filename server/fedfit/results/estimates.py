@@ -16,9 +16,7 @@ from fedfit_common.formula import ModelColumn, render
 from fedfit_common.maths.families import family_for
 from fedfit_common.maths.layout import Layout
 from fedfit_common.model import Model
-from fedfit_common.wire.arrays import decode
-from fedfit_common.wire.v1.analysis_pb2 import VARIABLE_KIND_FACTOR, VARIABLE_KIND_TWO_VALUED
-from fedfit_common.wire.v1.result_pb2 import Result
+from fedfit_common.wire import VARIABLE_KIND_FACTOR, VARIABLE_KIND_TWO_VALUED, Result, decode
 
 
 @dataclass(frozen=True)

@@ -6,7 +6,7 @@ import numpy as np
 
 from fedfit.results.estimates import Estimates
 from fedfit.results.plots import literal, new_figure
-from fedfit_common.wire.arrays import decode
+from fedfit_common.wire import decode
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure

@@ -13,8 +13,7 @@ from fedfit.results.provenance import closing_remarks, formula_of, provenance
 from fedfit.results.tabular import Cells, Record, Tabular, interval, json_record, number, p_value
 from fedfit_common.columns import Floats
 from fedfit_common.maths.families import family_for
-from fedfit_common.wire.arrays import decode
-from fedfit_common.wire.v1.result_pb2 import Result
+from fedfit_common.wire import Result, decode
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure

@@ -12,8 +12,7 @@ from fedfit.results.tabular import Tabular
 from fedfit.results.validation import LeaveOneOut, Validation
 from fedfit_common.errors import BadInput, error_for
 from fedfit_common.studies import kind_of
-from fedfit_common.wire.v1.result_pb2 import Result
-from fedfit_common.wire.v1.services_pb2 import WatchResponse
+from fedfit_common.wire import Result, WatchResponse
 
 # By their fields in Analysis.task.
 READERS: dict[str, Callable[[Result], Tabular]] = {

@@ -27,7 +27,7 @@ from fedfit_common.formula.syntax import Number, unwrap
 from fedfit_common.maths.basis import Basis
 from fedfit_common.maths.families.power_variance import Gaussian
 from fedfit_common.model import LOGICAL_LEVELS, Model
-from fedfit_common.wire.v1.analysis_pb2 import VARIABLE_KIND_FACTOR, Design, Variable
+from fedfit_common.wire import VARIABLE_KIND_FACTOR, Design, Variable
 
 # A site's own file of settings will do, though these mean nothing here.
 _ONLY_AT_A_SITE = ("table", "columns", "person", "memory_gb", "engine", "scheduler")

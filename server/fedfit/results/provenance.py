@@ -8,7 +8,7 @@ from fedfit_common.errors import FedfitError, error_for
 from fedfit_common.formula import formula_from_wire, render
 from fedfit_common.rounds import FEWEST_MASKED_SITES
 from fedfit_common.text import size_in_words
-from fedfit_common.wire.v1.result_pb2 import Result
+from fedfit_common.wire import Result
 
 
 def formula_of(result: Result) -> str:

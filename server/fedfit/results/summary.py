@@ -7,7 +7,7 @@ from fedfit.results.provenance import closing_remarks
 from fedfit.results.tabular import Cells, interval, number, p_value
 from fedfit_common.formula import render
 from fedfit_common.model import row_options
-from fedfit_common.wire.v1.result_pb2 import Result
+from fedfit_common.wire import Result
 
 FIGURE_NAMES = {
     "deviance": "Deviance",

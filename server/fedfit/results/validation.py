@@ -11,9 +11,7 @@ from fedfit.results.provenance import closing_remarks, dropped_rows, formula_of,
 from fedfit.results.tabular import Cells, Record, Tabular, json_record, number
 from fedfit_common.errors import FedfitError
 from fedfit_common.model import row_options
-from fedfit_common.wire.arrays import decode, encode
-from fedfit_common.wire.v1.result_pb2 import Result
-from fedfit_common.wire.v1.validation_pb2 import ValidationTask
+from fedfit_common.wire import Result, ValidationTask, decode, encode
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure

@@ -14,15 +14,15 @@ from fedfit_common.maths.family import Levels
 from fedfit_common.model import FEW_VALUES, LOGICAL_LEVELS, Model
 from fedfit_common.spelling import name_key
 from fedfit_common.studies import model_of
-from fedfit_common.wire.v1.analysis_pb2 import (
+from fedfit_common.wire import (
     VARIABLE_KIND_FACTOR,
     VARIABLE_KIND_MANY_VALUED,
     VARIABLE_KIND_TWO_VALUED,
     Design,
+    Opened,
     Rows,
     Variable,
 )
-from fedfit_common.wire.v1.rounds_pb2 import Opened
 
 
 def agree_model(rows: Rows, opened: Mapping[str, Opened]) -> tuple[Model, dict[str, Kind]]:

@@ -8,9 +8,8 @@ from fedfit.rounds.replies import Inboxes, SitesRefused, check_replies
 from fedfit_common.errors import Unreachable
 from fedfit_common.studies import Needs, needs_of, roster_of
 from fedfit_common.studies.kinds import PLAN
-from fedfit_common.wire.arrays import decode, digest
+from fedfit_common.wire import Design, Stage, decode, digest
 from fedfit_common.wire.v1 import rounds_pb2 as wire
-from fedfit_common.wire.v1.analysis_pb2 import Design, Stage
 
 MOST_PLAN_JUDGEMENTS = 3
 

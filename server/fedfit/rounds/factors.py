@@ -9,7 +9,7 @@ from fedfit_common.formula import Expr, declared_levels, order_levels, render
 from fedfit_common.formula.rendering import label_of
 from fedfit_common.ordering import in_order, merged_order
 from fedfit_common.spelling import level_key
-from fedfit_common.wire.v1.analysis_pb2 import VARIABLE_KIND_FACTOR, VARIABLE_KIND_MANY_VALUED, Variable
+from fedfit_common.wire import VARIABLE_KIND_FACTOR, VARIABLE_KIND_MANY_VALUED, Variable
 
 MOST_QUOTED = 8
 

@@ -11,9 +11,8 @@ from fedfit_common.trust.certificates import holder_of
 from fedfit_common.trust.masks import unmask
 from fedfit_common.trust.rings import WIDE, Ring
 from fedfit_common.trust.signatures import check_reply
-from fedfit_common.wire.arrays import digest, encode, length
+from fedfit_common.wire import Array, digest, encode, length
 from fedfit_common.wire.v1 import rounds_pb2 as wire
-from fedfit_common.wire.v1.array_pb2 import Array
 
 EXPECTED = {
     "consent": ("accepted",),

@@ -10,14 +10,11 @@ from fedfit.rounds.conversation import Conversation
 from fedfit_common.errors import BadInput, Refused
 from fedfit_common.maths.basis import Basis
 from fedfit_common.rounds import FEWEST_MASKED_SITES, strictest
-from fedfit_common.statistics import STATISTICS, Sizes, name_of, outputs_of, quantities_of
+from fedfit_common.statistics import name_of, outputs_of, quantities_of
+from fedfit_common.statistics.declaration import STATISTICS, Sizes
 from fedfit_common.studies import Spending, model_of
-from fedfit_common.wire.arrays import Quantities, decode, length, unflatten
+from fedfit_common.wire import Design, Quantities, Quantity, Result, Stage, Statistic, decode, length, unflatten
 from fedfit_common.wire.v1 import rounds_pb2 as wire
-from fedfit_common.wire.v1.analysis_pb2 import Design, Stage
-from fedfit_common.wire.v1.array_pb2 import Quantity
-from fedfit_common.wire.v1.result_pb2 import Result
-from fedfit_common.wire.v1.statistics_pb2 import Statistic
 
 # Shorter replies are not worth the narrower ring.
 FEWEST_NARROW_NUMBERS = 1000

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from fedfit.problem import Fitter
 from fedfit_common.maths.family import Capability
-from fedfit_common.wire.v1.analysis_pb2 import Analysis
+from fedfit_common.wire import Analysis
 
 # What most require of a family, and what those require that work on each row's own loss.
 ANY_LOSS = Capability.LOSS | Capability.ONE_PREDICTOR

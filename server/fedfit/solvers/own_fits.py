@@ -10,9 +10,7 @@ from fedfit.problem import Problem
 from fedfit.problem.federation import Federation
 from fedfit_common.columns import Floats
 from fedfit_common.errors import NoFit
-from fedfit_common.wire.arrays import Quantities, encode
-from fedfit_common.wire.v1.optimisers_pb2 import Ballot
-from fedfit_common.wire.v1.statistics_pb2 import LocalFit, Statistic
+from fedfit_common.wire import Ballot, LocalFit, Quantities, Statistic, encode
 
 TOLERANCE = 1e-10
 # A longer step in a standardised coefficient leaves the region where the loss is nearly quadratic.

@@ -14,7 +14,7 @@ from fedfit_common.maths.family import Capability, Family
 from fedfit_common.maths.nodewise import MOST_SITE_DRAWS
 from fedfit_common.maths.penalties import PENALTIES
 from fedfit_common.model import MOST_FOLDS, Model
-from fedfit_common.wire.v1.analysis_pb2 import Analysis
+from fedfit_common.wire import Analysis
 
 METHOD_OPTIONS = sorted({option for each in METHODS.values() for option in each.options} - {"folds"})
 LONGEST_PATH = 200

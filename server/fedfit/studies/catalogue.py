@@ -1,8 +1,7 @@
 """The names of the served columns, and the dictionaries that operators have published. It needs no grant."""
 
 from fedfit.rounds.conversation import Conversation
-from fedfit_common.wire.v1.analysis_pb2 import Analysis, Stage
-from fedfit_common.wire.v1.result_pb2 import Result
+from fedfit_common.wire import Analysis, Result, Stage
 
 VERSION = 1
 

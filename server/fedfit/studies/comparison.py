@@ -10,8 +10,7 @@ from fedfit.studies import fit
 from fedfit.studies.parts import part
 from fedfit_common.errors import BadInput
 from fedfit_common.studies.fits import compared
-from fedfit_common.wire.v1.analysis_pb2 import Analysis, Stage
-from fedfit_common.wire.v1.result_pb2 import Part, Result
+from fedfit_common.wire import Analysis, Part, Result, Stage
 
 VERSION = 1
 

@@ -8,8 +8,7 @@ from fedfit.rounds.conversation import Conversation
 from fedfit.studies import catalogue, comparison, description, fit, heterogeneity, leave_one_out, proposal, validation
 from fedfit_common.errors import BadInput, TooFar
 from fedfit_common.studies.entries import check_entry, with_examples
-from fedfit_common.wire.v1.analysis_pb2 import Analysis
-from fedfit_common.wire.v1.result_pb2 import Result
+from fedfit_common.wire import Analysis, Result
 
 LONGEST_NAME, LONGEST_PURPOSE = 64, 1000
 

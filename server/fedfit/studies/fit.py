@@ -10,8 +10,7 @@ from fedfit.solvers.dispatch import estimate_of
 from fedfit.solvers.pairing import check_analysis, check_roster
 from fedfit.studies.original_scale import to_result
 from fedfit_common.errors import BadInput, Refused, TooFar
-from fedfit_common.wire.v1.analysis_pb2 import Analysis, Stage
-from fedfit_common.wire.v1.result_pb2 import Result
+from fedfit_common.wire import Analysis, Result, Stage
 
 VERSION = 1
 

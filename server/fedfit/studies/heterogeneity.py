@@ -13,11 +13,7 @@ from fedfit_common.errors import BadInput, NoFit, Refused
 from fedfit_common.maths.families import require
 from fedfit_common.maths.family import Capability
 from fedfit_common.studies import model_of, needs_of
-from fedfit_common.wire.arrays import encode
-from fedfit_common.wire.v1.analysis_pb2 import Analysis, Stage
-from fedfit_common.wire.v1.result_pb2 import Result
-from fedfit_common.wire.v1.statistics_pb2 import Statistic, Summary
-from fedfit_common.wire.v1.validation_pb2 import Heterogeneity, SiteFit
+from fedfit_common.wire import Analysis, Heterogeneity, Result, SiteFit, Stage, Statistic, Summary, encode
 
 VERSION = 1
 

@@ -10,9 +10,7 @@ from fedfit.studies.parts import as_shown, part, without_refusers
 from fedfit_common.errors import BadInput, error_for
 from fedfit_common.model import Model
 from fedfit_common.studies.follow_ups import HELD_OUT, REFIT, refitted
-from fedfit_common.wire.v1.analysis_pb2 import Analysis, Stage
-from fedfit_common.wire.v1.result_pb2 import Part, Result
-from fedfit_common.wire.v1.rounds_pb2 import Failure
+from fedfit_common.wire import Analysis, Failure, Part, Result, Stage
 
 VERSION = 1
 

@@ -5,9 +5,7 @@ import numpy as np
 from fedfit.inference.variance import test_df
 from fedfit.problem import Estimate, Problem
 from fedfit_common.columns import Floats
-from fedfit_common.wire.arrays import encode
-from fedfit_common.wire.v1.array_pb2 import Array
-from fedfit_common.wire.v1.result_pb2 import Path, Result
+from fedfit_common.wire import Array, Path, Result, encode
 
 
 def to_result(problem: Problem, estimate: Estimate, sites: int) -> Result:

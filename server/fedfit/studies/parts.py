@@ -8,9 +8,7 @@ from fedfit.rounds.replies import SitesRefused
 from fedfit_common.errors import BadInput, FedfitError, NoFit, Refused, TooFar
 from fedfit_common.studies.follow_ups import revisited
 from fedfit_common.studies.needs import MOST_TRIES
-from fedfit_common.wire.v1.analysis_pb2 import Analysis
-from fedfit_common.wire.v1.result_pb2 import Part, Result
-from fedfit_common.wire.v1.rounds_pb2 import Failure
+from fedfit_common.wire import Analysis, Failure, Part, Result
 
 T = TypeVar("T")
 

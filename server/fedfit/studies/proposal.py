@@ -4,8 +4,7 @@ from fedfit.rounds.conversation import Conversation
 from fedfit_common.errors import BadInput
 from fedfit_common.studies import roster_of
 from fedfit_common.studies.entries import MOST_ENTRIES
-from fedfit_common.wire.v1.analysis_pb2 import Analysis, Stage
-from fedfit_common.wire.v1.result_pb2 import Held, Result
+from fedfit_common.wire import Analysis, Held, Result, Stage
 
 VERSION = 1
 

@@ -25,7 +25,7 @@ from fedfit_common.studies.options import (
     value_of,
     word,
 )
-from fedfit_common.wire.v1.analysis_pb2 import Analysis, PlanEntry, Proposal
+from fedfit_common.wire import Analysis, PlanEntry, Proposal
 
 
 def build_analysis(formula: str, in_plan: bool = False, /, **options: Unpack[Options]) -> Analysis:

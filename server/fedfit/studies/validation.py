@@ -25,11 +25,17 @@ from fedfit_common.maths.family import Capability
 from fedfit_common.maths.groups import merged
 from fedfit_common.maths.linear import is_definite, solve
 from fedfit_common.studies.entries import content_of
-from fedfit_common.wire.arrays import Quantities, encode
-from fedfit_common.wire.v1.analysis_pb2 import Analysis
-from fedfit_common.wire.v1.result_pb2 import Result
-from fedfit_common.wire.v1.statistics_pb2 import Statistic, Summary
-from fedfit_common.wire.v1.validation_pb2 import CalibrationGroup, Validation, ValidationStatistic
+from fedfit_common.wire import (
+    Analysis,
+    CalibrationGroup,
+    Quantities,
+    Result,
+    Statistic,
+    Summary,
+    Validation,
+    ValidationStatistic,
+    encode,
+)
 
 VERSION = 1
 # Fewer rows than this make a poor bin or group, even where the sites would allow them.

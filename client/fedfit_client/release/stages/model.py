@@ -9,7 +9,6 @@ from typing import Any
 
 import numpy as np
 
-from fedfit_client.design.moments import Moments
 from fedfit_client.release.stages.stage import Release, Stage, accepted
 from fedfit_client.release.tripwire import compute_safely, deviance_limit
 from fedfit_client.rules.counting import count
@@ -18,7 +17,6 @@ from fedfit_client.rules.row_sets import Overlaps
 from fedfit_client.rules.rulebook import THE_STUDY, Breach, Fault, breaches, enforce
 from fedfit_client.served import ServedTable
 from fedfit_client.site import Site
-from fedfit_client.statistics.workspace import Computed, Workspace
 from fedfit_common.columns import MOST_NUMBERED_LEVELS, SITE, Floats
 from fedfit_common.errors import BadInput, TooFar
 from fedfit_common.formula import Name, declared_levels, names_in, render
@@ -27,13 +25,14 @@ from fedfit_common.maths.basis import Basis
 from fedfit_common.maths.family import Capability, Family
 from fedfit_common.rounds import FEWEST_MASKED_SITES, RINGS
 from fedfit_common.spelling import name_key
-from fedfit_common.statistics import STATISTICS, Outputs, name_of, outputs_of, quantities_of
+from fedfit_common.statistics import name_of, outputs_of, quantities_of
+from fedfit_common.statistics.declaration import STATISTICS, Outputs
+from fedfit_common.statistics.workspace import Computed, Moments, Workspace
 from fedfit_common.studies import Needs, Spending
 from fedfit_common.studies.levels import addition
-from fedfit_common.wire.arrays import flatten
+from fedfit_common.wire import VARIABLE_KIND_FACTOR, Design, Variable, flatten
 from fedfit_common.wire.v1 import rounds_pb2 as wire
 from fedfit_common.wire.v1 import statistics_pb2
-from fedfit_common.wire.v1.analysis_pb2 import VARIABLE_KIND_FACTOR, Design, Variable
 
 # With no more columns than this, a method's vectors are taken to add up to a matrix.
 REBUILDABLE_COLUMNS = 200
@@ -273,16 +272,9 @@ class ModelStage(Stage):
                 each for each, own, agreed in variables if _is_factor(own) and set(own.levels) - set(agreed.levels)
             ]
             enforce(self.policy, Unnamed([Term.of([each]) for each in lacking]))
-            matrix, moments = self._served.matrix(self._cohort, self._design)
-            self._workspace = Workspace(
-                matrix,
-                moments,
-                matrix.layout.narrowed(Basis.raw(len(matrix.columns))),
-                self.needs.rows,
-                self.peers.roster,
-                deviance_limit=deviance_limit(self.policy, self._cohort.model.family, moments),
-                cell=self.peers.limits.min_cell,
-            )
+            workspace = self._served.workspace(self._cohort, self._design, self.needs.rows, self.peers.roster)
+            limit = deviance_limit(self.policy, workspace.family, workspace.moments)
+            self._workspace = replace(workspace, deviance_limit=limit, cell=self.peers.limits.min_cell)
             self._states: dict[bool, dict[str, Any]] = {False: {}, True: {}}
             self._awaited: dict[str, int] = {}
         return self._workspace
@@ -292,7 +284,7 @@ class ModelStage(Stage):
         compute, alone = request.compute, bool(request.recipient)
         workspace = self._updated()
         if alone and compute.HasField("basis"):  # a request to one site changes nothing that the masks rest on
-            workspace = replace(workspace, basis=Basis.from_wire(compute.basis, len(workspace.matrix.columns)))
+            workspace = replace(workspace, basis=Basis.from_wire(compute.basis, len(workspace.layout.columns)))
         workspace = replace(workspace, scale=compute.statistic.scale, state=self._states[alone])
         outputs = outputs_of(compute.statistic, [each.name for each in compute.quantities], workspace.sizes)
         if quantities_of(outputs) != list(compute.quantities):
@@ -316,7 +308,7 @@ class ModelStage(Stage):
         assert self.peers
         workspace = self._prepared()
         if self._basis is not None:
-            workspace = replace(workspace, basis=Basis.from_wire(self._basis, len(workspace.matrix.columns)))
+            workspace = replace(workspace, basis=Basis.from_wire(self._basis, len(workspace.layout.columns)))
         for name, round_ in list(self._awaited.items()):
             if (total := self.peers.total(name)) is None:
                 continue

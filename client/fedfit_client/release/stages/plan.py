@@ -20,8 +20,8 @@ from fedfit_common.rounds import FEWEST_MASKED_SITES
 from fedfit_common.studies import Needs
 from fedfit_common.studies.rows import set_names
 from fedfit_common.trust.rings import NARROW
+from fedfit_common.wire import Rows
 from fedfit_common.wire.v1 import rounds_pb2 as wire
-from fedfit_common.wire.v1.analysis_pb2 import Rows
 
 NO_ROWS = np.zeros(0, np.uint8)
 

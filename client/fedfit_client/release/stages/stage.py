@@ -14,9 +14,8 @@ from fedfit_common.errors import BadInput
 from fedfit_common.studies import Needs
 from fedfit_common.trust.certificates import Holder
 from fedfit_common.trust.rings import WIDE, Ring
-from fedfit_common.wire.arrays import digest
+from fedfit_common.wire import Design, digest
 from fedfit_common.wire.v1 import rounds_pb2 as wire
-from fedfit_common.wire.v1.analysis_pb2 import Design
 
 # Room in each note for the names of a few levels. A note that needs more shows by its length that it adds some.
 ROOM_FOR_LEVELS = 384

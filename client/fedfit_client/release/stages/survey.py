@@ -19,8 +19,8 @@ from fedfit_common.spelling import name_key
 from fedfit_common.studies import Needs
 from fedfit_common.studies.descriptions import named_in_description
 from fedfit_common.studies.levels import addition
+from fedfit_common.wire import Analysis, Design, Variable
 from fedfit_common.wire.v1 import rounds_pb2 as wire
-from fedfit_common.wire.v1.analysis_pb2 import Analysis, Design, Variable
 
 # Beyond this, a column's sum of squares could overflow the masks.
 LARGEST_VALUE = 1e14

@@ -11,7 +11,7 @@ from fedfit_common.maths.families.negative_binomial import NegativeBinomial
 from fedfit_common.maths.families.power_variance import Gamma, Gaussian, Poisson
 from fedfit_common.maths.families.quantile import Quantile
 from fedfit_common.maths.family import Capability, Family
-from fedfit_common.wire.v1.analysis_pb2 import Model
+from fedfit_common.wire import Model
 
 FAMILIES: dict[str, Callable[[Model], Family]] = {
     "gaussian": Gaussian,

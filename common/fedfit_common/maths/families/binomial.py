@@ -9,7 +9,7 @@ import numpy as np
 from fedfit_common.columns import Flags, Floats
 from fedfit_common.maths.family import Capability, Levels
 from fedfit_common.maths.loss import Derivatives, Loss
-from fedfit_common.wire.v1.analysis_pb2 import Model
+from fedfit_common.wire import Model
 
 # The losses of a success and of a failure: -log(m) and -log(1 - m).
 Sides = tuple[Derivatives, Derivatives]

@@ -13,8 +13,7 @@ from fedfit_common.maths.family import Capability, Family, Levels, Measured, Nul
 from fedfit_common.maths.layout import Layout
 from fedfit_common.maths.risk_sets import RiskSets, total
 from fedfit_common.maths.site_data import SiteData
-from fedfit_common.wire.arrays import Quantities
-from fedfit_common.wire.v1.analysis_pb2 import Model
+from fedfit_common.wire import Model, Quantities
 
 TIES = ("efron", "breslow")
 # With fewer rows at risk, an event's term is little more than one person's difference from another.

@@ -8,7 +8,7 @@ from fedfit_common.maths.families.power_variance import Poisson
 from fedfit_common.maths.family import THETA, Capability
 from fedfit_common.maths.loss import Derivatives, Offered
 from fedfit_common.maths.site_data import Cross, Total
-from fedfit_common.wire.v1.analysis_pb2 import Model
+from fedfit_common.wire import Model
 
 
 class NegativeBinomial(Poisson):

@@ -9,7 +9,7 @@ from fedfit_common.columns import Flags, Floats
 from fedfit_common.maths.family import Capability
 from fedfit_common.maths.links import MEANS, PREDICTORS
 from fedfit_common.maths.loss import Derivatives, Loss
-from fedfit_common.wire.v1.analysis_pb2 import Model
+from fedfit_common.wire import Model
 
 
 class PowerVariance(Loss):

@@ -12,7 +12,7 @@ from fedfit_common.maths.block import Block
 from fedfit_common.maths.family import BANDWIDTH, Capability, Hazards
 from fedfit_common.maths.loss import Derivatives, Loss, Offered
 from fedfit_common.maths.site_data import Cross, Gram, Total
-from fedfit_common.wire.v1.analysis_pb2 import Model
+from fedfit_common.wire import Model
 
 PEAK = 1 / math.sqrt(2 * math.pi)
 # Errors need the density at the quantile, which a kernel this much wider estimates more steadily.

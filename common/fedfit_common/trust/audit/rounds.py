@@ -6,7 +6,7 @@ from functools import cached_property
 
 from fedfit_common.errors import CheckFailed
 from fedfit_common.trust.audit import Entry
-from fedfit_common.wire.v1.rounds_pb2 import Outcome, Request
+from fedfit_common.wire import Outcome, Request
 
 
 @dataclass

@@ -18,9 +18,7 @@ from fedfit_common.columns import Floats
 from fedfit_common.errors import TooFar
 from fedfit_common.maths.descent import bfgs
 from fedfit_common.maths.penalties import Penalty
-from fedfit_common.wire.arrays import encode
-from fedfit_common.wire.v1.optimisers_pb2 import QuantileSplit
-from fedfit_common.wire.v1.statistics_pb2 import Statistic
+from fedfit_common.wire import QuantileSplit, Statistic, encode
 
 MOST_ROUNDS = 2000
 TOLERANCE = 1e-8

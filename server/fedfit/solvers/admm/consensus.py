@@ -17,8 +17,7 @@ from fedfit.solvers.iteration import Iteration
 from fedfit.solvers.own_fits import sum_local_fits
 from fedfit_common.columns import Floats
 from fedfit_common.maths.penalties import Penalty
-from fedfit_common.wire.arrays import encode
-from fedfit_common.wire.v1.statistics_pb2 import Consensus, Statistic
+from fedfit_common.wire import Consensus, Statistic, encode
 
 MOST_ROUNDS = 2000
 # Preconditioned, it needs about 10 where a fit exists.

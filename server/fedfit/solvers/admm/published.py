@@ -8,9 +8,7 @@ from fedfit.solvers.admm.consensus import MOST_ROUNDS, Sites
 from fedfit.solvers.iteration import Iteration
 from fedfit_common.columns import Floats
 from fedfit_common.maths.penalties import Penalty
-from fedfit_common.wire.arrays import encode
-from fedfit_common.wire.v1.optimisers_pb2 import QuantileSplit
-from fedfit_common.wire.v1.statistics_pb2 import Consensus, Statistic
+from fedfit_common.wire import Consensus, QuantileSplit, Statistic, encode
 
 CHECK_LOSS_TOLERANCE = 1e-5
 

@@ -15,7 +15,7 @@ from fedfit_common.maths.families import family_for, require
 from fedfit_common.maths.family import Capability
 from fedfit_common.maths.penalties import Penalty
 from fedfit_common.studies.budgets import TUNED_UPDATES
-from fedfit_common.wire.v1.analysis_pb2 import Analysis
+from fedfit_common.wire import Analysis
 
 
 def minimise(federation: Federation, problem: Problem, penalty: Penalty, start: Floats | None) -> Iteration:

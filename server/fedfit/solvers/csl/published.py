@@ -14,8 +14,7 @@ from fedfit.solvers.own_fits import lead_lasso
 from fedfit_common.columns import Floats
 from fedfit_common.errors import BadInput, NoFit, TooFar
 from fedfit_common.maths.penalties import Penalty
-from fedfit_common.wire.arrays import encode
-from fedfit_common.wire.v1.statistics_pb2 import Batch, Statistic, Surrogate
+from fedfit_common.wire import Batch, Statistic, Surrogate, encode
 
 MOST_HALVINGS = 12
 

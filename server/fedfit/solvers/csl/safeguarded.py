@@ -16,8 +16,7 @@ from fedfit.solvers.iteration import Iteration
 from fedfit_common.columns import Floats
 from fedfit_common.maths.descent import HALVES, line_search
 from fedfit_common.maths.penalties import Penalty
-from fedfit_common.wire.arrays import encode
-from fedfit_common.wire.v1.statistics_pb2 import Statistic, Surrogate
+from fedfit_common.wire import Statistic, Surrogate, encode
 
 MOST_ROUNDS = 300
 GRADIENT_SLACK = 50

@@ -17,9 +17,7 @@ from fedfit.problem.federation import Federation
 from fedfit.solvers.own_fits import lead_lasso
 from fedfit_common.columns import Floats
 from fedfit_common.maths.descent import HALVES, line_search
-from fedfit_common.wire.arrays import encode
-from fedfit_common.wire.v1.optimisers_pb2 import SurrogateValidation
-from fedfit_common.wire.v1.statistics_pb2 import Statistic
+from fedfit_common.wire import Statistic, SurrogateValidation, encode
 
 MULTIPLES = 2.0 ** np.arange(5, -6, -1)
 

@@ -15,10 +15,7 @@ from fedfit_common.columns import Floats
 from fedfit_common.errors import BadInput
 from fedfit_common.maths.family import Capability
 from fedfit_common.maths.penalties import Penalty
-from fedfit_common.wire.arrays import encode
-from fedfit_common.wire.v1.analysis_pb2 import Analysis
-from fedfit_common.wire.v1.optimisers_pb2 import DualAscent
-from fedfit_common.wire.v1.statistics_pb2 import Statistic
+from fedfit_common.wire import Analysis, DualAscent, Statistic, encode
 
 MOST_ROUNDS = 2000
 

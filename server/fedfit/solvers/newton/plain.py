@@ -18,7 +18,7 @@ from fedfit_common.errors import NoFit, TooFar
 from fedfit_common.maths.descent import HALVES, line_search
 from fedfit_common.maths.family import Capability
 from fedfit_common.maths.linear import SINGULAR, is_definite, solve
-from fedfit_common.wire.arrays import Quantities
+from fedfit_common.wire import Quantities
 
 MOST_STEPS = 50
 MOST_REFUSED_STEPS = 20

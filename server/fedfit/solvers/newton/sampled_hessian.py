@@ -8,7 +8,7 @@ from fedfit.problem import Problem
 from fedfit_common.columns import Floats
 from fedfit_common.maths.linear import is_definite
 from fedfit_common.maths.loss import Loss
-from fedfit_common.wire.arrays import Quantities
+from fedfit_common.wire import Quantities
 
 # After a step this short, the Hessian has moved by much less than its sampling error.
 STILL_GOOD = 3e-4

@@ -14,8 +14,7 @@ from fedfit_common.columns import Floats
 from fedfit_common.errors import NoFit
 from fedfit_common.maths.linear import inverse
 from fedfit_common.maths.penalties import NO_PENALTY
-from fedfit_common.wire.arrays import encode
-from fedfit_common.wire.v1.statistics_pb2 import MedianSearch, Statistic
+from fedfit_common.wire import MedianSearch, Statistic, encode
 
 MOST_REFITS = 40
 TOLERANCE = 1e-5

@@ -14,7 +14,7 @@ from fedfit.solvers.own_fits import check_sizes, check_step, sum_local_fits
 from fedfit_common.columns import Floats
 from fedfit_common.maths.family import Capability
 from fedfit_common.maths.linear import inverse, solve
-from fedfit_common.wire.arrays import Quantities
+from fedfit_common.wire import Quantities
 
 SUMS = ["hessian", "target", "gradient", "tiny_rows"]
 

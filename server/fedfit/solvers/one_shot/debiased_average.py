@@ -7,9 +7,7 @@ from fedfit.problem.federation import Federation
 from fedfit.solvers.method import PLAIN_LOSS, Method
 from fedfit.solvers.own_fits import ballot
 from fedfit_common.errors import BadInput
-from fedfit_common.wire.v1.analysis_pb2 import Analysis
-from fedfit_common.wire.v1.debiasing_pb2 import OwnDebiased
-from fedfit_common.wire.v1.statistics_pb2 import Statistic
+from fedfit_common.wire import Analysis, OwnDebiased, Statistic
 
 NOTE = "There are no errors: the sites' own biases do not average away, so intervals would not hold. Use --debias."
 

@@ -9,7 +9,7 @@ from fedfit.solvers.method import OWN_FITS, Method
 from fedfit.solvers.own_fits import check_step, sum_local_fits
 from fedfit_common.errors import BadInput
 from fedfit_common.maths.linear import solve
-from fedfit_common.wire.v1.analysis_pb2 import Analysis
+from fedfit_common.wire import Analysis
 
 
 def fit(federation: Federation, problem: Problem) -> Estimate:

@@ -13,8 +13,7 @@ from fedfit.solvers.iteration import Iteration
 from fedfit.solvers.method import OWN_FITS, Method
 from fedfit.solvers.one_shot import wald_cd
 from fedfit_common.maths.linear import inverse
-from fedfit_common.wire.arrays import encode
-from fedfit_common.wire.v1.statistics_pb2 import RaoScore, Statistic
+from fedfit_common.wire import RaoScore, Statistic, encode
 
 MOST_ROUNDS = 50
 

@@ -15,7 +15,7 @@ from fedfit.solvers.newton import plain
 from fedfit.solvers.own_fits import ballot
 from fedfit_common.columns import Flags
 from fedfit_common.errors import BadInput, NoFit
-from fedfit_common.wire.v1.analysis_pb2 import Analysis
+from fedfit_common.wire import Analysis
 
 
 def fit(federation: Federation, problem: Problem) -> Estimate:

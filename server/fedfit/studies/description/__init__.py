@@ -14,10 +14,7 @@ from fedfit_common.spelling import name_key
 from fedfit_common.studies import model_of, needs_of
 from fedfit_common.studies.descriptions import BY_SITE, TABLE, grouped_by, named_in_description, needed_for_groups
 from fedfit_common.studies.needs import MOST_TRIES
-from fedfit_common.wire.v1.analysis_pb2 import Analysis, Stage
-from fedfit_common.wire.v1.description_pb2 import Layout
-from fedfit_common.wire.v1.result_pb2 import Result
-from fedfit_common.wire.v1.rounds_pb2 import Refusal
+from fedfit_common.wire import Analysis, Layout, Refusal, Result, Stage
 
 VERSION = 1
 # A breach of one of these can be one column's alone.

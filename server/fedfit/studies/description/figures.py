@@ -9,10 +9,7 @@ from fedfit.rounds.summing import Rounds
 from fedfit.solvers.order_statistics import locate
 from fedfit_common.columns import Flags, Floats
 from fedfit_common.studies.descriptions import BY_SITE
-from fedfit_common.wire.arrays import Quantities, encode
-from fedfit_common.wire.v1.analysis_pb2 import VARIABLE_KIND_FACTOR
-from fedfit_common.wire.v1.description_pb2 import Description, DescriptionStatistic
-from fedfit_common.wire.v1.statistics_pb2 import Statistic
+from fedfit_common.wire import VARIABLE_KIND_FACTOR, Description, DescriptionStatistic, Quantities, Statistic, encode
 
 # Rows expected on each side of a quartile, so that it is never an extreme. A site's policy can ask for more.
 FEWEST_IN_TAIL = 10

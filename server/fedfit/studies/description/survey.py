@@ -12,18 +12,20 @@ from fedfit_common.formula import Name, suggest
 from fedfit_common.model import LOGICAL_LEVELS, OWN_SITE
 from fedfit_common.spelling import name_key
 from fedfit_common.studies.descriptions import MOST_DESCRIBED, SURVEY, named_in_description
-from fedfit_common.wire.v1.analysis_pb2 import (
+from fedfit_common.wire import (
     VARIABLE_KIND_FACTOR,
     VARIABLE_KIND_MANY_VALUED,
     VARIABLE_KIND_TWO_VALUED,
     Analysis,
+    ColumnType,
     Design,
+    Opened,
+    Result,
     Stage,
+    TableOne,
+    Told,
     Variable,
 )
-from fedfit_common.wire.v1.description_pb2 import TableOne
-from fedfit_common.wire.v1.result_pb2 import Result
-from fedfit_common.wire.v1.rounds_pb2 import ColumnType, Opened, Told
 
 Column = TableOne.Column
 # What each site said of one column. A site that does not pass alone on it gives an empty variable.

@@ -15,7 +15,7 @@ from fedfit.studies.hypotheses.wald import wald_tests
 from fedfit.studies.report.logged import what_left
 from fedfit_common.errors import BadInput
 from fedfit_common.html import render
-from fedfit_common.wire.v1.result_pb2 import Result
+from fedfit_common.wire import Result
 
 # What the reader sees, and the studies behind it.
 Section = tuple[Tabular, list[Result]]

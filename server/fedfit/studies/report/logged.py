@@ -8,8 +8,7 @@ from fedfit_common.rounds import RINGS
 from fedfit_common.text import size_in_words
 from fedfit_common.trust.audit import read_entries
 from fedfit_common.trust.audit.rounds import logged_rounds
-from fedfit_common.wire.v1.result_pb2 import Result
-from fedfit_common.wire.v1.rounds_pb2 import Request
+from fedfit_common.wire import Request, Result
 
 
 def what_left(results: list[Result], home: Path) -> Iterator[list[str]]:

@@ -1,27 +1,36 @@
-"""The site's own fit b, and from A, G and V there, each one-shot method's summands."""
+"""The site's own fit, and what the one-shot methods need of it."""
 
 import operator
 from collections.abc import Callable, Collection
 
 import numpy as np
 
-from fedfit_client.statistics.local_solver import minimise
-from fedfit_client.statistics.workspace import Computed, Workspace
 from fedfit_common.columns import Floats
 from fedfit_common.errors import NoFit
 from fedfit_common.maths.block import Block
 from fedfit_common.maths.family import Capability, Family
 from fedfit_common.maths.linear import Singular, inverse, pivots, solve
-from fedfit_common.wire.arrays import decode
-from fedfit_common.wire.v1.statistics_pb2 import LocalFit
+from fedfit_common.statistics.declaration import Outputs, Sizes, alike, matrices, numbers, statistic, vectors
+from fedfit_common.statistics.local_solver import minimise
+from fedfit_common.statistics.workspace import Computed, Workspace
+from fedfit_common.wire import LocalFit, RaoScore, decode
 
 # Rows for each coefficient below which a site counts as tiny.
 TINY = 5
 SINGULAR = 1e-10
 
 
-def compute(workspace: Workspace, request: LocalFit, wanted: Collection[str]) -> Computed:
-    rows, family, p, n = workspace.rows, workspace.family, workspace.p, workspace.matrix.cohort.rows
+def _local_fit_outputs(request: LocalFit, sizes: Sizes) -> Outputs:
+    return {
+        **alike("pearson fitted constant tiny_rows", numbers()),
+        **alike("estimate weighted_estimate precise_estimate target gradient bend", vectors(sizes.p)),
+        **alike("weighted_variance hessian information meat precision", matrices(p=sizes.p)),
+    }
+
+
+@statistic(_local_fit_outputs)
+def local_fit(workspace: Workspace, request: LocalFit, wanted: Collection[str]) -> Computed:
+    rows, family, p, n = workspace.rows, workspace.family, workspace.p, workspace.n
     anchor, ridge = decode(request.anchor, (p,)), request.ridge * np.eye(p)
     try:
         b, at, converged = minimise(rows, family, anchor, ridge, anchor, request.tolerance)
@@ -94,3 +103,13 @@ def _no_own_fit(family: Family, *, ridged: bool) -> NoFit:
         "The site has no fit of its own: a level or column does not vary there, its outcomes are separated, or it "
         f"has too few rows. Use --method {newton}one-step or aee without --published."
     )
+
+
+@statistic(lambda request, sizes: {"score": vectors(sizes.p), "precision": matrices(p=sizes.p)}, sums_the_loss=True)
+def rao_score(workspace: Workspace, request: RaoScore, wanted: Collection[str]) -> Computed:
+    """This site's part of the Rao confidence distribution's step."""
+    b = decode(request.coefficients, (workspace.p,))
+    at = workspace.totals(b, ["loss", "gradient", *["hessian"] * request.refresh])
+    A = at["hessian"] if request.refresh else workspace.state["own_fit"][1]
+    weighted = solve(workspace.state["meat"], A).T
+    return Computed({"score": weighted @ at["gradient"], "precision": weighted @ A}, [at["loss"]])

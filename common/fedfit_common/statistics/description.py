@@ -1,24 +1,38 @@
 """A Table 1's sums: each factor's counts and each number's moments, in each group."""
 
 from collections import Counter
-from collections.abc import Collection, Iterator
+from collections.abc import Callable, Collection, Iterator
+from functools import partial
+from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
-from fedfit_client.design.cohort import agreed_codes
-from fedfit_client.design.frame import Frame, read_frame
-from fedfit_client.statistics.workspace import Computed, Workspace
 from fedfit_common.columns import Codes, Floats
 from fedfit_common.errors import BadInput
-from fedfit_common.formula import Name
-from fedfit_common.wire.arrays import Quantities, decode
-from fedfit_common.wire.v1.description_pb2 import DescriptionStatistic
+from fedfit_common.statistics.declaration import Outputs, Sizes, alike, numbers, statistic
+from fedfit_common.statistics.workspace import Computed, Workspace
+from fedfit_common.wire import VARIABLE_KIND_FACTOR, DescriptionStatistic, Quantities, decode
 
 # Enough for three quartiles, each between two ranks, and too few to search for every row.
 MOST_SEARCHES, MOST_RANKS, EDGES = 2, 6, 64
 
 
-def compute(workspace: Workspace, request: DescriptionStatistic, wanted: Collection[str]) -> Computed:
+def _description_outputs(request: DescriptionStatistic, sizes: Sizes) -> Outputs:
+    """`cells` holds each factor's table of groups by levels, end to end."""
+    levels = [len(each.levels) for each in sizes.design.variables if each.kind == VARIABLE_KIND_FACTOR]
+    groups = levels.pop(0) if sizes.rows.HasField("by") else sizes.sites if sizes.rows.shown else 1
+    return {
+        "rows": numbers(groups),
+        "cells": numbers(groups * sum(levels)),
+        **alike("sums squares", numbers(len(sizes.rows.layout.numbers), groups)),
+        "below": numbers(*request.edges.shape),
+    }
+
+
+# It is judged on the pooled rows.
+@statistic(_description_outputs, always_masked=True)
+def description(workspace: Workspace, request: DescriptionStatistic, wanted: Collection[str]) -> Computed:
     if "below" in wanted:
         return _search(workspace, request)
     totals = _moments(workspace, request)
@@ -29,33 +43,28 @@ def compute(workspace: Workspace, request: DescriptionStatistic, wanted: Collect
 
 def _groups(workspace: Workspace) -> int:
     if workspace.chosen.HasField("by"):
-        return len(workspace.matrix.design.variables[0].levels)
+        return len(workspace.design.variables[0].levels)
     return len(workspace.roster) if workspace.chosen.shown else 1
 
 
-def _frames(workspace: Workspace) -> Iterator[tuple[Frame, Codes]]:
-    """Each part's rows, with their groups."""
-    cohort = workspace.matrix.cohort
-    own = workspace.roster.index(cohort.site) if workspace.chosen.shown else 0
-    for part in cohort.table.parts:
-        if (frame := read_frame(part, cohort.model, cohort.site)).rows:
-            grouped = workspace.chosen.HasField("by")
-            yield frame, _codes(workspace, frame, 0) if grouped else np.full(frame.rows, own, np.int32)
-
-
-def _codes(workspace: Workspace, frame: Frame, index: int) -> Codes:
-    variable = workspace.matrix.cohort.model.variables[index]
-    return agreed_codes(frame.values[variable], workspace.matrix.design.variables[index])
+def _parts(workspace: Workspace) -> Iterator[tuple[Callable[[int], NDArray[Any]], Codes]]:
+    """Each part's numbers and factors, by their places in the layout; and its rows' groups."""
+    own = workspace.roster.index(workspace.site) if workspace.chosen.shown else 0
+    for rows, variable in workspace.rows.variables():
+        if workspace.chosen.HasField("by"):
+            yield partial(lambda values, at: values(1 + at), variable), variable(0)
+        else:
+            yield variable, np.full(rows, own, np.int32)
 
 
 def _moments(workspace: Workspace, request: DescriptionStatistic) -> Quantities:
     names, groups = workspace.chosen.layout.numbers, _groups(workspace)
     centres = decode(request.centres, (len(names), groups))
     rows, (sums, squares) = np.zeros(groups), np.zeros((2, len(names), groups))
-    for frame, group in _frames(workspace):
+    for variable, group in _parts(workspace):
         rows += np.bincount(group, minlength=groups)
-        for number, name in enumerate(names):
-            about = frame.numbers(Name(name)) - centres[number, group]
+        for number in range(len(names)):
+            about = variable(number) - centres[number, group]
             sums[number] += np.bincount(group, about, groups)
             squares[number] += np.bincount(group, about**2, groups)
     return {"rows": rows, "sums": sums, "squares": squares}
@@ -63,12 +72,14 @@ def _moments(workspace: Workspace, request: DescriptionStatistic) -> Quantities:
 
 def _cells(workspace: Workspace) -> Floats:
     layout, groups = workspace.chosen.layout, _groups(workspace)
-    first = workspace.chosen.HasField("by") + len(layout.numbers)
-    variables = workspace.matrix.design.variables
-    tables = {at: np.zeros(groups * len(variables[at].levels)) for at in range(first, first + len(layout.factors))}
-    for frame, group in _frames(workspace) if tables else ():
+    variables = workspace.design.variables[workspace.chosen.HasField("by") :]
+    levels = {
+        at: len(variables[at].levels) for at in range(len(layout.numbers), len(layout.numbers) + len(layout.factors))
+    }
+    tables = {at: np.zeros(groups * count) for at, count in levels.items()}
+    for variable, group in _parts(workspace) if tables else ():
         for at, table in tables.items():
-            table += np.bincount(group * len(variables[at].levels) + _codes(workspace, frame, at), minlength=len(table))
+            table += np.bincount(group * levels[at] + variable(at), minlength=len(table))
     return np.concatenate([np.zeros(0), *tables.values()])
 
 
@@ -80,10 +91,10 @@ def _search(workspace: Workspace, request: DescriptionStatistic) -> Computed:
         raise BadInput("This study may not ask for such counts.")
     edges = decode(request.edges, (len(request.searches), EDGES))
     below = np.zeros(edges.shape)
-    for frame, member in _frames(workspace):
+    for variable, member in _parts(workspace):
         ordered = {}
         for number, group in ranks:
-            x = frame.numbers(Name(names[number]))
+            x = variable(number)
             ordered[number, group] = np.sort(x if group == groups else x[member == group])
         for row, each in enumerate(request.searches):
             below[row] += np.searchsorted(ordered[each.number, each.group], edges[row], "right")

@@ -4,19 +4,20 @@ Two nearly equal fits can put just one row on different sides of a sharp edge. S
 smooth function of the linear predictor, and sharp bins hold nothing but predictions.
 """
 
+import math
 from collections.abc import Callable, Collection
 
 import numpy as np
 
-from fedfit_client.statistics.workspace import Computed, Workspace
 from fedfit_common.columns import Floats
 from fedfit_common.errors import BadInput
 from fedfit_common.maths.block import Block
 from fedfit_common.maths.family import Capability
 from fedfit_common.maths.groups import merged
 from fedfit_common.maths.site_data import Total
-from fedfit_common.wire.arrays import decode, digest
-from fedfit_common.wire.v1.validation_pb2 import ValidationStatistic
+from fedfit_common.statistics.declaration import Outputs, Sizes, alike, numbers, statistic
+from fedfit_common.statistics.workspace import Computed, Workspace
+from fedfit_common.wire import ValidationStatistic, decode, digest
 
 MOST_EDGES, MOST_GROUPS = 256, 10
 # This many widths from its edge, a step is 0 or 1 to rounding.
@@ -25,7 +26,23 @@ REACH = 40
 CHOOSING_ROWS = ("coefficients", "edges", "widths", "group_edges")
 
 
-def compute(workspace: Workspace, request: ValidationStatistic, wanted: Collection[str]) -> Computed:
+def _validation_outputs(request: ValidationStatistic, sizes: Sizes) -> Outputs:
+    bins, groups = math.prod(request.edges.shape) + 1, len(request.group_edges) + 1
+    return {
+        **alike("loss squared_error rank_sum", numbers()),
+        **alike("predictor_moments slope_information", numbers(3)),
+        **alike("bin_sums bin_ranks", numbers(2, bins)),
+        "slope_gradient": numbers(2),
+        "bin_rows": numbers(bins),
+        "group_sums": numbers(4, groups),
+        # Releases nothing. It has the sites count the rows behind `group_sums` and `rank_sum` for each other.
+        "counted": numbers(0),
+    }
+
+
+# It is judged on the pooled rows.
+@statistic(_validation_outputs, sums_the_loss=True, always_masked=True)
+def validation(workspace: Workspace, request: ValidationStatistic, wanted: Collection[str]) -> Computed:
     loss, edges = workspace.loss, decode(request.edges).ravel()
     if Capability.VALIDATION not in loss.offers or len(edges) > MOST_EDGES or not (np.diff(edges) > 0).all():
         raise BadInput("This study may not ask for such counts.")

@@ -4,13 +4,13 @@ from typing import NamedTuple
 
 import numpy as np
 
-from fedfit_client.design.rows import Rows
 from fedfit_common.columns import Floats
 from fedfit_common.maths.descent import line_search
 from fedfit_common.maths.family import Capability, Family
 from fedfit_common.maths.linear import is_definite
 from fedfit_common.maths.penalties import NO_PENALTY, Penalty
-from fedfit_common.wire.arrays import Quantities
+from fedfit_common.maths.site_data import SiteData
+from fedfit_common.wire import Quantities
 
 MOST_STEPS = 60
 
@@ -32,7 +32,7 @@ class _Point(NamedTuple):
 
 
 def minimise(
-    rows: Rows,
+    rows: SiteData,
     family: Family,
     start: Floats,
     metric: Floats,

@@ -1,29 +1,67 @@
 """What a statistic works with during one study, and what it hands back to the gate."""
 
 import math
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, Protocol
 
 import numpy as np
 from numpy.typing import NDArray
 
-from fedfit_client.design.matrix import Matrix
-from fedfit_client.design.moments import Moments
-from fedfit_client.design.rows import Rows
 from fedfit_common.columns import Floats
 from fedfit_common.errors import BadInput
 from fedfit_common.maths.basis import Basis
-from fedfit_common.maths.family import Family
+from fedfit_common.maths.family import Family, Outcome
+from fedfit_common.maths.layout import Layout
 from fedfit_common.maths.loss import Loss
-from fedfit_common.statistics import Sizes
-from fedfit_common.wire.arrays import Quantities
+from fedfit_common.maths.site_data import SiteData
+from fedfit_common.model import Model
+from fedfit_common.statistics.declaration import Sizes
+from fedfit_common.wire import Quantities
 from fedfit_common.wire.v1 import analysis_pb2
+
+OUTCOME, OFFSET, ONES = -3, -2, -1
+
+
+@dataclass(frozen=True)
+class Moments:
+    """Each array has an entry for every model column, then for OUTCOME, OFFSET and ONES."""
+
+    weight: float
+    mean: Floats
+    # Row 0 is about the mean and row 1 about zero: the sum of w x^2, and the most that one person gives.
+    squares: Floats
+    largest: Floats
+    # The rows in each of the outcome's classes.
+    classes: Floats
+    outcome: Outcome
+    # Under this site's own null model.
+    null_deviance: float
+    events: float
+
+
+class Rows(SiteData, Protocol):
+    def thinned(self, stride: int) -> tuple[int, "Rows"]:
+        """About one row in `stride`, if the cells are large enough for that; and the stride taken."""
+
+    def variables(self) -> Iterator[tuple[int, Callable[[int], NDArray[Any]]]]:
+        """For each part of the table: its rows, and each variable's numbers or agreed codes, by its place."""
 
 
 @dataclass(frozen=True)
 class Workspace:
-    matrix: Matrix
+    site: str
+    model: Model
+    design: analysis_pb2.Design
+    layout: Layout
+    rows_in: Callable[[Basis], Rows]
+    # The rows used, the people behind them, the rows dropped, and the rows in each declared level.
+    n: int
+    people: int
+    dropped: int
+    level_rows: Sequence[int]
+    # Each used row's cross-validation fold, counted from 1.
+    folds: NDArray[np.uint8] | None
     moments: Moments
     basis: Basis
     chosen: analysis_pb2.Rows
@@ -44,16 +82,11 @@ class Workspace:
 
     @property
     def rows(self) -> Rows:
-        return Rows(self.matrix, self.basis)
-
-    @property
-    def folds(self) -> NDArray[np.uint8] | None:
-        """Each used row's cross-validation fold, counted from 1."""
-        return self.matrix.cohort.folds
+        return self.rows_in(self.basis)
 
     @property
     def family(self) -> Family:
-        return self.matrix.cohort.model.family.at(self.scale)
+        return self.model.family.at(self.scale)
 
     @property
     def loss(self) -> Loss:
@@ -64,13 +97,11 @@ class Workspace:
 
     @property
     def p(self) -> int:
-        return self.matrix.layout.size(self.basis.size)
+        return self.layout.size(self.basis.size)
 
     @property
     def sizes(self) -> Sizes:
-        design = self.matrix.design
-        declared = len(self.matrix.cohort.model.declared(design))
-        return Sizes(self.chosen, design, len(self.roster), self.matrix.layout, self.basis.size, declared)
+        return Sizes(self.chosen, self.design, len(self.roster), self.layout, self.basis.size, len(self.level_rows))
 
     def totals(self, theta: Floats, wanted: Collection[str]) -> Quantities:
         return self.family.totals(self.rows, theta, wanted)

@@ -10,22 +10,24 @@ from collections.abc import Collection
 
 import numpy as np
 
-from fedfit_client.statistics.workspace import Computed, Workspace
 from fedfit_common.columns import Floats
 from fedfit_common.errors import BadInput
 from fedfit_common.maths.block import Block
 from fedfit_common.maths.site_data import Total
-from fedfit_common.wire.arrays import decode, digest
-from fedfit_common.wire.v1.statistics_pb2 import MedianSearch
+from fedfit_common.statistics.declaration import numbers, statistic
+from fedfit_common.statistics.workspace import Computed, Workspace
+from fedfit_common.wire import MedianSearch, decode, digest
 
 MOST_EDGES = 256
 # The deviation of a multiplier's binary exponent. Four of them, and any count, fit in the masks' ring.
 SPREAD = 20
 
 
-def compute(workspace: Workspace, request: MedianSearch, wanted: Collection[str]) -> Computed:
+# The ratio of two sites' margins would cancel the multiplier that hides them.
+@statistic(lambda request, sizes: {"margins": numbers(*request.edges.shape)}, sums_the_loss=True, always_masked=True)
+def median_search(workspace: Workspace, request: MedianSearch, wanted: Collection[str]) -> Computed:
     b, edges = decode(request.coefficients, (workspace.p,)), decode(request.edges)
-    rows, secret = workspace.matrix.cohort.rows, workspace.shared_secret
+    rows, secret = workspace.n, workspace.shared_secret
     if edges.shape[:-1] != (2,) or edges.size > 2 * MOST_EDGES or request.rows < rows:
         raise BadInput("This study may not ask for such counts.")
     if secret is None:

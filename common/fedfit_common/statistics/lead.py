@@ -1,4 +1,4 @@
-"""The lead's part in distributed cross-validation. Surrogates are scored to second order about b."""
+"""The lead's part in CSL: its own curvature stands in for the pooled one, and never leaves."""
 
 import math
 from collections.abc import Collection, Sequence
@@ -7,24 +7,83 @@ from dataclasses import replace
 
 import numpy as np
 
-from fedfit_client.statistics.surrogate import damped, own_curvature, surrogate_minimum
-from fedfit_client.statistics.workspace import Computed, Workspace
 from fedfit_common.columns import Flags, Floats
 from fedfit_common.errors import BadInput, NoFit
 from fedfit_common.maths.block import Block
+from fedfit_common.maths.descent import bfgs
+from fedfit_common.maths.linear import Singular
 from fedfit_common.maths.penalties import Penalty
 from fedfit_common.maths.site_data import Cross, Gram, Summand, Total
 from fedfit_common.maths.sparse_quadratic import TooDense
-from fedfit_common.wire.arrays import decode
-from fedfit_common.wire.v1.optimisers_pb2 import SurrogateValidation
+from fedfit_common.statistics.declaration import Outputs, Sizes, alike, numbers, statistic, vectors
+from fedfit_common.statistics.local_solver import minimise
+from fedfit_common.statistics.workspace import Computed, Workspace
+from fedfit_common.wire import Surrogate, SurrogateValidation, decode
 
 MOST_LAMBDAS = 25
 
 
-def compute(workspace: Workspace, request: SurrogateValidation, wanted: Collection[str]) -> Computed:
+@statistic(lambda request, sizes: {"point": vectors(sizes.p)}, sums_the_loss=True)
+def surrogate(workspace: Workspace, request: Surrogate, wanted: Collection[str]) -> Computed:
+    p = workspace.p
+    b, g = decode(request.coefficients, (p,)), decode(request.gradient, (p,))
+    penalty = Penalty.from_wire(request.penalty, p)
+    if request.published:
+        point, losses = surrogate_minimum(workspace, penalty, b, g, request.tolerance)
+        return Computed({"point": point}, losses)
+    K, loss = workspace.state.get("curvature") or own_curvature(workspace, b)
+    if request.HasField("move"):
+        s, q = decode(request.move, (p,)), decode(request.change, (p,))
+        if s @ q > 1e-10 * np.linalg.norm(s) * np.linalg.norm(q):
+            bfgs(K, s, q)
+    try:
+        return Computed({"point": penalty.minimise(K, g, b)}, [loss], state={"curvature": (K, loss)})
+    except Singular:
+        raise NoFit("No fit was reached: the loss has gone flat, as under separation. Use --method newton.") from None
+
+
+def own_curvature(workspace: Workspace, b: Floats) -> tuple[Floats, Floats]:
+    """And the loss where it was taken."""
+    at = workspace.totals(b, ["loss", "information"])
+    return damped(workspace, at["information"] / workspace.moments.weight), at["loss"]
+
+
+def damped(workspace: Workspace, H: Floats) -> Floats:
+    """Raises H's diagonal in place, so that it is definite however few the rows."""
+    moments, basis, diagonal = workspace.moments, workspace.basis, H.diagonal()
+    damping = 0.001 if workspace.n > 3 * basis.size else 0.05
+    # A column that is constant here has the usual curvature in the pool.
+    constant = moments.squares[0, basis.kept] <= 1e-9 * moments.weight * basis.scale[basis.kept] ** 2
+    constant[0] &= not workspace.model.terms.intercept
+    constant |= diagonal <= 1e-9 * diagonal.max()
+    usual = np.median(diagonal[~constant]) if not constant.all() else 1.0
+    H.flat[:: len(H) + 1] += damping * diagonal + constant * usual
+    return H
+
+
+def surrogate_minimum(
+    workspace: Workspace, penalty: Penalty, b: Floats, g: Floats, tolerance: float
+) -> tuple[Floats, list[Floats]]:
+    """Of L_1(c) / n_1 + c'(g - G_1(b) / n_1) + penalty(c); and the losses at b and at that minimum."""
+    rows, family = workspace.rows, workspace.family
+    at = family.totals(rows, b, ["loss", "gradient"])
+    tilt = workspace.moments.weight * g - at["gradient"]
+    point, there, converged = minimise(rows, family, b, np.zeros((len(b), len(b))), b, tolerance, tilt, penalty)
+    if not converged:
+        raise NoFit("CSL as published diverged: the lead's surrogate has no minimum. Drop --published, or use newton.")
+    return point, [at["loss"], there["loss"]]
+
+
+def _surrogate_validation_outputs(request: SurrogateValidation, sizes: Sizes) -> Outputs:
+    return {"scored": numbers(), **alike("score error", numbers(len(request.lambdas))), "point": vectors(sizes.p)}
+
+
+@statistic(_surrogate_validation_outputs)
+def surrogate_validation(workspace: Workspace, request: SurrogateValidation, wanted: Collection[str]) -> Computed:
+    """The lead's part in distributed cross-validation. Surrogates are scored to second order about b."""
     p, weights = workspace.p, decode(request.weights).ravel()
     b, G = decode(request.coefficients, (p,)), decode(request.gradients, (len(weights), p))
-    allowed = 2 <= len(weights) <= workspace.matrix.cohort.model.message.folds
+    allowed = 2 <= len(weights) <= workspace.model.folds
     if workspace.folds is None or not allowed or not 0 < len(request.lambdas) <= MOST_LAMBDAS:
         raise BadInput("The request asks for more lambdas or folds than the study has.")
     members = (workspace.folds - 1) % len(weights) == np.arange(len(weights))[:, None]
