@@ -27,7 +27,7 @@ from fedfit.problem.setup import set_up
 from fedfit.results.fit import Fit
 from fedfit.simulation import Simulation
 from fedfit.solvers.dispatch import estimate_of
-from fedfit.studies.original_scale import to_result
+from fedfit.studies.fit import to_result
 from fedfit.studies.requests import build_analysis
 from fedfit_client.design.engines import FewBlocks
 from fedfit_client.design.rows import Rows as MatrixRows

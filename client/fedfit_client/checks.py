@@ -49,7 +49,7 @@ def check_tables(settings: Settings, dictionary: Mapping[str, Entry] | None = No
                     faults.append(f"{error.message} {error.detail}")
                     continue
                 hidden = table.identifier_like(column) and not settings.policy.serve_identifiers
-                unlisted = "not in the dictionary" * (dictionary is not None and not entry)
+                unlisted = "not in the dictionary" if dictionary is not None and not entry else ""
                 remark = "like an identifier: never served" if hidden else unlisted
                 rows.append(["  ", column, kind, f"{missing:,} missing", remark])
             yield f"{'ok' if len(rows) == len(served.columns) else '!!'}  table {name}: {table.rows:,} rows"

@@ -184,7 +184,7 @@ def row_options(message: analysis_pb2.Model) -> list[str]:
             if listed(each.missing)
             and (name_key(each.name) in keys or has_dot(message) or not message.HasField("formula"))
         ]
-        words.append("with a dictionary" + f" (missing where {', '.join(codes)})" * bool(codes))
+        words.append(f"with a dictionary (missing where {', '.join(codes)})" if codes else "with a dictionary")
     if message.table != "default":
         words.append(f"table {message.table}")
     return words

@@ -9,19 +9,21 @@ import time
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from pathlib import Path
-from typing import Any, Literal, Self, Unpack, cast, overload
+from typing import Any, Literal, Self, Unpack, overload
 
 import grpc
 
+from fedfit.archive import recall
 from fedfit.results.comparison import Comparison
 from fedfit.results.consent import Approval, Catalogue
 from fedfit.results.description import Description
 from fedfit.results.fit import Fit
 from fedfit.results.heterogeneity import Heterogeneity
 from fedfit.results.hypotheses import Tests
-from fedfit.results.kinds import as_fit, presented, result_of
+from fedfit.results.kinds import as_fit, result_of
 from fedfit.results.tabular import Tabular
 from fedfit.results.validation import LeaveOneOut, Validation
+from fedfit.studies.hypotheses import run_tests
 from fedfit.studies.requests import (
     build_analysis,
     build_catalogue,
@@ -85,13 +87,13 @@ class Consortium:
         **options: Unpack[Options],
     ) -> Comparison:
         """The same model by newton and by each of these methods."""
-        return cast(Comparison, self._run(build_comparison(formula, methods=methods, **options), progress))
+        return Comparison(self.run(build_comparison(formula, methods=methods, **options), progress))
 
     def describe(
         self, columns: str | Sequence[str] | None = None, *, progress: Progress | None = None, **options: Any
     ) -> Description:
         """The sites' columns, and a Table 1 of the rows complete in them. Also takes `by`, `by_site` and `own_rows`."""
-        return cast(Description, self._run(build_description(columns=columns, **options), progress))
+        return Description.of(self.run(build_description(columns=columns, **options), progress))
 
     def dictionary(
         self, *, out: str | os.PathLike[str] | None = None, progress: Progress | None = None, **options: Unpack[Options]
@@ -136,15 +138,13 @@ class Consortium:
         contrasts: str | Sequence[str] = (),
     ) -> Tests:
         """Wald tests of one fit's terms and contrasts, or the likelihood-ratio test of two nested fits."""
-        from fedfit.studies.hypotheses import run_tests
-
         return run_tests([self.stored(each) for each in (fit, other) if each], terms, contrasts)
 
     def heterogeneity(
         self, fit: Fit | str, *, progress: Progress | None = None, **options: Unpack[Options]
     ) -> Heterogeneity:
         """Each site's own estimates, and how far they disagree."""
-        return cast(Heterogeneity, self._run(heterogeneity_of(self.stored(fit), **options), progress))
+        return Heterogeneity(self.run(heterogeneity_of(self.stored(fit), **options), progress))
 
     @overload
     def validate(
@@ -171,11 +171,10 @@ class Consortium:
     ) -> Validation | LeaveOneOut:
         """The fit's discrimination and calibration at the sites, or at each site when fitted without it."""
         analysis = validation_of(self.stored(fit), leave_one_out, **options)
-        return cast(Validation | LeaveOneOut, self._run(analysis, progress))
+        return (LeaveOneOut if leave_one_out else Validation)(self.run(analysis, progress))
 
     def report(self, *studies: Tabular | str, path: str | os.PathLike[str] | None = None) -> str:
         """One HTML page of these results or studies' names, which is also written to `path` if one is given."""
-        from fedfit.archive import recall
         from fedfit.studies.report import page, section_of
 
         sections = [recall(self, each) if isinstance(each, str) else section_of(each) for each in studies]
@@ -186,8 +185,6 @@ class Consortium:
 
     def show(self, study: str, progress: Progress | None = None) -> Tabular:
         """A study of any kind."""
-        from fedfit.archive import recall
-
         return recall(self, study, progress)[0]
 
     def submit(self, formula: str, **options: Unpack[Options]) -> str:
@@ -277,9 +274,6 @@ class Consortium:
 
     def stored(self, fit: Fit | str) -> Fit:
         return as_fit(self.wait(fit) if isinstance(fit, str) else fit.result)
-
-    def _run(self, analysis: Analysis, progress: Progress | None) -> Tabular:
-        return presented(self.run(analysis, progress))
 
     def _fill_in_sites(self, analysis: Analysis) -> None:
         studies = [each.study for each in analysis.proposal.entries] or [analysis]

@@ -63,7 +63,7 @@ class Rehearsal(Consortium):
 
     def start(self, analysis: Analysis) -> str:
         # A kept home may remember sites that this rehearsal's data does not have.
-        for site in sorted(set(roster_of(analysis)) - set(self._names)):
+        if site := min(set(roster_of(analysis)) - set(self._names), default=""):
             raise BadInput(
                 f"There is no site `{site}`.{suggest(site, self._names)} The sites are {', '.join(self._names)}."
             )

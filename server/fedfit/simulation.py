@@ -8,7 +8,7 @@ from collections.abc import Callable, Collection, Mapping
 from pathlib import Path
 from typing import Unpack
 
-from fedfit.coordinator.hub import Report
+from fedfit.coordinator.hub import Patience
 from fedfit.coordinator.links import LiveLink, Station
 from fedfit.results.fit import Fit
 from fedfit.rounds.conversation import Conversation
@@ -86,16 +86,11 @@ class _Gates:
         for gate in self._gates.values():
             gate.meet(coordinator.certificate)
 
-    def gather(self, sites: Collection[str], timeout: float, interrupt: threading.Event, report: Report) -> None:
+    def gather(self, sites: Collection[str], patience: Patience) -> None:
         pass
 
     def exchange(
-        self,
-        study: str,
-        envelopes: Mapping[str, AttendResponse],
-        timeout: float,
-        interrupt: threading.Event,
-        report: Report,
+        self, study: str, envelopes: Mapping[str, AttendResponse], patience: Patience
     ) -> dict[str, AttendRequest]:
         return {site: self._gates[site].answer(envelope) for site, envelope in envelopes.items()}
 

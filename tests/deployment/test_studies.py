@@ -6,7 +6,7 @@ import threading
 import pytest
 
 import fedfit
-from fedfit.coordinator.hub import Hub
+from fedfit.coordinator.hub import Hub, Patience
 from fedfit.coordinator.server import Coordinator
 from fedfit_common.trust.certificates import Credentials, hosts_of
 from fedfit_common.wire import AttendResponse, Standing
@@ -36,7 +36,7 @@ def test_a_site_that_keeps_dropping_out_times_out_too():
         hub.detach("north") if hub.connected() else hub.attach("north", b"", Standing(), AttendResponse())
 
     with pytest.raises(fedfit.Unreachable, match="north"):
-        hub.exchange("study", {"north": AttendResponse()}, 0.35, threading.Event(), flap)
+        hub.exchange("study", {"north": AttendResponse()}, Patience(0.35, threading.Event(), flap))
 
 
 def test_a_site_that_has_not_joined_is_left_out_aloud_or_waited_for(empty, caplog):

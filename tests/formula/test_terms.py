@@ -1,15 +1,7 @@
 import pytest
 
 from fedfit_common.errors import BadInput
-from fedfit_common.formula import (
-    Name,
-    expand,
-    formula_from_wire,
-    formula_to_wire,
-    model_columns,
-    parse_formula,
-    render,
-)
+from fedfit_common.formula import Name, expand, formula_from_wire, formula_to_wire, model_columns, parse_formula, render
 
 
 def terms_of(text, columns=()):

@@ -8,7 +8,7 @@ import pytest
 
 import fedfit
 from fedfit.coordinator.links import LiveLink
-from fedfit.problem.federation import evaluate
+from fedfit.problem import evaluate
 from fedfit.rounds.conversation import Conversation
 from fedfit.rounds.replies import total_of
 from fedfit_client.release.peers import Peers

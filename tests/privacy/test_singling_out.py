@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 import fedfit
-from fedfit.problem.federation import evaluate
+from fedfit.problem import evaluate
 from fedfit_common.errors import TooFar
 from fedfit_common.maths.basis import Basis
 from tests.privacy.people import consortium, total

@@ -18,12 +18,7 @@ from fedfit_common.formula.arguments import inputs
 from fedfit_common.formula.syntax import Call, unwrap
 from fedfit_common.model import FEW_VALUES, LOGICAL_LEVELS, Model
 from fedfit_common.ordering import Places
-from fedfit_common.wire import (
-    VARIABLE_KIND_FACTOR,
-    VARIABLE_KIND_MANY_VALUED,
-    VARIABLE_KIND_TWO_VALUED,
-    Variable,
-)
+from fedfit_common.wire import VARIABLE_KIND_FACTOR, VARIABLE_KIND_MANY_VALUED, VARIABLE_KIND_TWO_VALUED, Variable
 
 MOST_CELLS = 1_000_000
 MOST_CUTS = 200

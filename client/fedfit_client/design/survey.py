@@ -13,11 +13,7 @@ from fedfit_client.tables import Table
 from fedfit_common.columns import Kind, Labels, Numbers
 from fedfit_common.dictionary import Entry, kind_under
 from fedfit_common.ordering import Places
-from fedfit_common.wire import (
-    VARIABLE_KIND_MANY_VALUED,
-    VARIABLE_KIND_TWO_VALUED,
-    Variable,
-)
+from fedfit_common.wire import VARIABLE_KIND_MANY_VALUED, VARIABLE_KIND_TWO_VALUED, Variable
 
 PRESENCE = ("present", "missing")
 

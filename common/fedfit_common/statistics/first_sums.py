@@ -77,7 +77,7 @@ def _local_quadratic(workspace: Workspace) -> tuple[Floats, Floats]:
     basis = Basis.standard(moments.mean[:p], moments.squares[0, :p] / moments.weight, intercept)
     stride, rows = workspace.rows_in(basis).thinned(sample_stride(workspace))
     start = np.zeros(p)
-    start[0] = intercept * (np.nan_to_num(null) - moments.mean[OFFSET])
+    start[0] = np.nan_to_num(null) - moments.mean[OFFSET] if intercept else 0
     ridge = np.eye(p) * moments.weight / n * pull
     b, at, converged = minimise(rows, loss, start, ridge, start, (0.02 if stride == 1 else 0.15) * unit)
     # A site whose fit is unsound or steep adds nothing, which only costs the start some accuracy.

@@ -109,7 +109,7 @@ def _no_own_fit(family: Family, *, ridged: bool) -> NoFit:
 def rao_score(workspace: Workspace, request: RaoScore, wanted: Collection[str]) -> Computed:
     """This site's part of the Rao confidence distribution's step."""
     b = decode(request.coefficients, (workspace.p,))
-    at = workspace.totals(b, ["loss", "gradient", *["hessian"] * request.refresh])
+    at = workspace.totals(b, ["loss", "gradient", "hessian"] if request.refresh else ["loss", "gradient"])
     A = at["hessian"] if request.refresh else workspace.state["own_fit"][1]
     weighted = solve(workspace.state["meat"], A).T
     return Computed({"score": weighted @ at["gradient"], "precision": weighted @ A}, [at["loss"]])

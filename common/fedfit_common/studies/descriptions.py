@@ -2,13 +2,7 @@
 
 from collections.abc import Collection
 
-from fedfit_common.formula import (
-    from_wire,
-    has_gaps,
-    names_in,
-    render,
-    required_names,
-)
+from fedfit_common.formula import from_wire, has_gaps, names_in, render, required_names
 from fedfit_common.model import row_options
 from fedfit_common.spelling import name_key
 from fedfit_common.studies.needs import MOST_TRIES, Allowance, Kind, Needs, not_a_stage

@@ -2,10 +2,7 @@
 
 from collections.abc import Collection
 
-from fedfit_common.formula import (
-    formula_from_wire,
-    render,
-)
+from fedfit_common.formula import formula_from_wire, render
 from fedfit_common.model import row_options
 from fedfit_common.studies.budgets import fit_needs
 from fedfit_common.studies.needs import Kind, Needs, not_a_stage

@@ -3,12 +3,7 @@
 from collections.abc import Collection
 from functools import partial
 
-from fedfit_common.formula import (
-    formula_from_wire,
-    formula_to_wire,
-    from_wire,
-    render,
-)
+from fedfit_common.formula import formula_from_wire, formula_to_wire, from_wire, render
 from fedfit_common.studies.budgets import fit_needs
 from fedfit_common.studies.fits import fit_words
 from fedfit_common.studies.needs import MOST_TRIES, Allowance, Kind, Needs, not_a_stage

@@ -22,6 +22,7 @@ from fedfit.cli.shared import (
     stored_fits,
 )
 from fedfit.consortium import default_home
+from fedfit.studies.hypotheses import run_tests
 from fedfit.studies.requests import heterogeneity_of, validation_of
 from fedfit_common.commands import say
 from fedfit_common.errors import BadInput
@@ -49,8 +50,6 @@ def test(
     as_json: Json = False,
 ) -> None:
     """Test a fit's terms, or two nested fits. One fit gets Wald tests, and two the likelihood-ratio test."""
-    from fedfit.studies.hypotheses import run_tests
-
     check_outputs(csv)
     fits = stored_fits([study, *filter(None, [other])], home)
     deliver(run_tests(fits, terms, contrast or ()), as_json, csv)

@@ -9,15 +9,7 @@ from fedfit.cli.shared import Home, Json, StudyName, print_result
 from fedfit.consortium import default_home
 from fedfit.coordinator import store
 from fedfit.results.kinds import presented
-from fedfit_common.commands import (
-    Against,
-    Numbers,
-    OnlyStudy,
-    application,
-    show_command,
-    verified_log,
-    verify_command,
-)
+from fedfit_common.commands import Against, Numbers, OnlyStudy, application, show_command, verified_log, verify_command
 from fedfit_common.errors import BadInput
 from fedfit_common.trust.certificates import Credentials
 from fedfit_common.wire import Result

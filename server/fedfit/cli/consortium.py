@@ -54,7 +54,8 @@ def invite(
         joined = {each.name for each in consortium.sites() if each.state not in ("invited", "revoked")}
         for name in dict.fromkeys(names):
             consortium.invite(name, analyst=analyst, days=days).save(path := out / f"{name}.invite")
-            say(f"Wrote {path}" + f". {name} has already joined; whoever uses this takes its place." * (name in joined))
+            warning = f". {name} has already joined; whoever uses this takes its place." if name in joined else ""
+            say(f"Wrote {path}{warning}")
     use = "fedfit login NAME.invite" if analyst else "fedfit-site run --join NAME.invite --data TABLE --columns A,B"
     say(f"Each is valid once, for {days:g} days: {use}")
 

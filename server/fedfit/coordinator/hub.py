@@ -6,6 +6,7 @@ import time
 from collections import defaultdict
 from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, field
+from typing import NamedTuple
 
 from fedfit_common.errors import Unreachable
 from fedfit_common.wire import AttendRequest, AttendResponse, Standing
@@ -15,7 +16,14 @@ TICK_SECONDS = 0.1
 # Envelopes to send, then the reason for ending the stream.
 Stream = queue.SimpleQueue[AttendResponse | str]
 # Is told who holds a round up, or "" if nobody does; and whether that is a site's operator.
-Report = Callable[[str, bool], None]
+
+
+class Patience(NamedTuple):
+    """How long a study waits for a site that is away, what ends its wait, and who hears what it is waiting for."""
+
+    timeout: float
+    interrupt: threading.Event
+    report: Callable[[str, bool], None]
 
 
 class Interrupted(Exception):
@@ -94,9 +102,9 @@ class Hub:
                 else:
                     self._missed[site] = [*self._missed.get(site, [])[-99:], envelope]
 
-    def gather(self, sites: Collection[str], timeout: float, interrupt: threading.Event, report: Report) -> None:
+    def gather(self, sites: Collection[str], patience: Patience) -> None:
         """Waits until these sites are all connected."""
-        began = time.monotonic()
+        (timeout, interrupt, report), began = patience, time.monotonic()
         with self._arrival:
             while absent := sorted(set(sites) - self._streams.keys()):
                 if interrupt.is_set():
@@ -107,15 +115,10 @@ class Hub:
                 self._arrival.wait(TICK_SECONDS)
 
     def exchange(
-        self,
-        study: str,
-        envelopes: Mapping[str, AttendResponse],
-        timeout: float,
-        interrupt: threading.Event,
-        report: Report,
+        self, study: str, envelopes: Mapping[str, AttendResponse], patience: Patience
     ) -> dict[str, AttendRequest]:
         """Waits as long as every site is connected, and `timeout` seconds in all for one that is not."""
-        current = _Round(envelopes)
+        (timeout, interrupt, report), current = patience, _Round(envelopes)
         with self._lock:
             self._rounds[study] = current
             for site in envelopes.keys() & self._streams.keys():

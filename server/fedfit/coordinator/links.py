@@ -10,7 +10,7 @@ from typing import Protocol
 import numpy as np
 from google.protobuf.message import Message
 
-from fedfit.coordinator.hub import Report
+from fedfit.coordinator.hub import Patience
 from fedfit.rounds.replies import AttemptLost, Inboxes, check_signatures, hashes_of, total_of
 from fedfit_common.errors import BadInput, CheckFailed
 from fedfit_common.rounds import head_from_wire, head_to_wire, request_name
@@ -39,15 +39,10 @@ class Sites(Protocol):
     certificates: dict[str, bytes]
     standings: dict[str, Standing]
 
-    def gather(self, sites: Collection[str], timeout: float, interrupt: threading.Event, report: Report) -> None: ...
+    def gather(self, sites: Collection[str], patience: Patience) -> None: ...
 
     def exchange(
-        self,
-        study: str,
-        envelopes: Mapping[str, AttendResponse],
-        timeout: float,
-        interrupt: threading.Event,
-        report: Report,
+        self, study: str, envelopes: Mapping[str, AttendResponse], patience: Patience
     ) -> dict[str, AttendRequest]: ...
 
     def announce(self, envelopes: Mapping[str, AttendResponse]) -> None: ...
@@ -85,7 +80,7 @@ class LiveLink:
         if self._logged:
             return _introductions(self._logged[0])
         hub = self._station.sites
-        hub.gather(sites, self._timeout, self._run.interrupt, self._run.report)
+        hub.gather(sites, Patience(self._timeout, self._run.interrupt, self._run.report))
         keys = {site: holder_of(hub.certificates[site]).fingerprint for site in sites}
         analyst = holder_of(opening.certificate).fingerprint
         if all(_runs_at_once(hub.standings[site], analyst, site, keys) for site in sites):
@@ -119,9 +114,8 @@ class LiveLink:
         report("", False)
         hub, signature = self._station.sites, sign_request(self._station.credentials(), request_hash)
         envelopes = self._envelopes(request, signature, inboxes)
-        answers = dict(
-            sorted(hub.exchange(request.study, envelopes, self._timeout, self._run.interrupt, report).items())
-        )
+        patience = Patience(self._timeout, self._run.interrupt, report)
+        answers = dict(sorted(hub.exchange(request.study, envelopes, patience).items()))
         outcome = Outcome(
             replies={site: each.reply for site, each in answers.items()},
             signatures={site: each.signature for site, each in answers.items()},

@@ -112,7 +112,7 @@ class Studies:
         signer_of(name, opening, self._station.credentials().authority)
         if analysis.HasField("validation"):
             check_is_stored(analysis, self.store.result(self.store.study(analysis.validation.fit).name))
-        for site in sorted(set(roster_of(analysis)) - set(known)):
+        if site := min(set(roster_of(analysis)) - set(known), default=""):
             raise BadInput(f"There is no site `{site}`.{suggest(site, known)} The sites are {', '.join(known)}.")
         fields: dict[str, JSON] = {"study": name, "analyst": opening.analyst}
         fields |= {"release": RELEASE, "version": study_of(analysis).VERSION}

@@ -7,8 +7,7 @@ import numpy as np
 
 from fedfit.inference.site_gradients import SiteGradients, on_unlike_sites
 from fedfit.inference.variance import test_df
-from fedfit.problem import Band, Estimate, Problem
-from fedfit.problem.federation import Federation, evaluate
+from fedfit.problem import Band, Estimate, Federation, Problem, evaluate
 from fedfit_common.columns import Floats
 from fedfit_common.errors import BadInput
 from fedfit_common.formula import suggest

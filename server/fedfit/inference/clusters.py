@@ -6,8 +6,7 @@ that could dwarf the noise, the variance rests on (sum h^2)^2 / sum h^4 sites in
 
 import numpy as np
 
-from fedfit.problem import Estimate, Problem
-from fedfit.problem.federation import Federation
+from fedfit.problem import Estimate, Federation, Problem
 from fedfit_common.columns import Floats
 from fedfit_common.maths.linear import inverse
 from fedfit_common.wire import Evaluation, Shares, Statistic, encode

@@ -10,8 +10,7 @@ import numpy as np
 
 from fedfit.inference import bands
 from fedfit.inference.site_gradients import SiteGradients, on_unlike_sites
-from fedfit.problem import Band, Estimate, Problem
-from fedfit.problem.federation import Federation, evaluate
+from fedfit.problem import Band, Estimate, Federation, Problem, evaluate
 from fedfit_common.columns import Floats
 from fedfit_common.errors import NoFit
 from fedfit_common.maths.nodewise import Undetermined, exact_on, nodewise_inverse, stretch
@@ -59,7 +58,7 @@ def at_lead(federation: Federation, problem: Problem, b: Floats) -> Estimate:
     G, Z, t = totals["gradient"], totals["draws"][:, :-1], totals["draws"][:, -1:]
     g, noise = G / problem.weight, (Z - t * G / problem.rows) / problem.weight
     request.MergeFrom(LeadInverse(gradient=encode(g), pooled_draws=encode(noise), weight=problem.weight))
-    wanted = ["correction", "errors", "remainder", "maxima", *["site_maxima"] * (units is not None)]
+    wanted = ["correction", "errors", "remainder", "maxima", *([] if units is None else ["site_maxima"])]
     lead = federation.ask(federation.lead, Statistic(lead_inverse=request), wanted)
 
     debiased, errors = b - lead["correction"], lead["errors"]

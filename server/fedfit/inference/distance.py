@@ -6,8 +6,7 @@ from dataclasses import replace
 import numpy as np
 
 from fedfit.inference.variance import conclude, final_quantities
-from fedfit.problem import Estimate, Problem
-from fedfit.problem.federation import Federation, evaluate
+from fedfit.problem import Estimate, Federation, Problem, evaluate
 from fedfit_common.columns import Floats
 from fedfit_common.errors import NoFit, TooFar
 from fedfit_common.maths.family import Capability

@@ -9,8 +9,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from fedfit.problem import Estimate, Problem
-from fedfit.problem.federation import Federation
+from fedfit.problem import Estimate, Federation, Problem
 from fedfit_common.columns import Flags, Floats
 from fedfit_common.errors import NoFit
 from fedfit_common.wire import ScoreProfile, Statistic, encode

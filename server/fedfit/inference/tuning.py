@@ -8,9 +8,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from fedfit.problem import Estimate, Path, Problem
+from fedfit.problem import Estimate, Federation, Path, Problem
 from fedfit.problem.batch import Point, evaluate_batch
-from fedfit.problem.federation import Federation
 from fedfit_common.columns import Floats
 from fedfit_common.errors import NoFit
 from fedfit_common.maths.penalties import Penalty

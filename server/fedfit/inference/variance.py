@@ -6,8 +6,7 @@ from dataclasses import replace
 import numpy as np
 
 from fedfit.inference.clusters import clustered
-from fedfit.problem import Estimate, Problem
-from fedfit.problem.federation import Federation
+from fedfit.problem import Estimate, Federation, Problem
 from fedfit.problem.null_model import NullModel
 from fedfit_common.columns import Floats
 from fedfit_common.errors import NoFit
@@ -35,7 +34,7 @@ def test_df(problem: Problem, sites: int) -> int:
     if problem.se == "cluster":
         return sites - 1
     estimated = problem.family.has_dispersion and not problem.analysis.HasField("penalty")
-    return max(problem.rows - problem.p, 0) * estimated
+    return max(problem.rows - problem.p, 0) if estimated else 0
 
 
 def sandwich(derivative: Floats, meat: Floats) -> Floats:
@@ -91,7 +90,7 @@ def conclude_at(federation: Federation, problem: Problem, b: Floats, converged: 
     if family.canonical or family.can_separate:
         wanted.append("hessian")
     if not federation.matrices:
-        wanted = [name for name in wanted if name not in MATRICES] + ["flat"] * family.can_separate
+        wanted = [name for name in wanted if name not in MATRICES] + (["flat"] if family.can_separate else [])
     null.settled = not family.has_likelihood
     at = null.evaluate(federation, b, wanted)
     while not null.settled:

@@ -2,8 +2,8 @@
 
 import math
 
-from fedfit.problem import Problem
 from fedfit.problem.federation import Federation, evaluate
+from fedfit.problem.model import Problem
 from fedfit_common.columns import Floats
 from fedfit_common.errors import TooFar
 from fedfit_common.wire import Quantities

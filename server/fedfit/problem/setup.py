@@ -5,8 +5,8 @@ from dataclasses import replace
 
 import numpy as np
 
-from fedfit.problem import Problem
 from fedfit.problem.federation import Federation, evaluate
+from fedfit.problem.model import Problem
 from fedfit_common.columns import Flags, Floats
 from fedfit_common.errors import BadInput, NoFit
 from fedfit_common.formula import render, suggest

@@ -100,7 +100,7 @@ class Comparison(Tabular):
                 axes.semilogy(
                     range(1, len(distances) + 1),
                     distances,
-                    marker="D" if len(distances) == 1 else "o" * (len(distances) < 60),
+                    marker="D" if len(distances) == 1 else "o" if len(distances) < 60 else "",
                     ms=8 if len(distances) == 1 else 4,
                     label=method,
                 )

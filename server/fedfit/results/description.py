@@ -7,7 +7,7 @@ from dataclasses import asdict, dataclass, field
 from typing import Any
 
 from fedfit.results.provenance import last_lines, provenance
-from fedfit.results.tabular import Record, Table, Tabular, json_value, pandas
+from fedfit.results.tabular import Record, Table, Tabular, json_value, listing, pandas
 from fedfit_common.formula import from_wire, render
 from fedfit_common.wire import Result
 from fedfit_common.wire.v1 import description_pb2 as wire
@@ -155,7 +155,7 @@ class Description(Tabular):
         rows = [["column", "type", "missing", "levels", "label"]]
         for each in self.columns:
             missing = "" if not each.counted else "hidden" if each.missing is None else f"{each.missing:,}"
-            levels = ", ".join(each.levels[:MOST_LEVELS_LISTED]) + ", ..." * (len(each.levels) > MOST_LEVELS_LISTED)
+            levels = listing(each.levels, MOST_LEVELS_LISTED)
             rows.append([each.name, each.type, missing, levels, each.label])
         filled = [at for at in range(len(rows[0])) if any(row[at] for row in rows[1:])]
         return Table([[row[at] for at in filled] for row in rows], left=len(filled))

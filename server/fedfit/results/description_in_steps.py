@@ -26,7 +26,7 @@ def assembled(steps: Sequence[Result]) -> Description:
         found, message, kind = step.description_step, step.analysis.model, step.analysis.description_step.step
         if has_dot(message):
             served = dict.fromkeys(name for each in found.surveys for name in each.served)
-            table.notes += [f"Served: {', '.join(served)}."] * (len(steps) == 1)
+            table.notes += [f"Served: {', '.join(served)}."] if len(steps) == 1 else []
             continue
         model = Model.from_wire(message)
         own = column(next(iter(names_in(model.terms.response[0]))))
@@ -52,7 +52,8 @@ def assembled(steps: Sequence[Result]) -> Description:
         table.own_rows |= name_key(own.name) not in map(name_key, message.complete)
         table.subset = render(from_wire(message.subset)) if message.HasField("subset") else None
     table.columns, table.notes = list(columns.values()), list(dict.fromkeys(table.notes))
-    table.notes += ["Not masked: the coordinator saw each site's own sums."] * (not table.masked)
+    if not table.masked:
+        table.notes.append("Not masked: the coordinator saw each site's own sums.")
     return table
 
 

@@ -55,7 +55,9 @@ def _interval_plot(fit: Estimates) -> "Figure":
     if len(rows) <= 40:
         axes.set_yticks(places, [literal(each.term) for each in rows])
     axes.invert_yaxis()
-    axes.set_xlabel("estimate" + f", with its {100 * fit.result.analysis.level:g}% interval" * bool(fit.result.se))
+    axes.set_xlabel(
+        f"estimate, with its {100 * fit.result.analysis.level:g}% interval" if fit.result.se else "estimate"
+    )
     return figure
 
 

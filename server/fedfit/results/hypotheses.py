@@ -51,7 +51,7 @@ class Tests(Tabular):
         scaled = any(math.isfinite(each.df_denominator) for each in self.outcomes)
         estimated = any(math.isfinite(each.estimate) for each in self.outcomes)
         rows = [["", "F" if scaled else "chi-squared", "df", "p"]]
-        rows[0] += ["estimate", f"{100 * self.level:g}% interval"] * estimated
+        rows[0] += ["estimate", f"{100 * self.level:g}% interval"] if estimated else []
         for each in self.outcomes:
             df = f"{each.df}, {each.df_denominator:.0f}" if scaled else str(each.df)
             size = (

@@ -18,13 +18,14 @@ def methods_paragraph(fit: Estimates) -> str:
     if result.dropped_withheld:
         sentences.append("Incomplete rows were left out; their number was withheld.")
     elif result.rows_dropped:
-        when = ", before the subset was taken" * model.HasField("subset")
+        when = ", before the subset was taken" if model.HasField("subset") else ""
         sentences.append(f"Incomplete rows were left out ({result.rows_dropped:,}{when}).")
     if (tuning := analysis.penalty).kind:
         size = (
             f", with lambda {fit.figures['lambda']:.4g} ({CHOICES[tuning.choice]})" if "lambda" in fit.figures else ""
         )
-        sentences.append(f"The penalty was {tuning.kind}{size}{', and estimates were de-biased' * analysis.debias}.")
+        debiased = ", and estimates were de-biased" if analysis.debias else ""
+        sentences.append(f"The penalty was {tuning.kind}{size}{debiased}.")
     aim = "approximates" if result.approximate else "converges to"
     sentences.append(
         f"We used fedfit {RELEASE} with its {analysis.method} method, which {aim} the fit to the pooled "
@@ -33,7 +34,7 @@ def methods_paragraph(fit: Estimates) -> str:
     if not fit.converged:
         sentences.append("It did not converge.")
     seen = "masked, so that only their totals could be read" if fit.masked else "not masked"
-    lead = f", apart from those of the lead site, {result.lead}" * bool(result.lead and fit.masked)
+    lead = f", apart from those of the lead site, {result.lead}" if result.lead and fit.masked else ""
     sentences.append(f"No row left a site. The sites sent aggregates, which were {seen}{lead}.")
     if result.se:
         law = f"t distribution on {result.test_df:,.0f} degrees of freedom" if result.test_df else "normal distribution"

@@ -117,7 +117,7 @@ def _sites(fit: Estimates, model: Model, table: Table, site: str | None) -> dict
     else:
         names = np.array([name for part in table.parts for name in _texts(part.read([SITE])[SITE])], object)
         found = {name: names == name for name in sorted(set(names) - {""})}
-    for name in sorted(found.keys() - set(fit.result.sites)):
+    if name := min(found.keys() - set(fit.result.sites), default=""):
         raise BadInput(f"The fit never saw a site `{name}`. Its sites are {', '.join(fit.result.sites)}.")
     return found
 

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from fedfit.results.estimates import Estimates
-from fedfit.results.tabular import JSON_FORMAT, Cells, Record, Tabular, interval, json_record, number
+from fedfit.results.tabular import JSON_FORMAT, Cells, Record, Tabular, interval, json_record, listing, number
 from fedfit_common.columns import Floats
 
 MOST_SHOWN = 20
@@ -43,7 +43,7 @@ class Predictions(Tabular):
     def warning(self) -> str:
         """Which rows have no prediction, if any."""
         rows = (np.flatnonzero(np.isnan(self.linear_predictor)) + 1).tolist()
-        listed = ", ".join(map(str, rows[:MOST_SHOWN])) + (", ..." if len(rows) > MOST_SHOWN else "")
+        listed = listing(rows, MOST_SHOWN)
         return f"Blank or incomplete, so without a prediction: {len(rows):,} of the rows ({listed})." if rows else ""
 
     def remarks(self) -> list[str]:

@@ -1,6 +1,8 @@
 """A fit as text."""
 
 import math
+from collections.abc import Callable
+from functools import partial
 
 from fedfit.results.estimates import Coefficient, Estimates
 from fedfit.results.provenance import closing_remarks
@@ -70,27 +72,21 @@ def describe_options(fit: Estimates) -> str:
 
 
 def table(fit: Estimates) -> Cells:
-    ratio, tested = fit.family.ratio, bool(fit.result.se)
-    header = ["", "estimate"]
-    if tested:
-        header += ["std. error", "t" if fit.result.test_df else "z", "p"]
-    header += [ratio] * bool(ratio) + [f"{100 * fit.result.analysis.level:g}% interval"] * tested
-    banded = bool(fit.result.analysis.simultaneous)
-    header += ["simultaneous band", "adjusted p"] * banded
-
-    def scaled(*ends: float) -> str:
-        return interval(*ends, ratio=bool(ratio))
-
-    def row(each: Coefficient) -> list[str]:
-        if math.isnan(each.estimate):
-            return [each.term, *["NA"] * (len(header) - 1)]
-        cells = [each.term, number(each.estimate)]
-        if tested:
-            cells += [number(each.std_error), f"{each.statistic:.2f}", p_value(each.p_value)]
-        cells += [scaled(each.estimate)] * bool(ratio) + [scaled(each.ci_low, each.ci_high)] * tested
-        return cells + [scaled(each.band_low, each.band_high), p_value(each.p_adjusted)] * banded
-
-    return [header, *map(row, _shown(fit))]
+    ratio, level = fit.family.ratio, f"{100 * fit.result.analysis.level:g}% interval"
+    scaled = partial(interval, ratio=bool(ratio))
+    columns: dict[str, Callable[[Coefficient], str]] = {"estimate": lambda each: number(each.estimate)}
+    if fit.result.se:
+        columns["std. error"] = lambda each: number(each.std_error)
+        columns["t" if fit.result.test_df else "z"] = lambda each: f"{each.statistic:.2f}".replace("nan", "NA")
+        columns["p"] = lambda each: p_value(each.p_value)
+    if ratio:
+        columns[ratio] = lambda each: scaled(each.estimate)
+    if fit.result.se:
+        columns[level] = lambda each: scaled(each.ci_low, each.ci_high)
+    if fit.result.analysis.simultaneous:
+        columns["simultaneous band"] = lambda each: scaled(each.band_low, each.band_high)
+        columns["adjusted p"] = lambda each: p_value(each.p_adjusted)
+    return [["", *columns], *([each.term, *(cell(each) for cell in columns.values())] for each in _shown(fit))]
 
 
 def _shown(fit: Estimates) -> list[Coefficient]:
@@ -117,7 +113,9 @@ def _figures(fit: Estimates) -> str:
 def remarks(fit: Estimates) -> list[str]:
     result, hidden = fit.result, len(fit.coefficients) - len(_shown(fit))
     rest = "are not selected" if result.analysis.simultaneous else "are zero"
-    remarks = [f"({hidden:,} more {rest}; --json has all)"] * bool(hidden) + [*filter(None, [_figures(fit)])]
+    remarks = [f"({hidden:,} more {rest}; --json has all)"] if hidden else []
+    if figures := _figures(fit):
+        remarks.append(figures)
     if "distance" in fit.figures:
         remarks.append(f"Approximate: up to about {fit.figures['distance']:.2g} standard errors from the pooled fit.")
     elif result.approximate:

@@ -3,6 +3,7 @@
 import math
 import os
 from abc import ABC, abstractmethod
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -106,3 +107,7 @@ def interval(*ends: float, ratio: bool = False) -> str:
     """One number or two, as ratios if asked."""
     shown = (end if not ratio else math.inf if end > 709 else math.exp(end) for end in ends)
     return "NA" if math.isnan(ends[0]) else " to ".join(map(number, shown))
+
+
+def listing(items: Sequence[object], most: int) -> str:
+    return ", ".join(map(str, items if len(items) <= most else [*items[:most], "..."]))

@@ -71,7 +71,7 @@ class Validation(Tabular):
         ]
 
     def remarks(self) -> list[str]:
-        remarks = [BOUND] * ("auc" in self.figures)
+        remarks = [BOUND] if "auc" in self.figures else []
         if seen := sorted(set(self.result.sites) & set(self.result.analysis.validation.fitted_at)):
             remarks.append(
                 f"The fit was made at {', '.join(seen)}. On the rows that it used, these figures flatter it."
@@ -114,7 +114,7 @@ class LeaveOneOut(Tabular):
     def remarks(self) -> list[str]:
         binned = any(math.isfinite(each.figures.get("auc", math.nan)) for each in self.validations.values())
         failures = [f"Not validated at {site}: {why}" for site, why in self.failures.items()]
-        return [*[BOUND] * binned, *failures, *closing_remarks(self.result)]
+        return [*([BOUND] if binned else []), *failures, *closing_remarks(self.result)]
 
     def plot(self) -> "Figure":
         """Each held-out site's calibration."""

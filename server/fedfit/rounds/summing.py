@@ -4,7 +4,7 @@ from collections.abc import Collection, Sequence
 
 import numpy as np
 
-from fedfit.problem.federation import OutOfRounds
+from fedfit.problem import OutOfRounds
 from fedfit.rounds.agreement import agree_design, agree_model, blank_design, level_notes
 from fedfit.rounds.conversation import Conversation
 from fedfit_common.errors import BadInput, Refused

@@ -7,8 +7,7 @@ import numpy as np
 from fedfit.inference import debiasing
 from fedfit.inference.site_gradients import check_lead, on_unlike_sites
 from fedfit.inference.tuning import Task
-from fedfit.problem import Estimate, Fitter, Problem
-from fedfit.problem.federation import Federation
+from fedfit.problem import Estimate, Federation, Fitter, Problem
 from fedfit.solvers import csl
 from fedfit.solvers.newton import proximal
 from fedfit.solvers.own_fits import lead_lasso

@@ -5,8 +5,7 @@ from dataclasses import replace
 
 from fedfit.inference import bands
 from fedfit.inference.distance import is_measured, measured
-from fedfit.problem import Estimate, Problem
-from fedfit.problem.federation import Federation
+from fedfit.problem import Estimate, Federation, Problem
 from fedfit.problem.null_model import null_deviance
 from fedfit.solvers import debiased_lasso
 from fedfit.solvers.catalogue import method_named

@@ -6,9 +6,8 @@ from dataclasses import replace
 
 from fedfit.inference.tuning import Task, tune
 from fedfit.inference.variance import conclude_at
-from fedfit.problem import Estimate, Fitter, Problem
+from fedfit.problem import Estimate, Federation, Fitter, Problem
 from fedfit.problem.batch import Point, evaluate_batch
-from fedfit.problem.federation import Federation
 from fedfit_common.columns import Floats
 from fedfit_common.errors import NoFit
 from fedfit_common.maths.penalties import NO_PENALTY, Penalty

@@ -6,8 +6,7 @@ import numpy as np
 
 from fedfit.inference.distance import exact_method
 from fedfit.inference.tuning import penalty_at, plug_in
-from fedfit.problem import Problem
-from fedfit.problem.federation import Federation
+from fedfit.problem import Federation, Problem
 from fedfit_common.columns import Floats
 from fedfit_common.errors import NoFit
 from fedfit_common.wire import Ballot, LocalFit, Quantities, Statistic, encode

@@ -1,16 +1,19 @@
 """One model, fitted by one method."""
 
+import numpy as np
+
 from fedfit.inference.distance import FURTHEST, too_far
-from fedfit.problem import Problem
+from fedfit.inference.variance import test_df
+from fedfit.problem import Estimate, Problem
 from fedfit.problem.setup import EmptyLevels, set_up
 from fedfit.rounds.agreement import check_levels
 from fedfit.rounds.conversation import Conversation
 from fedfit.rounds.summing import Rounds
 from fedfit.solvers.dispatch import estimate_of
 from fedfit.solvers.pairing import check_analysis, check_roster
-from fedfit.studies.original_scale import to_result
+from fedfit_common.columns import Floats
 from fedfit_common.errors import BadInput, Refused, TooFar
-from fedfit_common.wire import Analysis, Result, Stage
+from fedfit_common.wire import Analysis, Array, Path, Result, Stage, encode
 
 VERSION = 1
 
@@ -64,3 +67,39 @@ def _dry_run(rounds: Rounds) -> Result:
     rounds.verdict()
     check_levels(rounds.model, rounds.design)
     return Result(terms=rounds.model.layout(rounds.design).names)
+
+
+def to_result(problem: Problem, estimate: Estimate, sites: int) -> Result:
+    is_kept = np.isin(range(len(problem.layout.parameters)), problem.kept)
+
+    def by_term(values: Floats | None) -> Array | None:
+        return None if values is None else encode(np.where(is_kept, values, np.nan))
+
+    lambdas = {name: value for name, value in estimate.figures.items() if name.startswith("lambda")}
+    result = Result(
+        terms=problem.layout.names,
+        estimates=by_term(problem.original(estimate.coefficients)),
+        trace=by_term(problem.original(np.reshape(estimate.trace, (-1, problem.p)))),
+        errors=by_term(estimate.errors),
+        band_half_widths=by_term(estimate.band.half_widths if estimate.band else None),
+        adjusted_p_values=by_term(estimate.band.p_values if estimate.band else None),
+        figures=estimate.figures | {name: value / problem.lambda_factor for name, value in lambdas.items()},
+        notes=estimate.notes,
+        rows=problem.rows,
+        rows_dropped=problem.dropped,
+        converged=estimate.converged,
+        approximate=estimate.approximate,
+    )
+    if path := estimate.path:
+        arrays = {"lambdas": path.lambdas / problem.lambda_factor, "cv_loss": path.cv_loss, "cv_error": path.cv_error}
+        result.path.CopyFrom(Path(**{name: encode(each) for name, each in arrays.items() if each is not None}))
+        result.path.MergeFrom(
+            Path(estimates=None if path.estimates is None else by_term(problem.original(path.estimates)))
+        )
+    if estimate.covariance is not None:
+        covariance = problem.original_covariance(estimate.covariance)
+        covariance = np.where(is_kept[:, None], (covariance + covariance.T) / 2, np.nan)
+        result.MergeFrom(Result(covariance=by_term(covariance)))
+    if estimate.covariance is not None or estimate.errors is not None:
+        result.se, result.test_df = estimate.se or problem.se, test_df(problem, sites)
+    return result

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from fedfit.problem.federation import Scaled
+from fedfit.problem import Scaled
 from fedfit.rounds.conversation import Conversation
 from fedfit.rounds.summing import Rounds
 from fedfit.solvers.catalogue import method_named

@@ -12,7 +12,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from fedfit.problem.federation import OutOfRounds
+from fedfit.problem import OutOfRounds
 from fedfit.results.validation import task_for
 from fedfit.rounds.conversation import Conversation
 from fedfit.rounds.summing import Rounds

@@ -1,7 +1,6 @@
 """The alternating direction method of multipliers."""
 
-from fedfit.problem import Problem
-from fedfit.problem.federation import Federation
+from fedfit.problem import Federation, Problem
 from fedfit.solvers.admm import check_loss, consensus, published
 from fedfit.solvers.iteration import Iteration, penalised, unpenalised
 from fedfit.solvers.method import ANY_LOSS, Method

@@ -11,8 +11,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from fedfit.problem import Problem
-from fedfit.problem.federation import Federation, evaluate
+from fedfit.problem import Federation, Problem, evaluate
 from fedfit.solvers.iteration import Iteration
 from fedfit_common.columns import Floats
 from fedfit_common.errors import TooFar

@@ -10,8 +10,7 @@ import math
 
 import numpy as np
 
-from fedfit.problem import Problem
-from fedfit.problem.federation import Federation
+from fedfit.problem import Federation, Problem
 from fedfit.solvers.admm.anderson import Anderson
 from fedfit.solvers.iteration import Iteration
 from fedfit.solvers.own_fits import sum_local_fits

@@ -2,8 +2,7 @@
 
 import numpy as np
 
-from fedfit.problem import Problem
-from fedfit.problem.federation import Federation
+from fedfit.problem import Federation, Problem
 from fedfit.solvers.admm.consensus import MOST_ROUNDS, Sites
 from fedfit.solvers.iteration import Iteration
 from fedfit_common.columns import Floats

@@ -3,9 +3,8 @@
 from dataclasses import replace
 
 from fedfit.inference.tuning import estimate_at, penalty_at
-from fedfit.problem import Estimate, Problem
+from fedfit.problem import Estimate, Federation, Problem
 from fedfit.problem.batch import evaluate_batch
-from fedfit.problem.federation import Federation
 from fedfit.solvers.csl import published, safeguarded, validated
 from fedfit.solvers.iteration import Iteration, gradient_tolerance, penalised, unpenalised
 from fedfit.solvers.method import ANY_LOSS, Method

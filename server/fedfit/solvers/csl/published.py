@@ -5,8 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from fedfit.problem import Problem
-from fedfit.problem.federation import Federation
+from fedfit.problem import Federation, Problem
 from fedfit.solvers.csl.safeguarded import MOST_ROUNDS, lead_point, means
 from fedfit.solvers.csl.validated import Folds, is_no_worse
 from fedfit.solvers.iteration import Iteration

@@ -10,8 +10,7 @@ from functools import partial
 
 import numpy as np
 
-from fedfit.problem import Problem
-from fedfit.problem.federation import Federation, evaluate
+from fedfit.problem import Federation, Problem, evaluate
 from fedfit.solvers.iteration import Iteration
 from fedfit_common.columns import Floats
 from fedfit_common.maths.descent import HALVES, line_search

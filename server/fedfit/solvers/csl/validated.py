@@ -11,9 +11,8 @@ from typing import NamedTuple
 import numpy as np
 
 from fedfit.inference.tuning import penalty_at
-from fedfit.problem import Path, Problem
+from fedfit.problem import Federation, Path, Problem
 from fedfit.problem.batch import evaluate_batch
-from fedfit.problem.federation import Federation
 from fedfit.solvers.own_fits import lead_lasso
 from fedfit_common.columns import Floats
 from fedfit_common.maths.descent import HALVES, line_search

@@ -6,8 +6,7 @@ halfway between c + v and the mean of t_j + q_j, in which sites count by their r
 
 import numpy as np
 
-from fedfit.problem import Problem
-from fedfit.problem.federation import Federation
+from fedfit.problem import Federation, Problem
 from fedfit.solvers.iteration import Iteration, penalised, unpenalised
 from fedfit.solvers.method import PLAIN_LOSS, Method
 from fedfit_common.columns import Floats

@@ -6,8 +6,7 @@ So a free or weakly held coefficient is also tied to a centre that follows it. A
 
 import numpy as np
 
-from fedfit.problem import Problem
-from fedfit.problem.federation import Federation
+from fedfit.problem import Federation, Problem
 from fedfit.solvers.first_order import block_admm
 from fedfit.solvers.iteration import Iteration, penalised
 from fedfit.solvers.method import PLAIN_LOSS, Method

@@ -6,8 +6,7 @@ follows the curvature seen between rounds. Nesterov's momentum is added, and dro
 
 import numpy as np
 
-from fedfit.problem import Problem
-from fedfit.problem.federation import Federation, evaluate
+from fedfit.problem import Federation, Problem, evaluate
 from fedfit.solvers.iteration import Iteration, penalised, unpenalised
 from fedfit.solvers.method import PLAIN_LOSS, Method
 from fedfit_common.columns import Floats

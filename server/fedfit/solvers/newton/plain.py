@@ -7,8 +7,7 @@ from functools import partial
 import numpy as np
 
 from fedfit.inference.variance import conclude, final_quantities, separation
-from fedfit.problem import Estimate, Problem
-from fedfit.problem.federation import Federation
+from fedfit.problem import Estimate, Federation, Problem
 from fedfit.problem.null_model import NullModel
 from fedfit.solvers.method import Method
 from fedfit.solvers.newton import proximal

@@ -12,9 +12,8 @@ import numpy as np
 
 from fedfit.inference.tuning import Solver, Task, tune
 from fedfit.inference.variance import conclude_at
-from fedfit.problem import Estimate, Problem
+from fedfit.problem import Estimate, Federation, OutOfRounds, Problem
 from fedfit.problem.batch import Point, evaluate_batch
-from fedfit.problem.federation import Federation, OutOfRounds
 from fedfit_common.columns import Floats
 from fedfit_common.errors import NoFit, TooFar
 from fedfit_common.maths.descent import bfgs

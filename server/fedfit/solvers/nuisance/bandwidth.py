@@ -15,9 +15,8 @@ import numpy as np
 
 from fedfit.inference.tuning import penalty_at
 from fedfit.inference.variance import conclude_at, sandwich
-from fedfit.problem import Estimate, Fitter, Problem
+from fedfit.problem import Estimate, Federation, Fitter, Problem, Scaled, evaluate
 from fedfit.problem.batch import sum_batch
-from fedfit.problem.federation import Federation, Scaled, evaluate
 from fedfit_common.columns import Floats
 from fedfit_common.errors import NoFit, TooFar
 from fedfit_common.maths.families.quantile import PEAK, WIDER, Quantile

@@ -6,8 +6,7 @@ import numpy as np
 
 from fedfit.inference.tuning import Task
 from fedfit.inference.variance import conclude_at
-from fedfit.problem import Estimate, Fitter, Problem
-from fedfit.problem.federation import Federation, Scaled, evaluate
+from fedfit.problem import Estimate, Federation, Fitter, Problem, Scaled, evaluate
 from fedfit.solvers.newton.proximal import descend
 from fedfit.solvers.order_statistics import locate
 from fedfit_common.columns import Floats

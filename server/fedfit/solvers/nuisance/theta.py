@@ -6,8 +6,7 @@ from dataclasses import replace
 import numpy as np
 
 from fedfit.inference.distance import is_measured, measured
-from fedfit.problem import Estimate, Fitter, Problem
-from fedfit.problem.federation import Federation, Scaled, evaluate
+from fedfit.problem import Estimate, Federation, Fitter, Problem, Scaled, evaluate
 from fedfit.problem.null_model import null_deviance
 from fedfit_common.columns import Floats
 from fedfit_common.errors import NoFit, TooFar

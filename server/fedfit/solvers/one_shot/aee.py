@@ -7,8 +7,7 @@ site, so by default its expected value is taken off.
 import math
 
 from fedfit.inference.variance import sandwich
-from fedfit.problem import Estimate, Problem
-from fedfit.problem.federation import Federation
+from fedfit.problem import Estimate, Federation, Problem
 from fedfit.solvers.method import OWN_FITS, Method
 from fedfit.solvers.own_fits import check_sizes, check_step, sum_local_fits
 from fedfit_common.columns import Floats

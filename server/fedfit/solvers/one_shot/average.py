@@ -1,7 +1,6 @@
 """The simple average: b = sum w_j b_j and Var = sum w_j^2 Var_j, with w_j the site's share of the rows."""
 
-from fedfit.problem import Estimate, Problem
-from fedfit.problem.federation import Federation
+from fedfit.problem import Estimate, Federation, Problem
 from fedfit.solvers.method import OWN_FITS, Method
 from fedfit.solvers.own_fits import check_sizes, sum_local_fits
 

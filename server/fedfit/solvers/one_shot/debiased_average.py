@@ -2,8 +2,7 @@
 
 import numpy as np
 
-from fedfit.problem import Estimate, Problem
-from fedfit.problem.federation import Federation
+from fedfit.problem import Estimate, Federation, Problem
 from fedfit.solvers.method import PLAIN_LOSS, Method
 from fedfit.solvers.own_fits import ballot
 from fedfit_common.errors import BadInput

@@ -3,8 +3,7 @@
 from dataclasses import replace
 
 from fedfit.inference.variance import conclude, final_quantities
-from fedfit.problem import Estimate, Problem
-from fedfit.problem.federation import Federation, evaluate
+from fedfit.problem import Estimate, Federation, Problem, evaluate
 from fedfit.solvers.method import OWN_FITS, Method
 from fedfit.solvers.own_fits import check_step, sum_local_fits
 from fedfit_common.errors import BadInput

@@ -7,8 +7,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from fedfit.problem import Estimate, Problem
-from fedfit.problem.federation import Federation
+from fedfit.problem import Estimate, Federation, Problem
 from fedfit.solvers.iteration import Iteration
 from fedfit.solvers.method import OWN_FITS, Method
 from fedfit.solvers.one_shot import wald_cd

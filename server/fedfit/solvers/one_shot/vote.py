@@ -8,8 +8,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from fedfit.problem import Estimate, Problem
-from fedfit.problem.federation import Federation
+from fedfit.problem import Estimate, Federation, Problem
 from fedfit.solvers.method import PLAIN_LOSS, Method
 from fedfit.solvers.newton import plain
 from fedfit.solvers.own_fits import ballot

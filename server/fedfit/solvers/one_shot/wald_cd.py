@@ -1,7 +1,6 @@
 """The Wald confidence distribution (Zhou and Song 2017): b = (sum J_j)^-1 sum J_j b_j, with J_j = A_j' V_j^-1 A_j."""
 
-from fedfit.problem import Estimate, Problem
-from fedfit.problem.federation import Federation
+from fedfit.problem import Estimate, Federation, Problem
 from fedfit.solvers.method import OWN_FITS, Method
 from fedfit.solvers.own_fits import check_sizes, sum_local_fits
 from fedfit_common.maths.linear import inverse

@@ -32,9 +32,8 @@ def likelihood_ratio(first: Fit, second: Fit) -> Tests:
         gain = (small.figures["deviance"] - large.figures["deviance"]) / large.figures["dispersion"]
     else:
         gain = 2 * (large.figures["log_likelihood"] - small.figures["log_likelihood"])
-    figures = tail(
-        max(gain, 0), _size(large) - _size(small), large.figures["df_residual"] * large.family.has_dispersion
-    )
+    df_denominator = large.figures["df_residual"] if large.family.has_dispersion else 0
+    figures = tail(max(gain, 0), _size(large) - _size(small), df_denominator)
     added = [large.model.terms.label(each) for each in large.model.terms.terms if _key(large, each) not in _keys(small)]
     studies = {each.study: each.formula for each in (small, large)}
     outcome = Outcome(" + ".join(added) or "(Intercept)", *figures)

@@ -33,7 +33,7 @@ def wald_tests(fit: Fit, terms: str | Sequence[str] = (), contrasts: str | Seque
     if len(hypotheses) > 1 and not every:
         hypotheses["all together"] = np.vstack(list(hypotheses.values()))
     outcomes = [_test(fit, name, rows, sized=name in contrasts) for name, rows in hypotheses.items()]
-    notes = [f"{fit.result.analysis.method} does not give the pooled fit exactly."] * fit.result.approximate
+    notes = [f"{fit.result.analysis.method} does not give the pooled fit exactly."] if fit.result.approximate else []
     return Tests("wald", {fit.study: fit.formula}, outcomes, fit.result.analysis.level, notes)
 
 
@@ -62,7 +62,7 @@ def contrast_row(text: str, names: Sequence[str]) -> Floats:
             return row
         if side == 1 and text.startswith("=", at):
             at, side = at + 1, -1
-    where = f" at `{text[at:].strip()}`" * bool(text[at:].strip())
+    where = f" at `{rest}`" if (rest := text[at:].strip()) else ""
     raise BadInput(
         f"The contrast `{text}` cannot be read{where}. Write a sum of coefficients, as in `2*a - b = 0`, "
         f"with these names: {', '.join(names[:30])}."

@@ -41,7 +41,8 @@ def _releases(home: Path, studies: Collection[str]) -> dict[str, Counter[tuple[s
     for request, sites in _rounds(home, studies):
         how = "masked" if request.compute.encoding in RINGS else "not masked"
         sent = [(each.name, " x ".join(map(str, each.shape)) or "1", how) for each in request.compute.quantities]
-        sent += [("counts for the disclosure rules", "", "sealed for the other sites")] * request.HasField("count")
+        if request.HasField("count"):
+            sent.append(("counts for the disclosure rules", "", "sealed for the other sites"))
         for site in sites:
             asked[site].update(sent)
     return asked
