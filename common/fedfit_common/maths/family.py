@@ -18,6 +18,9 @@ from fedfit_common.maths.links import MEANS
 from fedfit_common.maths.site_data import SiteData
 from fedfit_common.wire import Model, Quantities
 
+# Of an outcome whose levels a family treats apart.
+MOST_LEVELS = 30
+
 
 class Capability(Flag):
     """A family offers these, and a solver, an option or a study requires them."""
@@ -248,6 +251,10 @@ class Family(ABC):
     def setting(self) -> str:
         """What a heading says after its name."""
         return f"{self.link} link"
+
+    def outcome_words(self, levels: Sequence[str]) -> str:
+        """What a heading says of the layout's levels."""
+        return ", ".join(levels)
 
     def mean(self, eta: Floats) -> Floats:
         """The link's inverse."""

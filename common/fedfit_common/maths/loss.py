@@ -4,7 +4,7 @@ import math
 import operator
 from abc import abstractmethod
 from collections.abc import Callable, Collection, Mapping
-from typing import NamedTuple, Self
+from typing import NamedTuple, Protocol, Self, runtime_checkable
 
 import numpy as np
 
@@ -12,7 +12,8 @@ from fedfit_common.columns import Floats
 from fedfit_common.formula import Terms
 from fedfit_common.maths.block import Block
 from fedfit_common.maths.family import Capability, Family, Measured, Null, Outcome, Points
-from fedfit_common.maths.site_data import Cross, Gram, SiteData, Summand, Total
+from fedfit_common.maths.layout import Layout
+from fedfit_common.maths.site_data import Cross, Gram, SiteData, Summand, Summands, Total
 from fedfit_common.wire import Quantities
 
 # Points are taken a few at a time, so that their rows' derivatives stay in the cache.
@@ -27,6 +28,15 @@ class Derivatives(NamedTuple):
     value: Floats
     slope: Floats
     curvature: Floats
+
+
+@runtime_checkable
+class Validated(Protocol):
+    """A family that offers VALIDATION."""
+
+    def validated(self, layout: Layout) -> tuple["Loss", list[str]]: ...
+
+    def sweep_outcome(self, data: SiteData, theta: Floats, outcome: int, summands: Summands) -> Quantities: ...
 
 
 class Loss(Family):
@@ -55,6 +65,14 @@ class Loss(Family):
     def for_one_site(self, deviation: float) -> Self:
         """The loss for a site's own penalised fit, given its outcome's deviation."""
         return self
+
+    def validated(self, layout: Layout) -> tuple["Loss", list[str]]:
+        """The loss by which predictions are judged, and a name for each outcome that is."""
+        return self, [""]
+
+    def sweep_outcome(self, data: SiteData, theta: Floats, outcome: int, summands: Summands) -> Quantities:
+        """One pass, in which blocks hold one of those outcomes, and the predictor is on that loss's scale."""
+        return data.sweep(theta, summands)
 
     def unit(self, mean: float, deviation: float) -> float:
         """A change in the linear predictor that would matter, given the outcome's moments."""

@@ -14,6 +14,7 @@ from fedfit_common.errors import BadInput
 from fedfit_common.maths.block import Block
 from fedfit_common.maths.family import Capability
 from fedfit_common.maths.groups import merged
+from fedfit_common.maths.loss import Validated
 from fedfit_common.maths.site_data import Total
 from fedfit_common.statistics.declaration import Outputs, Sizes, alike, numbers, statistic
 from fedfit_common.statistics.workspace import Computed, Workspace
@@ -23,7 +24,7 @@ MOST_EDGES, MOST_GROUPS = 256, 10
 # This many widths from its edge, a step is 0 or 1 to rounding.
 REACH = 40
 # The fields of a request that decide which rows lie in each group and on each step.
-CHOOSING_ROWS = ("coefficients", "edges", "widths", "group_edges")
+CHOOSING_ROWS = ("coefficients", "edges", "widths", "group_edges", "outcome")
 
 
 def _validation_outputs(request: ValidationStatistic, sizes: Sizes) -> Outputs:
@@ -43,8 +44,11 @@ def _validation_outputs(request: ValidationStatistic, sizes: Sizes) -> Outputs:
 # It is judged on the pooled rows.
 @statistic(_validation_outputs, sums_the_loss=True, always_masked=True)
 def validation(workspace: Workspace, request: ValidationStatistic, wanted: Collection[str]) -> Computed:
-    loss, edges = workspace.loss, decode(request.edges).ravel()
-    if Capability.VALIDATION not in loss.offers or len(edges) > MOST_EDGES or not (np.diff(edges) > 0).all():
+    family, edges = workspace.family, decode(request.edges).ravel()
+    if Capability.VALIDATION not in family.offers or not isinstance(family, Validated):
+        raise BadInput(f"The {family.name} family cannot be validated.")
+    loss, outcomes = family.validated(workspace.layout)
+    if request.outcome >= len(outcomes) or len(edges) > MOST_EDGES or not (np.diff(edges) > 0).all():
         raise BadInput("This study may not ask for such counts.")
     intercept, slope = decode(request.recalibration, (2,))
     widths, heights = (decode(each, edges.shape) for each in (request.widths, request.heights))
@@ -81,7 +85,9 @@ def validation(workspace: Workspace, request: ValidationStatistic, wanted: Colle
         }
         return {name: Total(summand()) for name, summand in offered.items() if name in wanted or name == "loss"}
 
-    totals = workspace.rows.sweep(decode(request.coefficients, (workspace.p,)), summands)
+    totals = family.sweep_outcome(
+        workspace.rows, decode(request.coefficients, (workspace.p,)), request.outcome, summands
+    )
     steps = digest(ValidationStatistic(**{name: getattr(request, name) for name in CHOOSING_ROWS}))
     if "counted" in wanted and wanted_outcomes:
         raise BadInput("The rows behind these sums must be counted in a round of their own.")

@@ -4,6 +4,8 @@ from collections.abc import Collection
 from functools import partial
 
 from fedfit_common.formula import formula_from_wire, formula_to_wire, from_wire, render
+from fedfit_common.maths.families import family_for
+from fedfit_common.maths.family import MOST_LEVELS
 from fedfit_common.studies.budgets import fit_needs
 from fedfit_common.studies.fits import fit_words
 from fedfit_common.studies.needs import MOST_TRIES, Allowance, Kind, Needs, not_a_stage
@@ -11,7 +13,8 @@ from fedfit_common.studies.rows import without_site_term
 from fedfit_common.wire import Analysis, Model, Rows, Stage
 
 REFIT, HELD_OUT = "refit", "held out"
-VALIDATING = {"summary": Allowance(1), "validation": Allowance(26)}
+# For each outcome that is validated.
+VALIDATION_ROUNDS = 26
 
 
 def revisited(analysis: Analysis) -> Model:
@@ -24,9 +27,14 @@ def revisited(analysis: Analysis) -> Model:
     return model
 
 
+def _validating(analysis: Analysis) -> dict[str, Allowance]:
+    outcomes = MOST_LEVELS if family_for(analysis.fitted.model).outcome_kind == "level" else 1
+    return {"summary": Allowance(1), "validation": Allowance(VALIDATION_ROUNDS * outcomes)}
+
+
 def _validate(analysis: Analysis, stage: Stage) -> Needs:
     rows = Rows(model=revisited(analysis), sites=analysis.sites)
-    return Needs(rows, VALIDATING, vectors_only=True, design=analysis.design)
+    return Needs(rows, _validating(analysis), vectors_only=True, design=analysis.design)
 
 
 def _chosen_sites(analysis: Analysis, stage: Stage) -> list[str]:
@@ -63,7 +71,7 @@ def _leave_one_out(analysis: Analysis, stage: Stage) -> Needs:
     alone = Rows(model=revisited(analysis), sites=_chosen_sites(analysis, stage), shown=True)
     if stage.part == REFIT:
         return fit_needs(refitted(analysis, stage.sites[0]))
-    return Needs(alone, VALIDATING if stage.part == HELD_OUT else {}, vectors_only=True)
+    return Needs(alone, _validating(analysis) if stage.part == HELD_OUT else {}, vectors_only=True)
 
 
 def _words(verb: str, analysis: Analysis, left_open: Collection[str]) -> list[str]:

@@ -65,7 +65,7 @@ class Estimates:
         """What a two-level outcome's 1 stands for. In a Cox model, that is the event."""
         variable, form = self.result.design.variables[-1], self.model.terms.response_form
         if variable.kind == VARIABLE_KIND_FACTOR:
-            return variable.levels[-1]
+            return None if self.layout.levels else variable.levels[-1]
         if form == "Surv":
             return "2" if "2.0" in variable.levels else "1"
         is_binary = variable.kind == VARIABLE_KIND_TWO_VALUED and set(variable.levels) <= {"0.0", "1.0"}

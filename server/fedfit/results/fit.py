@@ -50,6 +50,8 @@ class Fit(Estimates, Tabular):
             "method": analysis.method,
         }
         document |= {"outcome_level": self.outcome_level, "references": self.references}
+        if self.layout.levels:
+            document["outcome_levels"] = list(self.layout.levels)
         if analysis.dry_run:
             return document | {"dry_run": True, "accepted": True, "terms": list(self.terms)}
         document |= {

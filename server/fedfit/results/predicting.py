@@ -92,13 +92,16 @@ def _predictions(fit: Estimates, table: Table, site: str | None) -> Predictions:
         if table.find(name) is None:
             raise BadInput(f"There is no column `{name}`, which the fit needs.{suggest(name, table.names)}", headers)
     table = _typed_as_in_the_fit(table, model, design)
-    eta, errors = np.full((2, table.rows), np.nan)
+    shape = 2, table.rows, len(fit.layout.levels) or 1
+    eta, errors = np.full(shape, np.nan)
     for name, chosen in _sites(fit, model, table, site).items():
-        own = np.full((2, table.rows), np.nan)
+        own = np.full(shape, np.nan)
         for part in table.parts:
             if len(used := np.flatnonzero(_usable(model, design, part, name))):
                 own[:, part.start + used] = _linear(fit, Recipe(model, name, design, part), part)
         eta[chosen], errors[chosen] = own[:, chosen]
+    if not fit.layout.levels:
+        eta, errors = eta[:, 0], errors[:, 0]
     half = reference(np.zeros(0), fit.result.test_df, fit.result.analysis.level)[1] * errors
     with np.errstate(all="ignore"):
         ends = np.sort([fit.family.mean(eta - half), fit.family.mean(eta + half)], axis=0)
@@ -154,13 +157,16 @@ def _check_levels(model: Model, design: Design, frame: Frame, start: int) -> Non
 
 
 def _linear(fit: Estimates, recipe: Recipe, part: Part) -> Floats:
-    """Each usable row's linear predictor and its standard error. As in R, an aliased column counts for nothing."""
+    """Each usable row's linear predictors, and their errors. As in R, an aliased column counts for nothing."""
     estimates, pieces = np.nan_to_num(fit.estimates), []
     covariance = None if fit.covariance is None else np.nan_to_num(fit.covariance)
+    kept = fit.layout.narrowed(Basis.raw(len(recipe.columns))).kept
     for block in recipe.blocks(part, 0):
-        x = (block.full()[recipe.place] + recipe.shift[:, None])[
-            fit.layout.narrowed(Basis.raw(len(recipe.columns))).kept
-        ]
-        eta = estimates @ x + (0 if block.offset is None else block.offset)
-        pieces.append([eta, np.nan * eta if covariance is None else np.sqrt(np.abs((covariance @ x * x).sum(axis=0)))])
+        x, found = (block.full()[recipe.place] + recipe.shift[:, None])[kept], []
+        with np.errstate(all="ignore"):
+            for eta, g in fit.family.predictors(fit.layout, estimates, x, 0 if block.offset is None else block.offset):
+                found.append(
+                    [eta, np.nan * eta if covariance is None else np.sqrt(np.abs(np.sum(covariance @ g * g, 0)))]
+                )
+        pieces.append(np.moveaxis(np.array(found), 0, -1))
     return np.concatenate(pieces, axis=1)

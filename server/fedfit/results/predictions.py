@@ -1,6 +1,7 @@
 """A fit's predictions, one for each row of the analyst's table."""
 
 from dataclasses import dataclass
+from itertools import product
 from typing import Any
 
 import numpy as np
@@ -14,7 +15,10 @@ MOST_SHOWN = 20
 
 @dataclass(repr=False, eq=False)
 class Predictions(Tabular):
-    """NaN marks an incomplete row. The interval is the mean's, and `std_error` the linear predictor's."""
+    """NaN marks an incomplete row. The interval is the mean's, and `std_error` the linear predictor's.
+
+    For an outcome of several levels, each array has a column for each level, and holds its probability.
+    """
 
     fit: Estimates
     prediction: Floats
@@ -25,8 +29,13 @@ class Predictions(Tabular):
 
     def records(self) -> list[Record]:
         names = ("prediction", "ci_low", "ci_high", "linear_predictor", "std_error")
-        rows = np.column_stack([getattr(self, name) for name in names]).tolist()
-        return [{"row": place, **dict(zip(names, row, strict=True))} for place, row in enumerate(rows, 1)]
+        rows = np.column_stack([getattr(self, name).ravel() for name in names]).tolist()
+        levels = [{"level": each} for each in self.fit.layout.levels] or [{}]
+        places = product(range(1, len(self.prediction) + 1), levels)
+        return [
+            {"row": row, **level, **dict(zip(names, each, strict=True))}
+            for (row, level), each in zip(places, rows, strict=True)
+        ]
 
     def to_dict(self) -> dict[str, Any]:
         return {"format": JSON_FORMAT, "fit": self.fit.study, "predictions": [*map(json_record, self.records())]}
@@ -35,6 +44,9 @@ class Predictions(Tabular):
         return [f"Predictions of {self.fit.study}: {self.fit.formula}"]
 
     def tables(self) -> list[Cells]:
+        if levels := self.fit.layout.levels:
+            shown = enumerate(self.prediction[:MOST_SHOWN], 1)
+            return [[["row", *levels], *([str(place), *map(number, each)] for place, each in shown)]]
         first = zip(self.prediction[:MOST_SHOWN], self.ci_low, self.ci_high, strict=False)
         rows = [[str(place), number(mean), interval(*ends)] for place, (mean, *ends) in enumerate(first, 1)]
         return [[["row", "prediction", f"{100 * self.fit.result.analysis.level:g}% interval"], *rows]]
@@ -42,7 +54,7 @@ class Predictions(Tabular):
     @property
     def warning(self) -> str:
         """Which rows have no prediction, if any."""
-        rows = (np.flatnonzero(np.isnan(self.linear_predictor)) + 1).tolist()
+        rows = (np.flatnonzero(np.isnan(np.column_stack([self.linear_predictor])[:, 0])) + 1).tolist()
         listed = listing(rows, MOST_SHOWN)
         return f"Blank or incomplete, so without a prediction: {len(rows):,} of the rows ({listed})." if rows else ""
 

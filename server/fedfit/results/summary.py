@@ -42,6 +42,8 @@ def level_lines(fit: Estimates) -> list[str]:
     if fit.outcome_level is not None:
         role = "Event" if terms.response_form == "Surv" else "Modelled outcome"
         lines.append(f"{role}: {render(terms.response[-1])} is {fit.outcome_level}")
+    if levels := fit.layout.levels:
+        lines.append(f"Modelled outcome: {fit.family.outcome_words(levels)}")
     if references := fit.references:
         lines.append(f"References: {', '.join(f'{name} is {level}' for name, level in references.items())}")
     return lines

@@ -6,12 +6,13 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from fedfit.results.plots import new_figure
+from fedfit.results.plots import literal, new_figure
 from fedfit.results.provenance import closing_remarks, dropped_rows, formula_of, parts_of, provenance
 from fedfit.results.tabular import Cells, Record, Tabular, json_record, number
 from fedfit_common.errors import FedfitError
 from fedfit_common.model import row_options
 from fedfit_common.wire import Result, ValidationTask, decode, encode
+from fedfit_common.wire import Validation as Measures
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -38,20 +39,27 @@ def task_for(fit: Result, name: str) -> ValidationTask:
 class Validation(Tabular):
     section, caption = "validation", "Calibration: mean outcomes against mean predictions"
 
-    def __init__(self, result: Result) -> None:
-        self.result, self.study, self.n = result, result.study, result.rows
-        found = result.validation.figures
-        self.figures = {name: found[name] for name in FIGURE_NAMES if name in found}
+    def __init__(self, result: Result, own: Measures | None = None) -> None:
+        """For an outcome of several levels, the figures are in `outcomes`, by event."""
+        self.result, self.study, self.n, self._own = result, result.study, result.rows, own or result.validation
+        self.figures = {name: self._own.figures[name] for name in FIGURE_NAMES if name in self._own.figures}
+        self.outcomes = {each.name: Validation(result, each) for each in self._own.outcomes}
+
+    def by_outcome(self) -> dict[str, "Validation"]:
+        return self.outcomes or {"": self}
 
     def records(self) -> list[Record]:
         """The calibration groups."""
-        return [
+        groups = [
             {"group": place, "rows": each.rows, "expected": each.expected, "observed": each.observed}
-            for place, each in enumerate(self.result.validation.groups, 1)
+            for place, each in enumerate(self._own.groups, 1)
         ]
+        return groups + [{"outcome": name} | group for name, each in self.outcomes.items() for group in each.records()]
 
     def to_dict(self) -> dict[str, Any]:
         own = {"fit": self.result.analysis.validation.fit, "n": self.n, "n_dropped": dropped_rows(self.result)}
+        if self.outcomes:
+            own["outcomes"] = {name: json_record(each.figures) for name, each in self.outcomes.items()}
         return provenance(self.result) | own | json_record(self.figures) | {"calibration": self.records()}
 
     def heading(self) -> list[str]:
@@ -61,17 +69,23 @@ class Validation(Tabular):
         return [title, "; ".join([rows, *row_options(result.analysis.model)])]
 
     def tables(self) -> list[Cells]:
+        outcomes = self.by_outcome()
+        figures = [
+            [FIGURE_NAMES[name], *(number(each.figures[name]) for each in outcomes.values())]
+            for name in next(iter(outcomes.values())).figures
+        ]
         groups = [
-            [str(each["group"]), f"{each['rows']:,}", number(each["expected"]), number(each["observed"])]
-            for each in self.records()
+            [f"{name} {each['group']}".strip(), f"{each['rows']:,}", number(each["expected"]), number(each["observed"])]
+            for name, validation in outcomes.items()
+            for each in validation.records()
         ]
         return [
-            [["", "value"], *([FIGURE_NAMES[name], number(value)] for name, value in self.figures.items())],
+            [["", *(name or "value" for name in outcomes)], *figures],
             [["group", "rows", "mean prediction", "mean outcome"], *groups],
         ]
 
     def remarks(self) -> list[str]:
-        remarks = [BOUND] if "auc" in self.figures else []
+        remarks = [BOUND] if "auc" in self.figures or self.outcomes else []
         if seen := sorted(set(self.result.sites) & set(self.result.analysis.validation.fitted_at)):
             remarks.append(
                 f"The fit was made at {', '.join(seen)}. On the rows that it used, these figures flatter it."
@@ -80,7 +94,7 @@ class Validation(Tabular):
 
     def plot(self) -> "Figure":
         """The calibration groups' mean outcomes against their mean predictions."""
-        return _calibration_plot({"": self})
+        return _calibration_plot(self.by_outcome(), "outcome")
 
 
 class LeaveOneOut(Tabular):
@@ -93,7 +107,15 @@ class LeaveOneOut(Tabular):
         self.failures = {site: str(each) for site, each in parts.items() if isinstance(each, FedfitError)}
 
     def records(self) -> list[Record]:
-        return [{"site": site, "n": each.n, **each.figures} for site, each in self.validations.items()]
+        return [
+            {"site": site, **({"outcome": name} if name else {}), "n": each.n, **each.figures}
+            for site, validation in self.validations.items()
+            for name, each in validation.by_outcome().items()
+        ]
+
+    def _lines(self) -> dict[str, Validation]:
+        named = ((site, *pair) for site, each in self.validations.items() for pair in each.by_outcome().items())
+        return {f"{site}, {name}" if name else site: each for site, name, each in named}
 
     def to_dict(self) -> dict[str, Any]:
         held_out = {site: each.to_dict() for site, each in self.validations.items()}
@@ -106,29 +128,29 @@ class LeaveOneOut(Tabular):
         ]
 
     def tables(self) -> list[Cells]:
-        records = self.records()
-        names = list(records[0])[2:]
-        rows = [[each["site"], f"{each['n']:,}", *(number(each[name]) for name in names)] for each in records]
+        lines = self._lines()
+        names = next(iter(lines.values())).figures
+        rows = [[line, f"{each.n:,}", *map(number, each.figures.values())] for line, each in lines.items()]
         return [[["held out", "rows", *(FIGURE_NAMES[name] for name in names)], *rows]]
 
     def remarks(self) -> list[str]:
-        binned = any(math.isfinite(each.figures.get("auc", math.nan)) for each in self.validations.values())
+        binned = any(math.isfinite(each.figures.get("auc", math.nan)) for each in self._lines().values())
         failures = [f"Not validated at {site}: {why}" for site, why in self.failures.items()]
         return [*([BOUND] if binned else []), *failures, *closing_remarks(self.result)]
 
     def plot(self) -> "Figure":
         """Each held-out site's calibration."""
-        return _calibration_plot(self.validations)
+        return _calibration_plot(self._lines(), "held out")
 
 
-def _calibration_plot(validations: Mapping[str, Validation]) -> "Figure":
+def _calibration_plot(validations: Mapping[str, Validation], title: str) -> "Figure":
     figure, (axes,) = new_figure()
     for name, validation in validations.items():
-        groups = validation.result.validation.groups
-        axes.plot([each.expected for each in groups], [each.observed for each in groups], "o-", ms=4, label=name)
+        expected, observed = ([each[key] for each in validation.records()] for key in ("expected", "observed"))
+        axes.plot(expected, observed, "o-", ms=4, label=literal(name))
     ends = (*axes.get_xlim(), *axes.get_ylim())
     axes.plot([min(ends), max(ends)], [min(ends), max(ends)], color="grey", ls="--", lw=0.8)
     axes.set(xlabel="mean prediction", ylabel="mean outcome")
     if any(validations):
-        axes.legend(frameon=False, title="held out")
+        axes.legend(frameon=False, title=title)
     return figure

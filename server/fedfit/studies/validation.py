@@ -24,6 +24,7 @@ from fedfit_common.maths.families import family_for, require
 from fedfit_common.maths.family import Capability
 from fedfit_common.maths.groups import merged
 from fedfit_common.maths.linear import is_definite, solve
+from fedfit_common.maths.loss import Loss, Validated
 from fedfit_common.studies.entries import content_of
 from fedfit_common.wire import (
     Analysis,
@@ -34,6 +35,7 @@ from fedfit_common.wire import (
     Summary,
     Validation,
     ValidationStatistic,
+    ValidationTask,
     encode,
 )
 
@@ -82,18 +84,8 @@ def run(sites: Conversation, analysis: Analysis) -> Result:
 
 
 def measure(rounds: Rounds, analysis: Analysis) -> Result:
-    model, task, cell = rounds.model, analysis.validation, max(CELL, rounds.limits.min_cell)
-    p, binomial = len(model.columns(rounds.design)), model.family.outcome_kind == "share"
-
-    def ask(
-        wanted: Sequence[str], steps: _Steps = NO_STEPS, at: Sequence[float] = (0, 1), parting: Sequence[int] = ()
-    ) -> Quantities:
-        arrays = {name: encode(each) for name, each in steps._asdict().items()}
-        request = ValidationStatistic(
-            coefficients=task.coefficients, recalibration=encode(at), group_edges=parting, fewest=cell, **arrays
-        )
-        return rounds.sum(Statistic(validation=request, scale=task.scale), wanted)
-
+    family, layout = rounds.model.family, rounds.model.layout(rounds.design)
+    assert isinstance(family, Validated)
     # The summary also gives the sites the pooled mean that their tripwires need.
     try:
         summary = rounds.sum(Statistic(summary=Summary()), ["rows", "dropped", "weight", "sums", "squares"])
@@ -103,10 +95,42 @@ def measure(rounds: Rounds, analysis: Analysis) -> Result:
         raise refusal.adding(
             "A level that the fit never saw is refused so too: leave its rows out with --subset."
         ) from None
+    loss, names = family.validated(layout)
+    mean_square = float(summary["squares"][len(layout.columns)] / summary["weight"])
+    found = [_one_outcome(rounds, analysis.validation, loss, place, mean_square) for place in range(len(names))]
+    for each, name in zip(found, names, strict=True):
+        each.name = name
+    result = Result(
+        analysis=analysis,
+        rows=round(float(summary["rows"])),
+        rows_dropped=round(float(summary["dropped"])),
+        converged=True,
+        validation=Validation(outcomes=found) if layout.levels else found[0],
+    )
+    return rounds.record(result)
+
+
+def _one_outcome(rounds: Rounds, task: ValidationTask, loss: Loss, outcome: int, mean_square: float) -> Validation:
+    cell, binomial = max(CELL, rounds.limits.min_cell), loss.outcome_kind == "share"
+
+    def ask(
+        wanted: Sequence[str], steps: _Steps = NO_STEPS, at: Sequence[float] = (0, 1), parting: Sequence[int] = ()
+    ) -> Quantities:
+        arrays = {name: encode(each) for name, each in steps._asdict().items()}
+        request = ValidationStatistic(
+            coefficients=task.coefficients,
+            recalibration=encode(at),
+            group_edges=parting,
+            fewest=cell,
+            outcome=outcome,
+            **arrays,
+        )
+        return rounds.sum(Statistic(validation=request, scale=task.scale), wanted)
+
     totals = ask(["loss", "squared_error", "predictor_moments"])
     steps, rows = _steps(ask, totals["predictor_moments"], cell, max(ROWS_ON_A_STEP, rounds.limits.min_rows))
     weights, predicted = ask(["bin_sums"], steps)["bin_sums"]
-    parting = _group_edges(model.family.outcome_kind, rows, weights, predicted, cell)
+    parting = _group_edges(loss.outcome_kind, rows, weights, predicted, cell)
     steps = steps._replace(heights=np.diff(_midranks(weights)))
     ask(["counted"], steps, parting=parting)
     sums = ask(["group_sums", "rank_sum", "bin_ranks"] if binomial else ["group_sums"], steps, parting=parting)
@@ -122,16 +146,9 @@ def measure(rounds: Rounds, analysis: Analysis) -> Result:
     if binomial:
         figures |= {"brier": error, **_auc(sums, weights / weight, weight, observed / weight)}
     else:
-        variance = summary["squares"][p] / weight - (observed / weight) ** 2
+        variance = mean_square - (observed / weight) ** 2
         figures |= {"rmse": math.sqrt(error), "r_squared": 1 - error / variance if variance > 0 else math.nan}
-    result = Result(
-        analysis=analysis,
-        rows=round(float(summary["rows"])),
-        rows_dropped=round(float(summary["dropped"])),
-        converged=True,
-        validation=Validation(figures={name: float(each) for name, each in figures.items()}, groups=_groups(sums)),
-    )
-    return rounds.record(result)
+    return Validation(figures={name: float(each) for name, each in figures.items()}, groups=_groups(sums))
 
 
 def _steps(ask: Callable[..., Quantities], moments: Floats, cell: int, on_a_step: float) -> tuple[_Steps, Floats]:

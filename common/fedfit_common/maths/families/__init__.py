@@ -7,9 +7,13 @@ from fedfit_common.formula import suggest
 from fedfit_common.maths.families.binomial import Binomial
 from fedfit_common.maths.families.cox import Cox
 from fedfit_common.maths.families.huber import Huber
+from fedfit_common.maths.families.multinomial import Multinomial
 from fedfit_common.maths.families.negative_binomial import NegativeBinomial
+from fedfit_common.maths.families.ordinal import Ordinal
 from fedfit_common.maths.families.power_variance import Gamma, Gaussian, Poisson
 from fedfit_common.maths.families.quantile import Quantile
+from fedfit_common.maths.families.quasi_binomial import QuasiBinomial
+from fedfit_common.maths.families.quasi_poisson import QuasiPoisson
 from fedfit_common.maths.family import Capability, Family
 from fedfit_common.wire import Model
 
@@ -22,6 +26,10 @@ FAMILIES: dict[str, Callable[[Model], Family]] = {
     "huber": Huber,
     "cox": Cox,
     "quantile": Quantile,
+    "ordinal": Ordinal,
+    "multinomial": Multinomial,
+    "quasi-poisson": QuasiPoisson,
+    "quasi-binomial": QuasiBinomial,
 }
 
 

@@ -25,7 +25,7 @@ _sym_db = _symbol_database.Default()
 from fedfit_common.wire.v1 import array_pb2 as fedfit_dot_v1_dot_array__pb2
 
 
-DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x1a\x66\x65\x64\x66it/v1/validation.proto\x12\tfedfit.v1\x1a\x15\x66\x65\x64\x66it/v1/array.proto\"g\n\x0eValidationTask\x12\x0b\n\x03\x66it\x18\x01 \x01(\t\x12&\n\x0c\x63oefficients\x18\x02 \x01(\x0b\x32\x10.fedfit.v1.Array\x12\r\n\x05scale\x18\x03 \x01(\x01\x12\x11\n\tfitted_at\x18\x04 \x03(\t\"\xf1\x01\n\x13ValidationStatistic\x12&\n\x0c\x63oefficients\x18\x01 \x01(\x0b\x32\x10.fedfit.v1.Array\x12\x1f\n\x05\x65\x64ges\x18\x02 \x01(\x0b\x32\x10.fedfit.v1.Array\x12\'\n\rrecalibration\x18\x03 \x01(\x0b\x32\x10.fedfit.v1.Array\x12 \n\x06widths\x18\x04 \x01(\x0b\x32\x10.fedfit.v1.Array\x12!\n\x07heights\x18\x05 \x01(\x0b\x32\x10.fedfit.v1.Array\x12\x13\n\x0bgroup_edges\x18\x06 \x03(\r\x12\x0e\n\x06\x66\x65west\x18\x07 \x01(\r\"\x1e\n\x0fLeaveOneOutTask\x12\x0b\n\x03\x66it\x18\x01 \x01(\t\"\x9e\x01\n\nValidation\x12\x33\n\x07\x66igures\x18\x01 \x03(\x0b\x32\".fedfit.v1.Validation.FiguresEntry\x12+\n\x06groups\x18\x02 \x03(\x0b\x32\x1b.fedfit.v1.CalibrationGroup\x1a.\n\x0c\x46iguresEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12\r\n\x05value\x18\x02 \x01(\x01:\x02\x38\x01\"D\n\x10\x43\x61librationGroup\x12\x0c\n\x04rows\x18\x01 \x01(\x04\x12\x10\n\x08\x65xpected\x18\x02 \x01(\x01\x12\x10\n\x08observed\x18\x03 \x01(\x01\"D\n\x11HeterogeneityTask\x12\x0b\n\x03\x66it\x18\x01 \x01(\t\x12\r\n\x05scale\x18\x02 \x01(\x01\x12\x13\n\x0bwithheld_by\x18\x03 \x03(\t\"F\n\rHeterogeneity\x12 \n\x04\x66its\x18\x01 \x03(\x0b\x32\x12.fedfit.v1.SiteFit\x12\x13\n\x0bwithout_fit\x18\x02 \x03(\t\"l\n\x07SiteFit\x12\x0c\n\x04site\x18\x01 \x01(\t\x12\x0c\n\x04rows\x18\x02 \x01(\x04\x12#\n\testimates\x18\x03 \x01(\x0b\x32\x10.fedfit.v1.Array\x12 \n\x06\x65rrors\x18\x04 \x01(\x0b\x32\x10.fedfit.v1.Arrayb\x06proto3')
+DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x1a\x66\x65\x64\x66it/v1/validation.proto\x12\tfedfit.v1\x1a\x15\x66\x65\x64\x66it/v1/array.proto\"g\n\x0eValidationTask\x12\x0b\n\x03\x66it\x18\x01 \x01(\t\x12&\n\x0c\x63oefficients\x18\x02 \x01(\x0b\x32\x10.fedfit.v1.Array\x12\r\n\x05scale\x18\x03 \x01(\x01\x12\x11\n\tfitted_at\x18\x04 \x03(\t\"\x82\x02\n\x13ValidationStatistic\x12&\n\x0c\x63oefficients\x18\x01 \x01(\x0b\x32\x10.fedfit.v1.Array\x12\x1f\n\x05\x65\x64ges\x18\x02 \x01(\x0b\x32\x10.fedfit.v1.Array\x12\'\n\rrecalibration\x18\x03 \x01(\x0b\x32\x10.fedfit.v1.Array\x12 \n\x06widths\x18\x04 \x01(\x0b\x32\x10.fedfit.v1.Array\x12!\n\x07heights\x18\x05 \x01(\x0b\x32\x10.fedfit.v1.Array\x12\x13\n\x0bgroup_edges\x18\x06 \x03(\r\x12\x0e\n\x06\x66\x65west\x18\x07 \x01(\r\x12\x0f\n\x07outcome\x18\x08 \x01(\r\"\x1e\n\x0fLeaveOneOutTask\x12\x0b\n\x03\x66it\x18\x01 \x01(\t\"\xd5\x01\n\nValidation\x12\x33\n\x07\x66igures\x18\x01 \x03(\x0b\x32\".fedfit.v1.Validation.FiguresEntry\x12+\n\x06groups\x18\x02 \x03(\x0b\x32\x1b.fedfit.v1.CalibrationGroup\x12\'\n\x08outcomes\x18\x03 \x03(\x0b\x32\x15.fedfit.v1.Validation\x12\x0c\n\x04name\x18\x04 \x01(\t\x1a.\n\x0c\x46iguresEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12\r\n\x05value\x18\x02 \x01(\x01:\x02\x38\x01\"D\n\x10\x43\x61librationGroup\x12\x0c\n\x04rows\x18\x01 \x01(\x04\x12\x10\n\x08\x65xpected\x18\x02 \x01(\x01\x12\x10\n\x08observed\x18\x03 \x01(\x01\"D\n\x11HeterogeneityTask\x12\x0b\n\x03\x66it\x18\x01 \x01(\t\x12\r\n\x05scale\x18\x02 \x01(\x01\x12\x13\n\x0bwithheld_by\x18\x03 \x03(\t\"F\n\rHeterogeneity\x12 \n\x04\x66its\x18\x01 \x03(\x0b\x32\x12.fedfit.v1.SiteFit\x12\x13\n\x0bwithout_fit\x18\x02 \x03(\t\"l\n\x07SiteFit\x12\x0c\n\x04site\x18\x01 \x01(\t\x12\x0c\n\x04rows\x18\x02 \x01(\x04\x12#\n\testimates\x18\x03 \x01(\x0b\x32\x10.fedfit.v1.Array\x12 \n\x06\x65rrors\x18\x04 \x01(\x0b\x32\x10.fedfit.v1.Arrayb\x06proto3')
 
 _globals = globals()
 _builder.BuildMessageAndEnumDescriptors(DESCRIPTOR, _globals)
@@ -37,19 +37,19 @@ if not _descriptor._USE_C_DESCRIPTORS:
   _globals['_VALIDATIONTASK']._serialized_start=64
   _globals['_VALIDATIONTASK']._serialized_end=167
   _globals['_VALIDATIONSTATISTIC']._serialized_start=170
-  _globals['_VALIDATIONSTATISTIC']._serialized_end=411
-  _globals['_LEAVEONEOUTTASK']._serialized_start=413
-  _globals['_LEAVEONEOUTTASK']._serialized_end=443
-  _globals['_VALIDATION']._serialized_start=446
-  _globals['_VALIDATION']._serialized_end=604
-  _globals['_VALIDATION_FIGURESENTRY']._serialized_start=558
-  _globals['_VALIDATION_FIGURESENTRY']._serialized_end=604
-  _globals['_CALIBRATIONGROUP']._serialized_start=606
-  _globals['_CALIBRATIONGROUP']._serialized_end=674
-  _globals['_HETEROGENEITYTASK']._serialized_start=676
-  _globals['_HETEROGENEITYTASK']._serialized_end=744
-  _globals['_HETEROGENEITY']._serialized_start=746
-  _globals['_HETEROGENEITY']._serialized_end=816
-  _globals['_SITEFIT']._serialized_start=818
-  _globals['_SITEFIT']._serialized_end=926
+  _globals['_VALIDATIONSTATISTIC']._serialized_end=428
+  _globals['_LEAVEONEOUTTASK']._serialized_start=430
+  _globals['_LEAVEONEOUTTASK']._serialized_end=460
+  _globals['_VALIDATION']._serialized_start=463
+  _globals['_VALIDATION']._serialized_end=676
+  _globals['_VALIDATION_FIGURESENTRY']._serialized_start=630
+  _globals['_VALIDATION_FIGURESENTRY']._serialized_end=676
+  _globals['_CALIBRATIONGROUP']._serialized_start=678
+  _globals['_CALIBRATIONGROUP']._serialized_end=746
+  _globals['_HETEROGENEITYTASK']._serialized_start=748
+  _globals['_HETEROGENEITYTASK']._serialized_end=816
+  _globals['_HETEROGENEITY']._serialized_start=818
+  _globals['_HETEROGENEITY']._serialized_end=888
+  _globals['_SITEFIT']._serialized_start=890
+  _globals['_SITEFIT']._serialized_end=998
 # @@protoc_insertion_point(module_scope)

@@ -19,7 +19,7 @@ class ValidationTask(_message.Message):
     def __init__(self, fit: _Optional[str] = ..., coefficients: _Optional[_Union[_array_pb2.Array, _Mapping]] = ..., scale: _Optional[float] = ..., fitted_at: _Optional[_Iterable[str]] = ...) -> None: ...
 
 class ValidationStatistic(_message.Message):
-    __slots__ = ("coefficients", "edges", "recalibration", "widths", "heights", "group_edges", "fewest")
+    __slots__ = ("coefficients", "edges", "recalibration", "widths", "heights", "group_edges", "fewest", "outcome")
     COEFFICIENTS_FIELD_NUMBER: _ClassVar[int]
     EDGES_FIELD_NUMBER: _ClassVar[int]
     RECALIBRATION_FIELD_NUMBER: _ClassVar[int]
@@ -27,6 +27,7 @@ class ValidationStatistic(_message.Message):
     HEIGHTS_FIELD_NUMBER: _ClassVar[int]
     GROUP_EDGES_FIELD_NUMBER: _ClassVar[int]
     FEWEST_FIELD_NUMBER: _ClassVar[int]
+    OUTCOME_FIELD_NUMBER: _ClassVar[int]
     coefficients: _array_pb2.Array
     edges: _array_pb2.Array
     recalibration: _array_pb2.Array
@@ -34,7 +35,8 @@ class ValidationStatistic(_message.Message):
     heights: _array_pb2.Array
     group_edges: _containers.RepeatedScalarFieldContainer[int]
     fewest: int
-    def __init__(self, coefficients: _Optional[_Union[_array_pb2.Array, _Mapping]] = ..., edges: _Optional[_Union[_array_pb2.Array, _Mapping]] = ..., recalibration: _Optional[_Union[_array_pb2.Array, _Mapping]] = ..., widths: _Optional[_Union[_array_pb2.Array, _Mapping]] = ..., heights: _Optional[_Union[_array_pb2.Array, _Mapping]] = ..., group_edges: _Optional[_Iterable[int]] = ..., fewest: _Optional[int] = ...) -> None: ...
+    outcome: int
+    def __init__(self, coefficients: _Optional[_Union[_array_pb2.Array, _Mapping]] = ..., edges: _Optional[_Union[_array_pb2.Array, _Mapping]] = ..., recalibration: _Optional[_Union[_array_pb2.Array, _Mapping]] = ..., widths: _Optional[_Union[_array_pb2.Array, _Mapping]] = ..., heights: _Optional[_Union[_array_pb2.Array, _Mapping]] = ..., group_edges: _Optional[_Iterable[int]] = ..., fewest: _Optional[int] = ..., outcome: _Optional[int] = ...) -> None: ...
 
 class LeaveOneOutTask(_message.Message):
     __slots__ = ("fit",)
@@ -43,7 +45,7 @@ class LeaveOneOutTask(_message.Message):
     def __init__(self, fit: _Optional[str] = ...) -> None: ...
 
 class Validation(_message.Message):
-    __slots__ = ("figures", "groups")
+    __slots__ = ("figures", "groups", "outcomes", "name")
     class FiguresEntry(_message.Message):
         __slots__ = ("key", "value")
         KEY_FIELD_NUMBER: _ClassVar[int]
@@ -53,9 +55,13 @@ class Validation(_message.Message):
         def __init__(self, key: _Optional[str] = ..., value: _Optional[float] = ...) -> None: ...
     FIGURES_FIELD_NUMBER: _ClassVar[int]
     GROUPS_FIELD_NUMBER: _ClassVar[int]
+    OUTCOMES_FIELD_NUMBER: _ClassVar[int]
+    NAME_FIELD_NUMBER: _ClassVar[int]
     figures: _containers.ScalarMap[str, float]
     groups: _containers.RepeatedCompositeFieldContainer[CalibrationGroup]
-    def __init__(self, figures: _Optional[_Mapping[str, float]] = ..., groups: _Optional[_Iterable[_Union[CalibrationGroup, _Mapping]]] = ...) -> None: ...
+    outcomes: _containers.RepeatedCompositeFieldContainer[Validation]
+    name: str
+    def __init__(self, figures: _Optional[_Mapping[str, float]] = ..., groups: _Optional[_Iterable[_Union[CalibrationGroup, _Mapping]]] = ..., outcomes: _Optional[_Iterable[_Union[Validation, _Mapping]]] = ..., name: _Optional[str] = ...) -> None: ...
 
 class CalibrationGroup(_message.Message):
     __slots__ = ("rows", "expected", "observed")
