@@ -83,7 +83,9 @@ def test_weighted_robust_errors_are_the_sandwich(family):
     fit = fitted(family, weights="w", se="robust")
 
     def row_scores(b):
-        return approx_fprime(b, lambda c: ALL.w * np.log(probabilities(family, c, X)[ALL.index, ALL.code]), 1e-5, centered=True)
+        return approx_fprime(
+            b, lambda c: ALL.w * np.log(probabilities(family, c, X)[ALL.index, ALL.code]), 1e-5, centered=True
+        )
 
     scores = row_scores(estimates(fit))
     bread = np.linalg.inv(approx_fprime(estimates(fit), lambda b: row_scores(b).sum(axis=0), 1e-4, centered=True))
@@ -100,14 +102,19 @@ def test_two_levels_are_logistic_regression(family):
 @pytest.mark.parametrize("family", FAMILIES)
 def test_aliased_and_ill_conditioned_columns(family):
     frames = {name: each.assign(twice=2 * each.x1, year=2000 + each.x2) for name, each in SITES.items()}
-    fit, plain = fitted(family, "grade ~ x1 + twice + year + I(year^2)", frames), fitted(family, "grade ~ x1 + x2 + I(x2^2)")
+    fit, plain = (
+        fitted(family, "grade ~ x1 + twice + year + I(year^2)", frames),
+        fitted(family, "grade ~ x1 + x2 + I(x2^2)"),
+    )
     assert fit.aliased == [each for each in fit.terms if each.endswith("twice")] != []
     assert fit.llf == pytest.approx(plain.llf, abs=1e-5)
 
 
 def test_intervals_cover():
     fits = [fitted("ordinal", frames=made_up(seed, (120, 80, 60))) for seed in range(60)]
-    low, high = (np.array([[getattr(each, end) for each in fit.coefficients] for fit in fits]) for end in ("ci_low", "ci_high"))
+    low, high = (
+        np.array([[getattr(each, end) for each in fit.coefficients] for fit in fits]) for end in ("ci_low", "ci_high")
+    )
     assert 0.91 <= np.mean((low < [0.8, -0.5, *CUTS]) & (high > [0.8, -0.5, *CUTS])) <= 0.985
 
 
@@ -169,7 +176,9 @@ def test_an_order_comes_from_codes_numbers_or_the_analyst_and_never_the_alphabet
 def test_a_level_that_one_site_lacks_or_that_none_has(family):
     frames = SITES | {"s02": SITES["s02"].query("code == 0")}
     fit = fitted(family, "factor(code, levels = 0:4) ~ x1 + x2", frames)
-    assert_allclose(estimates(fit), estimates(fitted(family, "code ~ x1 + x2", {"all": pooled(frames).drop(columns="site")})))
+    assert_allclose(
+        estimates(fit), estimates(fitted(family, "code ~ x1 + x2", {"all": pooled(frames).drop(columns="site")}))
+    )
 
 
 @pytest.mark.parametrize("family", FAMILIES)

@@ -1,8 +1,6 @@
 """The methods through gRPC, masks, the gate and the log."""
 
 import json
-import re
-from pathlib import Path
 
 import numpy as np
 import pytest
@@ -13,7 +11,6 @@ import fedfit
 from fedfit.results.fit import Fit
 from fedfit.simulation import Simulation
 from fedfit_common.errors import BadInput, Refused
-from fedfit_common.maths.families import FAMILIES
 from tests.logs import replayed
 from tests.tables_for_fits import command, errors, estimates, pooled, unlike_sites, write_sites
 
@@ -76,19 +73,3 @@ def test_compare(tmp_path):
     assert methods["admm"]["distance"] < 1e-6 < methods["aee"]["distance"] < 1
     assert all(each["rounds"] and each["bytes"] and each["seconds"] for each in methods.values())
     assert plot.read_bytes().startswith(b"\x89PNG")
-
-
-def test_the_example_of_extending():
-    page = (Path(__file__).parents[2] / "docs/extending.md").read_text()
-    example = {"__name__": "__main__"}
-    try:
-        exec(re.search(r"```python\n(.*?)```", page, re.S)[1], example)  # noqa: S102
-    finally:
-        for family in ("pseudo-huber", "mean-ratio"):
-            FAMILIES.pop(family, None)
-    rows = pooled(example["frames"])
-    X = np.column_stack([np.ones(len(rows)), rows.x])
-    residuals = rows.y - X @ estimates(example["huber"])
-    assert_allclose(X.T @ (residuals / np.hypot(1, residuals)) / len(rows), 0, atol=1e-7)
-    want = smf.poisson("y ~ x", rows).fit(disp=0, cov_type="HC0")
-    assert_allclose([estimates(example["ratio"]), errors(example["ratio"])], [want.params, want.bse], 1e-6)

@@ -51,8 +51,17 @@ KINDS = {
 }
 
 
+def task_of(analysis: Analysis) -> str:
+    """Its key in KINDS, and in the coordinator's tables of studies and of results."""
+    if not analysis.HasField("extension"):
+        return analysis.WhichOneof("task") or "fit"
+    if analysis.extension not in KINDS.keys() - {"fit", *Analysis.DESCRIPTOR.fields_by_name}:
+        raise BadInput(f"There is no study `{analysis.extension[:80]}` here. Every party must have it installed.")
+    return analysis.extension
+
+
 def kind_of(analysis: Analysis) -> Kind:
-    return KINDS[analysis.WhichOneof("task") or "fit"]
+    return KINDS[task_of(analysis)]
 
 
 def needs_of(analysis: Analysis, stage: Stage) -> Needs:

@@ -12,6 +12,7 @@ from fedfit.results.tabular import Tabular
 from fedfit.results.validation import LeaveOneOut, Validation
 from fedfit_common.errors import BadInput, error_for
 from fedfit_common.studies import kind_of
+from fedfit_common.studies.kinds import task_of
 from fedfit_common.wire import Result, WatchResponse
 
 # By their fields in Analysis.task.
@@ -36,7 +37,7 @@ def result_of(update: WatchResponse) -> Result:
 
 
 def presented(result: Result) -> Tabular:
-    return READERS[result.analysis.WhichOneof("task") or "fit"](result)
+    return READERS[task_of(result.analysis)](result)
 
 
 def as_fit(result: Result) -> Fit:

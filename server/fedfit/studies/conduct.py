@@ -8,6 +8,7 @@ from fedfit.rounds.conversation import Conversation
 from fedfit.studies import catalogue, comparison, description, fit, heterogeneity, leave_one_out, proposal, validation
 from fedfit_common.errors import BadInput, TooFar
 from fedfit_common.studies.entries import check_entry, with_examples
+from fedfit_common.studies.kinds import task_of
 from fedfit_common.wire import Analysis, Result
 
 LONGEST_NAME, LONGEST_PURPOSE = 64, 1000
@@ -38,7 +39,7 @@ STUDIES: dict[str, Study] = {
 
 
 def study_of(analysis: Analysis) -> Study:
-    if (task := analysis.WhichOneof("task") or "fit") not in STUDIES:
+    if (task := task_of(analysis)) not in STUDIES:
         raise BadInput("This study is in the form of release 0.1.0. Ask for it again.")
     return STUDIES[task]
 

@@ -21,7 +21,7 @@ VARIABLE_KIND_TWO_VALUED: VariableKind
 VARIABLE_KIND_MANY_VALUED: VariableKind
 
 class Analysis(_message.Message):
-    __slots__ = ("model", "method", "se", "level", "sites", "timeout_seconds", "dry_run", "seed", "lead", "published", "rounds", "rho", "penalty", "debias", "simultaneous", "draws", "band_terms", "design", "description_step", "validation", "heterogeneity", "describe", "compare", "leave_one_out", "proposal", "catalogue", "fitted", "name", "purpose", "default_sites")
+    __slots__ = ("model", "method", "se", "level", "sites", "timeout_seconds", "dry_run", "seed", "lead", "published", "rounds", "rho", "penalty", "debias", "simultaneous", "draws", "band_terms", "design", "description_step", "validation", "heterogeneity", "describe", "compare", "leave_one_out", "proposal", "catalogue", "extension", "fitted", "name", "purpose", "default_sites")
     MODEL_FIELD_NUMBER: _ClassVar[int]
     METHOD_FIELD_NUMBER: _ClassVar[int]
     SE_FIELD_NUMBER: _ClassVar[int]
@@ -48,6 +48,7 @@ class Analysis(_message.Message):
     LEAVE_ONE_OUT_FIELD_NUMBER: _ClassVar[int]
     PROPOSAL_FIELD_NUMBER: _ClassVar[int]
     CATALOGUE_FIELD_NUMBER: _ClassVar[int]
+    EXTENSION_FIELD_NUMBER: _ClassVar[int]
     FITTED_FIELD_NUMBER: _ClassVar[int]
     NAME_FIELD_NUMBER: _ClassVar[int]
     PURPOSE_FIELD_NUMBER: _ClassVar[int]
@@ -78,11 +79,12 @@ class Analysis(_message.Message):
     leave_one_out: _validation_pb2.LeaveOneOutTask
     proposal: Proposal
     catalogue: CatalogueTask
+    extension: str
     fitted: Analysis
     name: str
     purpose: str
     default_sites: bool
-    def __init__(self, model: _Optional[_Union[Model, _Mapping]] = ..., method: _Optional[str] = ..., se: _Optional[str] = ..., level: _Optional[float] = ..., sites: _Optional[_Iterable[str]] = ..., timeout_seconds: _Optional[float] = ..., dry_run: bool = ..., seed: _Optional[int] = ..., lead: _Optional[str] = ..., published: bool = ..., rounds: _Optional[int] = ..., rho: _Optional[float] = ..., penalty: _Optional[_Union[Tuning, _Mapping]] = ..., debias: bool = ..., simultaneous: _Optional[str] = ..., draws: _Optional[int] = ..., band_terms: _Optional[_Iterable[str]] = ..., design: _Optional[_Union[Design, _Mapping]] = ..., description_step: _Optional[_Union[_description_pb2.DescriptionStep, _Mapping]] = ..., validation: _Optional[_Union[_validation_pb2.ValidationTask, _Mapping]] = ..., heterogeneity: _Optional[_Union[_validation_pb2.HeterogeneityTask, _Mapping]] = ..., describe: _Optional[_Union[_description_pb2.DescribeTask, _Mapping]] = ..., compare: _Optional[_Union[CompareTask, _Mapping]] = ..., leave_one_out: _Optional[_Union[_validation_pb2.LeaveOneOutTask, _Mapping]] = ..., proposal: _Optional[_Union[Proposal, _Mapping]] = ..., catalogue: _Optional[_Union[CatalogueTask, _Mapping]] = ..., fitted: _Optional[_Union[Analysis, _Mapping]] = ..., name: _Optional[str] = ..., purpose: _Optional[str] = ..., default_sites: bool = ...) -> None: ...
+    def __init__(self, model: _Optional[_Union[Model, _Mapping]] = ..., method: _Optional[str] = ..., se: _Optional[str] = ..., level: _Optional[float] = ..., sites: _Optional[_Iterable[str]] = ..., timeout_seconds: _Optional[float] = ..., dry_run: bool = ..., seed: _Optional[int] = ..., lead: _Optional[str] = ..., published: bool = ..., rounds: _Optional[int] = ..., rho: _Optional[float] = ..., penalty: _Optional[_Union[Tuning, _Mapping]] = ..., debias: bool = ..., simultaneous: _Optional[str] = ..., draws: _Optional[int] = ..., band_terms: _Optional[_Iterable[str]] = ..., design: _Optional[_Union[Design, _Mapping]] = ..., description_step: _Optional[_Union[_description_pb2.DescriptionStep, _Mapping]] = ..., validation: _Optional[_Union[_validation_pb2.ValidationTask, _Mapping]] = ..., heterogeneity: _Optional[_Union[_validation_pb2.HeterogeneityTask, _Mapping]] = ..., describe: _Optional[_Union[_description_pb2.DescribeTask, _Mapping]] = ..., compare: _Optional[_Union[CompareTask, _Mapping]] = ..., leave_one_out: _Optional[_Union[_validation_pb2.LeaveOneOutTask, _Mapping]] = ..., proposal: _Optional[_Union[Proposal, _Mapping]] = ..., catalogue: _Optional[_Union[CatalogueTask, _Mapping]] = ..., extension: _Optional[str] = ..., fitted: _Optional[_Union[Analysis, _Mapping]] = ..., name: _Optional[str] = ..., purpose: _Optional[str] = ..., default_sites: bool = ...) -> None: ...
 
 class CompareTask(_message.Message):
     __slots__ = ("methods",)
