@@ -8,8 +8,8 @@ from fedfit_common.studies.options import OPTIONS, flag_of, help_of
 PAGE = Path(__file__).parents[1] / "docs/options.md"
 PREFACE = """# Options
 
-Each is a flag, a keyword in Python, and a key in a [plan](plans.md). Python and plans write `_` for `-`. Python also writes
-`lambda_` and `list_only`. On the command line, `describe` takes its columns without a flag.
+Each is a flag, a keyword in Python, and a key in a [plan](plans.md). Python and plans write `_` for `-`. Python also
+writes `lambda_` and `list_only`. On the command line, `describe` takes its columns without a flag.
 
 | option | value | meaning | commands |
 |---|---|---|---|

@@ -8,7 +8,7 @@ from sklearn.linear_model import Lasso, LogisticRegression
 
 from fedfit.problem.batch import evaluate_batch
 from fedfit.simulation import Simulation
-from fedfit.solvers.newton import plain as newton
+from fedfit.solvers.catalogue import METHODS
 from fedfit_common.maths.penalties import PENALTIES
 from tests.penalties.answers import FAMILIES, design, formula, violation
 from tests.tables_for_fits import SET_UP_ROUNDS, command, estimates, unlike_sites, write_sites
@@ -64,14 +64,14 @@ def test_many_points_on_a_long_table_give_what_each_gives_alone(monkeypatch):
     sites = unlike_sites(sizes=(9000, 5000), columns=3)
     simulation = Simulation(sites, formula(sites, "binary"), family="binomial", penalty="lasso", lambda_="cv")
     points, folds = np.random.default_rng(0).normal(0, 0.2, (200, 4)), [i % 6 for i in range(200)]
-    honest, found = newton.METHOD, []
+    honest, found = METHODS["newton"], []
 
     def evaluate_first(federation, problem):
         found.append(evaluate_batch(federation, points, folds, [199]))
         found.extend(evaluate_batch(federation, points[[i]], [folds[i]], [0]) for i in (0, 17, 199))
         return honest.penalised(federation, problem)
 
-    monkeypatch.setattr(newton, "METHOD", replace(honest, penalised=evaluate_first))
+    monkeypatch.setitem(METHODS, "newton", replace(honest, penalised=evaluate_first))
     simulation.fit()
     (together, (hessian,)), *singly = found
     for i, ((alone,), _) in zip((0, 17, 199), singly, strict=True):

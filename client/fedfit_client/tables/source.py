@@ -98,6 +98,8 @@ class Source:
                 )
             values[key] = (base / values[key].expanduser()).absolute()
         source = cls(**values)
+        if Kind.EMPTY in dict(source.types).values():
+            raise BadInput('For a table, each of `types` is "number", "text", "logical" or "date".')
         try:
             "".encode(source.encoding or "ascii")
         except (LookupError, ValueError):
