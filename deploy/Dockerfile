@@ -1,8 +1,8 @@
 # One image for the coordinator, the sites and analysts. From the repository's root:
 #   docker build -t fedfit -f deploy/Dockerfile .
 
-# Any glibc image with Python 3.11 or 3.12 as `python3`, and its venv module.
-ARG BASE=python:3.12-slim
+# Any glibc image with Python 3.15 as `python3`, and its venv module.
+ARG BASE=python:3.15-slim
 
 FROM ${BASE} AS build
 ENV PIP_NO_CACHE_DIR=1 PIP_DISABLE_PIP_VERSION_CHECK=1

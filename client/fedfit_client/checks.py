@@ -70,7 +70,7 @@ def check_link(credentials: Credentials) -> Iterator[str]:
         whose = "the proxy" if proxy else "the coordinator"
         try:
             socket.getaddrinfo(first, first_port)
-        except (OSError, UnicodeError):
+        except OSError, UnicodeError:
             raise Unreachable(f"DNS: the name of {whose}, {first}, is not known here. Check it, and the VPN.") from None
         yield f"ok  DNS: {first}"
         try:

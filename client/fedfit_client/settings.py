@@ -47,7 +47,7 @@ class TableSettings:
     person: str | None = None
 
     @classmethod
-    def read(cls, settings: Mapping[str, Any], folder: Path) -> "TableSettings":
+    def read(cls, settings: Mapping[str, Any], folder: Path) -> TableSettings:
         rest = dict(settings)
         own = checked(_Serving, {key: rest.pop(key) for key in _Serving.__annotations__ if key in rest}, "For a table")
         if "columns" not in own:

@@ -38,7 +38,7 @@ class Numbers:
         absent = np.isnan(self.values)
         return absent if absent.ndim == 1 else np.asarray(absent.any(axis=0))
 
-    def take(self, rows: Flags) -> "Numbers":
+    def take(self, rows: Flags) -> Numbers:
         return Numbers(self.values[..., rows], self.logical)
 
 
@@ -54,7 +54,7 @@ class Labels:
     def missing(self) -> Flags:
         return self.codes < 0
 
-    def take(self, rows: Flags) -> "Labels":
+    def take(self, rows: Flags) -> Labels:
         return replace(self, codes=self.codes[rows])
 
 

@@ -12,12 +12,15 @@ from pathlib import Path
 from typing import Annotated
 
 import typer
+lazy from threadpoolctl import threadpool_limits
 
 from fedfit_common import RELEASE
 from fedfit_common.errors import BadInput, FedfitError, Refused
 from fedfit_common.files import printable
 from fedfit_common.trust.audit import read_entries, verify_log
 from fedfit_common.trust.certificates import Credentials
+lazy from fedfit_common.narration import narrate
+lazy from fedfit_common.trust.witness import cross_check
 
 Against = Annotated[
     Path | None, typer.Option(metavar="DIR", help="Also check it against a copy of the other end's audit folder.")
@@ -70,8 +73,6 @@ def version_option(
 
 def begin_daemon() -> threading.Event:
     """Logs to standard error, and gives an event that SIGTERM or Ctrl-C sets."""
-    from threadpoolctl import threadpool_limits
-
     # A daemon's own threads fill the cores, and BLAS's would spin beside them after every call.
     threadpool_limits(1)
     logging.basicConfig(level=logging.INFO, format="%(asctime)s %(message)s", datefmt="%Y-%m-%d %H:%M:%S")
@@ -97,8 +98,6 @@ def verify_command(home: Path, owner: Callable[[Path], Credentials], against: Pa
     credentials, verdict = verified_log(home, owner)
     say(verdict)
     if against:
-        from fedfit_common.trust.witness import cross_check
-
         folder = against / "audit" if (against / "audit").is_dir() else against
         heads = cross_check(home / "audit", folder, credentials.authority)
         if heads:
@@ -108,8 +107,6 @@ def verify_command(home: Path, owner: Callable[[Path], Credentials], against: Pa
 
 
 def show_command(home: Path, study: str | None, numbers: bool) -> None:
-    from fedfit_common.narration import narrate
-
     if not (home / "audit").is_dir():
         raise BadInput(f"{home} holds no audit log. Check --home.")
     found = False

@@ -17,7 +17,9 @@ class Database:
             path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
             path.touch(mode=0o600)
         self._lock = threading.RLock()
-        self._connection = sqlite3.connect(path or ":memory:", 30, isolation_level=None, check_same_thread=False)
+        self._connection = sqlite3.connect(
+            path or ":memory:", timeout=30, isolation_level=None, check_same_thread=False
+        )
         current = 1 + len(upgrades)
         try:
             found = self.query("PRAGMA user_version")[0][0]

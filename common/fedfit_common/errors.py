@@ -38,7 +38,7 @@ class Refused(FedfitError):
         super().__init__(message, detail)
         self.by = dict(by or {})
 
-    def adding(self, line: str) -> "Refused":
+    def adding(self, line: str) -> Refused:
         return Refused(f"{self}\n{line}", by=self.by)
 
 

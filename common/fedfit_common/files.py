@@ -76,7 +76,7 @@ def is_locked(home: Path, name: str = "lock") -> bool:
     try:
         with (home / name).open("rb") as file:
             return not _try_lock(file, fcntl.LOCK_SH)
-    except (FileNotFoundError, NotADirectoryError):
+    except FileNotFoundError, NotADirectoryError:
         return False
 
 

@@ -3,6 +3,9 @@
 from functools import cache
 from typing import Any
 
+lazy import jinja2
+lazy from markupsafe import Markup, escape
+
 from fedfit_common.files import printable
 
 
@@ -13,9 +16,6 @@ def render(package: str, template: str, **values: object) -> str:
 
 @cache
 def _environment(package: str) -> Any:
-    import jinja2  # most commands make no page
-    from markupsafe import Markup, escape
-
     loader = jinja2.ChoiceLoader([jinja2.PackageLoader(package), jinja2.PackageLoader("fedfit_common")])
     environment = jinja2.Environment(loader=loader, autoescape=True, undefined=jinja2.StrictUndefined, trim_blocks=True)
     # Dollar signs are set apart, or a notebook would read the text between two as mathematics.

@@ -54,7 +54,7 @@ class Model:
     numbered: frozenset[Expr] = frozenset()
 
     @classmethod
-    def from_wire(cls, message: analysis_pb2.Model, dot: Sequence[str] = ()) -> "Model":
+    def from_wire(cls, message: analysis_pb2.Model, dot: Sequence[str] = ()) -> Model:
         terms = expand(formula_from_wire(message.formula), dot)
         family = family_for(message)
         if (form := terms.response_form) not in family.responses:
@@ -92,7 +92,7 @@ class Model:
     @cached_property
     def required(self) -> tuple[str, ...]:
         """A row that misses any of these columns is dropped."""
-        names = (name for each in self.expressions for name in required_names(each))
+        names = (*required_names(each) for each in self.expressions)
         return tuple(name for name in dict.fromkeys([*names, *self.complete]) if name != SITE)
 
     @cached_property
@@ -103,7 +103,7 @@ class Model:
     @cached_property
     def names(self) -> tuple[str, ...]:
         """Every column that is used, which may include `site`."""
-        used = (name for each in self.expressions for name in names_in(each))
+        used = (*names_in(each) for each in self.expressions)
         return tuple(dict.fromkeys([*used, *self.complete, *(names_in(self.subset) if self.subset else ())]))
 
     @cached_property
@@ -114,7 +114,7 @@ class Model:
     @property
     def counts_dropped(self) -> bool:
         """Under a subset only the rows that lack a required column are counted, and others may be incomplete too."""
-        optional = {name for each in self.with_gaps for name in names_in(each)} - {*self.required, SITE}
+        optional = {*names_in(each) for each in self.with_gaps} - {*self.required, SITE}
         return not (self.subset and optional)
 
     @cached_property
@@ -132,7 +132,7 @@ class Model:
 
     @cached_property
     def cuts(self) -> tuple[Expr, ...]:
-        return tuple(dict.fromkeys(cut for each in self.expressions for cut in cut_points(each)))
+        return tuple(dict.fromkeys(*cut_points(each) for each in self.expressions))
 
     @property
     def has_site_term(self) -> bool:

@@ -87,7 +87,7 @@ def _reply(reply: Reply) -> str:
             return "accepted" + "".join(f"; holds {each.term}" for each in reply.opened.held)
         case "told":
             missing = ", ".join(f"{name} {count}" for name, count in sorted(reply.told.missing.items()))
-            levels = ", ".join(level for each in reply.told.unnamed for v in each.variables for level in v.levels)
+            levels = ", ".join(*v.levels for each in reply.told.unnamed for v in each.variables)
             return f"told of all the sites: missing values: {missing or 'none'}; further levels: {levels or 'none'}"
         case "opened":
             types = ", ".join(f"{each.name} ({each.type})" for each in reply.opened.columns)

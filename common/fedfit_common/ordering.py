@@ -24,7 +24,7 @@ def sort_key(level: str) -> tuple[list[tuple[int, int]], str, str, str]:
 
 def merged_order(sources: Collection[Places]) -> list[str] | None:
     """One order that keeps every source's, or None if they contradict each other."""
-    sorter = TopologicalSorter(dict.fromkeys((level for each in sources for level in each), ()))
+    sorter = TopologicalSorter(dict.fromkeys((*each for each in sources), ()))
     for each in sources:
         for earlier, later in pairwise(in_order(each)):
             sorter.add(later, earlier)
@@ -48,7 +48,7 @@ def in_order(places: Places) -> list[str]:
 
 def _shared_places(sources: Collection[Places]) -> Places:
     """Where all the sources use one coding, it also orders levels that no source holds together."""
-    pairs = {pair for each in sources for pair in each.items()}
+    pairs = {*each.items() for each in sources}
     shared = dict(pairs)
     return shared if len(set(shared.values())) == len(pairs) else {}
 

@@ -1,20 +1,16 @@
 """One regression model, fitted to the rows of sites that may not share them."""
 
-from __future__ import annotations
-
 import os
 from collections.abc import Mapping, Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 import fedfit_common  # noqa: F401  (quiets gRPC, so it must come first)
 from fedfit.consortium import Consortium, connect, login
 from fedfit.results.estimates import Coefficient
 from fedfit.results.fit import Fit
 from fedfit_common.errors import BadInput, CheckFailed, FedfitError, NoFit, Refused, Unreachable
-
-if TYPE_CHECKING:
-    from fedfit.rehearsal import Rehearsal
+lazy from fedfit.plans.stand_ins import write_stand_ins
+lazy from fedfit.rehearsal import Rehearsal
 
 __all__ = [
     "BadInput",
@@ -43,8 +39,6 @@ def rehearse(
 
     `policy` is "standard", "strict", "open", a TOML file or its settings. State is temporary unless `home` keeps it.
     """
-    from fedfit.rehearsal import Rehearsal  # an analyst who only connects need not load the sites' code
-
     return Rehearsal(data, policy, home)
 
 
@@ -58,6 +52,4 @@ def simulate(
     table: str = "default",
 ) -> list[Path]:
     """Writes a made-up table for each site into the folder `out`, to `rehearse` on. Gives their paths."""
-    from fedfit.plans.stand_ins import write_stand_ins
-
     return write_stand_ins(dictionary, sites, rows, Path(out), seed, table)

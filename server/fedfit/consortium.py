@@ -1,7 +1,5 @@
 """The analyst's and the operator's side of a running coordinator."""
 
-from __future__ import annotations
-
 import logging
 import os
 import secrets
@@ -43,6 +41,9 @@ from fedfit_common.trust.signatures import sign_study
 from fedfit_common.wire import Analysis, Result
 from fedfit_common.wire.v1 import services_pb2 as wire
 from fedfit_common.wire.v1.services_pb2_grpc import IdentityServiceStub, MembershipServiceStub, StudyServiceStub
+lazy from fedfit.plans.reading import proposal_from
+lazy from fedfit.plans.writing import write_plan
+lazy from fedfit.studies.report import page, section_of
 
 RETRY_SECONDS = 0.25
 # How long to look for a coordinator that may be starting, before a study's own timeout is known.
@@ -106,8 +107,6 @@ class Consortium:
 
     def plan(self, *studies: Tabular | str, out: str | os.PathLike[str] | None = None) -> str:
         """These studies or, with none named, all of this home's, as a plan's text. It is also written to `out`."""
-        from fedfit.plans.writing import write_plan
-
         return write_plan(
             self, [each if isinstance(each, str) else getattr(each, "study", "") for each in studies], out
         )
@@ -123,8 +122,6 @@ class Consortium:
 
         It takes `purpose`, and `fresh` to replace your plan and run on today's rows.
         """
-        from fedfit.plans.reading import proposal_from
-
         progress = options.pop("progress", None)
         study = self.start(proposal_from(Path(plan), **options))
         return study if detach else Approval(self.wait(study, progress))
@@ -175,8 +172,6 @@ class Consortium:
 
     def report(self, *studies: Tabular | str, path: str | os.PathLike[str] | None = None) -> str:
         """One HTML page of these results or studies' names, which is also written to `path` if one is given."""
-        from fedfit.studies.report import page, section_of
-
         sections = [recall(self, each) if isinstance(each, str) else section_of(each) for each in studies]
         text = page(sections, self._home)
         if path is not None:
@@ -282,7 +277,7 @@ class Consortium:
         for each in (*fits, *studies):
             each.sites[:] = list(each.sites or each.fitted.sites or everywhere)
         if analysis.HasField("proposal"):
-            analysis.sites[:] = sorted({site for each in studies for site in roster_of(each)})
+            analysis.sites[:] = sorted({*roster_of(each) for each in studies})
 
     def _all_sites(self) -> list[str]:
         states = {each.name: each.state for each in self.sites() if each.role == Role.SITE}

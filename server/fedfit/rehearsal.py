@@ -28,7 +28,7 @@ from fedfit_common.wire import Analysis, Result
 
 Folder = str | os.PathLike[str]
 
-_OPEN: set["Rehearsal"] = set()
+_OPEN: set[Rehearsal] = set()
 
 
 class Rehearsal(Consortium):

@@ -11,6 +11,8 @@ from fedfit_client.cli.shared import DEFAULT_HOME, By, Home, Json, Reason, offic
 from fedfit_common.commands import say
 from fedfit_common.errors import BadInput
 from fedfit_common.text import aligned
+lazy from fedfit_client.grants.review import WARNING, day
+lazy from fedfit_client.grants.statement import grant_in_words, statement_page
 
 app = typer.Typer()
 
@@ -18,8 +20,6 @@ Id = Annotated[str, typer.Argument(metavar="ID", help="From `fedfit-site pending
 
 
 def _warning() -> str:
-    from fedfit_client.grants.review import WARNING
-
     return textwrap.fill(WARNING, 100)
 
 
@@ -79,8 +79,6 @@ def trust(
     home: Home = DEFAULT_HOME,
 ) -> None:
     """Let an analyst run any study, without review."""
-    from fedfit_client.grants.review import day
-
     with office_at(home, by, reason) as office:
         grant = office.trust(analyst, days, fingerprint)
     say(f"{analyst} is trusted until {day(grant.ends)}. `fedfit-site withdraw {grant.id}` ends that.", _warning())
@@ -89,9 +87,6 @@ def trust(
 @app.command()
 def grants(home: Home = DEFAULT_HOME, as_json: Json = False) -> None:
     """List the grants in force."""
-    from fedfit_client.grants.review import day
-    from fedfit_client.grants.statement import grant_in_words
-
     header = ["id", "analyst", "covers", "until", "by", "reason"]
     with office_at(home) as office:
         in_force = (each for each in office.desk.grants() if each.in_force)
@@ -145,8 +140,6 @@ def statement(
     home: Home = DEFAULT_HOME,
 ) -> None:
     """Write one page for a data-protection officer. It says what is served, to whom, and what has left."""
-    from fedfit_client.grants.statement import statement
-
     with office_at(home) as office:
-        out.write_text(statement(office), "utf-8")
+        out.write_text(statement_page(office), "utf-8")
     say(f"Wrote {out}")

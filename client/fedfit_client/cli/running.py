@@ -20,6 +20,16 @@ from fedfit_common.room import check_room, is_lack_of_room
 from fedfit_common.trust.certificates import Credentials, Role
 from fedfit_common.trust.channels import CALL_SECONDS, HEADERS, dial, explained
 from fedfit_common.trust.enrolment import CREDENTIALS, check_invitation, enrol
+lazy from fedfit_client.checks import check_link, check_tables
+lazy from fedfit_client.daemon import CONNECTED, Daemon
+lazy from fedfit_client.grants.office import check_may_trust
+lazy from fedfit_client.grants.review import WARNING, day
+lazy from fedfit_client.greeting import CONFIRMED, STOPPED
+lazy from fedfit_client.settings_file import changes_settings, update_settings
+lazy from fedfit_client.site import open_site, serve_table
+lazy from fedfit_common.dictionary import entries_of, load_dictionary
+lazy from fedfit_common.wire import LeaveRequest
+lazy from fedfit_common.wire.v1.services_pb2_grpc import IdentityServiceStub
 
 app = typer.Typer()
 
@@ -44,11 +54,6 @@ def run(
     home: Home = DEFAULT_HOME,
 ) -> None:
     """Run the site's daemon. Flags are kept in site.toml, so later starts need none."""
-    from fedfit_client.daemon import Daemon
-    from fedfit_client.grants.office import check_may_trust
-    from fedfit_client.settings_file import changes_settings, update_settings
-    from fedfit_client.site import open_site, serve_table
-
     stopping = commands.begin_daemon()
 
     def stop_when_asked(daemon: Daemon) -> None:
@@ -89,8 +94,6 @@ def run(
 
 def _trust_once(home: Path, analyst: str) -> None:
     """A restart with the same flags must not bring back trust that has ended."""
-    from fedfit_client.grants.review import WARNING, day
-
     with office_at(home, reason="run --trust") as office:
         if not any(each.analyst == analyst and not each.is_plan for each in office.desk.grants()):
             logging.info("%s is trusted until %s. %s", analyst, day(office.trust(analyst).ends), WARNING)
@@ -110,10 +113,6 @@ def check(
     home: Home = DEFAULT_HOME,
 ) -> None:
     """Test the tables, the policy and the link. Nothing is saved, and no invitation is spent."""
-    from fedfit_client.checks import check_link, check_tables
-    from fedfit_client.settings_file import update_settings
-    from fedfit_common.dictionary import entries_of, load_dictionary
-
     settings = update_settings(home, data, columns, policy, save=False)
     say("ok  policy")
     for line in check_tables(settings, entries_of(load_dictionary(dictionary)) if dictionary else None):
@@ -132,9 +131,6 @@ def check(
 @app.command()
 def status(home: Home = DEFAULT_HOME) -> None:
     """Exit 0 if it is connected and has disk space, else 1."""
-    from fedfit_client.daemon import CONNECTED
-    from fedfit_client.greeting import STOPPED
-
     if not is_locked(home) or not (home / CREDENTIALS).exists():
         raise CheckFailed(f"No daemon is running in {home}. Start it with `fedfit-site run`.")
     credentials = identity(home)
@@ -179,8 +175,6 @@ def resume(by: By = None, reason: Reason = None, home: Home = DEFAULT_HOME) -> N
 @app.command()
 def confirm_restore(by: By = None, reason: Reason = None, home: Home = DEFAULT_HOME) -> None:
     """Go on after a restore from a backup. First withdraw any grant that had been withdrawn since the backup."""
-    from fedfit_client.greeting import CONFIRMED
-
     with office_at(home, by, reason) as office:
         if not (lost := office.desk.flag(RESTORED)):
             raise BadInput("No restore has been noticed here, so there is nothing to confirm.")
@@ -194,9 +188,6 @@ def confirm_restore(by: By = None, reason: Reason = None, home: Home = DEFAULT_H
 @app.command()
 def leave(home: Home = DEFAULT_HOME) -> None:
     """Leave the consortium: the coordinator revokes this site. The log stays."""
-    from fedfit_common.wire import LeaveRequest
-    from fedfit_common.wire.v1.services_pb2_grpc import IdentityServiceStub
-
     credentials = identity(home)
     try:
         with explained(credentials.address), dial(credentials) as channel:

@@ -2,16 +2,14 @@
 
 from contextlib import closing
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 import typer
 
 from fedfit_common.errors import BadInput
 from fedfit_common.trust.certificates import Credentials, Role
 from fedfit_common.trust.enrolment import CREDENTIALS
-
-if TYPE_CHECKING:
-    from fedfit_client.grants.office import Office
+lazy from fedfit_client.grants.office import Office
 
 DEFAULT_HOME = Path("~/.fedfit-site")
 Home = Annotated[
@@ -32,7 +30,5 @@ def identity(home: Path) -> Credentials:
     return credentials
 
 
-def office_at(home: Path, by: str | None = None, reason: str | None = None) -> "closing[Office]":
-    from fedfit_client.grants.office import Office
-
+def office_at(home: Path, by: str | None = None, reason: str | None = None) -> closing[Office]:
     return closing(Office(home, identity(home), by, reason))

@@ -7,12 +7,10 @@ from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import CancelledError, Future, wait
 from contextlib import contextmanager, suppress
 from functools import reduce
-from typing import Any, TypeVar
+from typing import Any
 
 from fedfit_common.errors import Unreachable
 from fedfit_common.maths.block import Block, Shard, fold_blocks
-
-T = TypeVar("T")
 
 # How long to wait for the scheduler to answer, or for it to have a worker.
 CONNECT_SECONDS = 30
@@ -102,7 +100,7 @@ def connect(scheduler: str) -> Connection:
         return _connections[scheduler]
 
 
-def _in_background(work: Callable[[], T]) -> Future[T]:
+def _in_background[T](work: Callable[[], T]) -> Future[T]:
     """Unlike an executor's thread, this one does not hold up the process's exit."""
     future = Future[T]()
 
@@ -138,7 +136,7 @@ class ClusterBlocks:
         self._holder: Connection | None = None
         self._held: list[Any] = []
 
-    def fold(self, visit: Callable[[Block], T], merge: Callable[[T, T], T]) -> T:
+    def fold[T](self, visit: Callable[[Block], T], merge: Callable[[T, T], T]) -> T:
         """A pass that loses its scheduler is made once more, on a new connection."""
         with suppress(*LOST):
             return self._pass(visit, merge)
@@ -147,7 +145,7 @@ class ClusterBlocks:
         except LOST as error:
             raise _unreachable(self._scheduler, error) from None
 
-    def _pass(self, visit: Callable[[Block], T], merge: Callable[[T, T], T]) -> T:
+    def _pass[T](self, visit: Callable[[Block], T], merge: Callable[[T, T], T]) -> T:
         connection = connect(self._scheduler)
         try:
             sums = connection.map(lambda held: fold_blocks(visit, merge, held.blocks), self._held_by(connection))

@@ -61,9 +61,7 @@ class Cohort:
         """Among the levels, interaction cells and sides of cut points that have rows."""
         beyond = [int(np.bitwise_count(bits).sum()) for bits in self.row_sets[1:]]
         sides = [abs(a - b) for a in [0, self.rows, *beyond] for b in [self.rows, *beyond]]
-        return min(
-            filter(None, [self.rows, *sides, *(count for each in self.cells.values() for count in each.values())])
-        )
+        return min(filter(None, [self.rows, *sides, *(*each.values() for each in self.cells.values())]))
 
     def variables(self, fewest_rows: int = 1) -> list[Variable]:
         """What this site knows of each variable, naming only levels with that many rows."""

@@ -7,13 +7,12 @@ from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import dataclass
 from functools import partial, reduce
 from itertools import chain
-from typing import Protocol, TypeVar
+from typing import Protocol
 
 import numpy as np
 
 from fedfit_common.maths.block import Block, Shard, fold_blocks
-
-T = TypeVar("T")
+lazy from fedfit_client.design.cluster import ClusterBlocks
 
 DEFAULT_MEMORY = 2 * 2**30
 # Reading and evaluating one part can take this much, beyond the blocks that are kept.
@@ -27,7 +26,7 @@ _THREADS = ThreadPoolExecutor(CORES, "fedfit-rows")
 
 
 class Blocks(Protocol):
-    def fold(self, visit: Callable[[Block], T], merge: Callable[[T, T], T]) -> T:
+    def fold[T](self, visit: Callable[[Block], T], merge: Callable[[T, T], T]) -> T:
         """Visits every block, and merges in a fixed order so that results repeat exactly."""
 
 
@@ -39,8 +38,6 @@ class Engine:
 
     def hold(self, shards: Sequence[Shard]) -> Blocks:
         if self.scheduler:
-            from fedfit_client.design.cluster import ClusterBlocks
-
             return ClusterBlocks(self.scheduler, shards)
         return LocalBlocks(shards, self.memory)
 
@@ -56,7 +53,7 @@ class LocalBlocks:
         builds = [partial(_built, build) for _, build in shards[:fitting]]
         self._kept = list(chain.from_iterable(_in_order(builds, self._width)))
 
-    def fold(self, visit: Callable[[Block], T], merge: Callable[[T, T], T]) -> T:
+    def fold[T](self, visit: Callable[[Block], T], merge: Callable[[T, T], T]) -> T:
         streamed = [partial(fold_built, visit, merge, build) for build in self._streamed]
         return reduce(merge, chain(fold_kept(visit, merge, self._kept), _in_order(streamed, self._width)))
 
@@ -65,15 +62,15 @@ class LocalBlocks:
 class FewBlocks:
     blocks: Sequence[Block]
 
-    def fold(self, visit: Callable[[Block], T], merge: Callable[[T, T], T]) -> T:
+    def fold[T](self, visit: Callable[[Block], T], merge: Callable[[T, T], T]) -> T:
         return reduce(merge, fold_kept(visit, merge, self.blocks))
 
 
-def fold_built(visit: Callable[[Block], T], merge: Callable[[T, T], T], build: Callable[[], Iterator[Block]]) -> T:
+def fold_built[T](visit: Callable[[Block], T], merge: Callable[[T, T], T], build: Callable[[], Iterator[Block]]) -> T:
     return fold_blocks(visit, merge, build())
 
 
-def fold_kept(visit: Callable[[Block], T], merge: Callable[[T, T], T], blocks: Sequence[Block]) -> Iterator[T]:
+def fold_kept[T](visit: Callable[[Block], T], merge: Callable[[T, T], T], blocks: Sequence[Block]) -> Iterator[T]:
     each = max(TASK_BYTES // max((block.nbytes for block in blocks), default=1), 1)
     tasks = [partial(fold_blocks, visit, merge, blocks[at : at + each]) for at in range(0, len(blocks), each)]
     return _in_order(tasks, 2 * CORES)
@@ -83,7 +80,7 @@ def _built(build: Callable[[], Iterator[Block]]) -> list[Block]:
     return list(build())
 
 
-def _in_order(tasks: Sequence[Callable[[], T]], width: int) -> Iterator[T]:
+def _in_order[T](tasks: Sequence[Callable[[], T]], width: int) -> Iterator[T]:
     """With at most `width` in hand at once, so that memory does not grow with their number."""
     if len(tasks) == 1:
         yield tasks[0]()

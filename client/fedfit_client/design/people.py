@@ -2,7 +2,7 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Hashable, Sequence
-from typing import Generic, TypeVar
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -12,7 +12,6 @@ from fedfit_common.columns import Labels
 
 # A number for each row, the same for the rows of one person.
 People = NDArray[np.intp]
-Key = TypeVar("Key", bound=Hashable)
 
 
 def people_in(table: Table, column: str) -> People:
@@ -21,6 +20,7 @@ def people_in(table: Table, column: str) -> People:
     found = [np.zeros(0, np.intp)]
     for part in table.parts:
         values = part.read([column])[column]
+        ids: list[Any]
         if isinstance(values, Labels):
             ids, codes = [*values.levels, None], values.codes.astype(np.intp)
         else:
@@ -30,7 +30,7 @@ def people_in(table: Table, column: str) -> People:
     return np.concatenate(found)
 
 
-class Headcount(Generic[Key]):
+class Headcount[Key: Hashable]:
     """The people in each of some classes, counted part by part."""
 
     def __init__(self) -> None:

@@ -43,7 +43,7 @@ class Recipe:
                 self._coded.append(columns)
             elif term >= 0:
                 self._dense += columns
-        stored = [*self._dense, *(column for columns in self._coded for column in columns)]
+        stored = [*self._dense, *(*columns for columns in self._coded)]
         places = {column: place for place, column in enumerate(stored, 1)}
         self.place = np.array([places.get(column, 0) for column in self.columns], np.intp)
         self.width = 1 + len(stored)

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property, partial, reduce
-from typing import Any, TypeVar, cast
+from typing import Any, cast
 from weakref import WeakKeyDictionary
 
 import numpy as np
@@ -19,8 +19,6 @@ from fedfit_common.maths.block import Block
 from fedfit_common.maths.layout import Layout
 from fedfit_common.maths.site_data import Cross, Summand, Summands, Total
 from fedfit_common.wire import VARIABLE_KIND_FACTOR, Quantities
-
-T = TypeVar("T")
 
 # With many vectors of coefficients, a block is cut up, or its linear predictors would dwarf it.
 MOST_PREDICTORS, FEWEST_ROWS_AT_ONCE = 2**19, 4096
@@ -72,19 +70,19 @@ class Rows:
                     totals[name] = half if kind is Cross else self._outward_rows(half)
         return totals
 
-    def fold(self, visit: Callable[[Block], T], merge: Callable[[T, T], T]) -> T:
+    def fold[T](self, visit: Callable[[Block], T], merge: Callable[[T, T], T]) -> T:
         return (self.sample or self.matrix.blocks).fold(visit, merge)
 
     def columns(self, block: Block) -> Floats:
         standard = self._outward_rows(block.full())
         return standard if self.basis.rotation is None else self.basis.rotation.T @ standard
 
-    def derived(self, build: Callable[["Rows"], T]) -> T:
+    def derived[T](self, build: Callable[[Rows], T]) -> T:
         if (last := _DERIVED.get(self.matrix)) is None or last[0] is not self.basis:
             last = _DERIVED[self.matrix] = self.basis, build(self)
         return cast(T, last[1])
 
-    def thinned(self, stride: int) -> tuple[int, "Rows"]:
+    def thinned(self, stride: int) -> tuple[int, Rows]:
         if stride <= 1:
             return 1, self
         stride, sample = self.matrix.sample(stride)

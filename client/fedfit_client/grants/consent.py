@@ -47,7 +47,7 @@ class Cover:
         return [each.id for each in self.grants]
 
     @classmethod
-    def standing(cls, site: Site, analyst: Holder) -> "Cover":
+    def standing(cls, site: Site, analyst: Holder) -> Cover:
         """All that this analyst has been granted so far."""
         if _grants_everything(site):
             return cls(trusted=True)

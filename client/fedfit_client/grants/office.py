@@ -139,5 +139,5 @@ def check_may_trust(policy: Policy, analyst: str) -> None:
 def _user() -> str:
     try:
         return getpass.getuser()
-    except (KeyError, OSError):  # a container's user may have no name
+    except KeyError, OSError:  # a container's user may have no name
         return "the operator"

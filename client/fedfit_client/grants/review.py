@@ -126,7 +126,7 @@ def _describe(
         grant = f"It begins a plan, whose studies run as often as asked for {DAYS} days, on the rows as they first are."
     yield "Table", [amendment.table]
     yield "Columns", [_columns(desk, settings, amendment.table, studies)]
-    yield "Sites", [", ".join(sorted({name for each in rosters for name in each}))]
+    yield "Sites", [", ".join(sorted({*each for each in rosters}))]
     lines = [entry_in_words(each) for each in amendment.new]
     if len(rosters) > 1:
         lines = [f"{line}; at {', '.join(roster_of(each))}" for line, each in zip(lines, studies, strict=True)]

@@ -50,7 +50,7 @@ class Outflow:
         return ("; ".join(parts) or "nothing") + ("; the site refused all or part of it" if self.refused else "")
 
 
-def statement(office: Office) -> str:
+def statement_page(office: Office) -> str:
     holder = office.credentials.holder
     log = verify_log(office.home / "audit", office.credentials.authority, holder.fingerprint)
     studies, decisions = _read_log(office)

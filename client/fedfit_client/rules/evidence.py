@@ -24,7 +24,7 @@ class Term(NamedTuple):
     columns: frozenset[str] = frozenset()
 
     @classmethod
-    def of(cls, expressions: Sequence[Expr], label: str = "") -> "Term":
+    def of(cls, expressions: Sequence[Expr], label: str = "") -> Term:
         columns = frozenset(name_key(name) for each in expressions for name in names_in(each))
         return cls(label or ":".join(map(render, expressions)), columns)
 
@@ -70,7 +70,7 @@ class Counts(NamedTuple):
     def flat(self) -> Floats:
         return np.concatenate([each.ravel() for each in self])
 
-    def like(self, flat: Floats) -> "Counts":
+    def like(self, flat: Floats) -> Counts:
         pieces = np.split(flat, np.cumsum([each.size for each in self])[:-1])
         return Counts(*(piece.reshape(each.shape) for piece, each in zip(pieces, self, strict=True)))
 

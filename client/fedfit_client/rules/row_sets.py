@@ -21,7 +21,7 @@ class Overlaps:
     gram: Floats
 
     @classmethod
-    def of(cls, sets: Sequence[Bits], people: People | None = None) -> "Overlaps":
+    def of(cls, sets: Sequence[Bits], people: People | None = None) -> Overlaps:
         """`people` has an entry for each row of the table."""
         longest = max(map(len, sets), default=0)
         step = CHUNK_BYTES if people is None else max(longest, 1)
@@ -58,10 +58,9 @@ def _atoms(sets: Sequence[Bits], people: People | None) -> tuple[Floats, Floats]
         filled = np.flatnonzero(sizes)
         atom, sizes = (np.cumsum(sizes > 0) - 1)[atom], sizes[filled]
         members = np.column_stack([members[filled // 2], filled % 2 == 1])
-    if people is not None:
-        sizes = _shared_out(atom[: len(people)], people, np.asarray(members.any(axis=1)))
+    shares = sizes if people is None else _shared_out(atom[: len(people)], people, np.asarray(members.any(axis=1)))
     members = np.column_stack([members, np.zeros(len(members), bool)])
-    return members[:, [seen.get(bits.tobytes(), -1) for bits in sets]].astype(np.float64), sizes.astype(np.float64)
+    return members[:, [seen.get(bits.tobytes(), -1) for bits in sets]].astype(np.float64), shares.astype(np.float64)
 
 
 def _shared_out(atom: NDArray[np.intp], people: People, in_a_set: Flags) -> Floats:

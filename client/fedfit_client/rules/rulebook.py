@@ -54,7 +54,7 @@ class Breach(Exception):
     refusals: Sequence[Refusal]
 
     @classmethod
-    def of(cls, rule: str, fault: Fault) -> "Breach":
+    def of(cls, rule: str, fault: Fault) -> Breach:
         return cls([_refusal(rule, fault)])
 
     def to_wire(self) -> Refusal:

@@ -65,7 +65,7 @@ def written(array: pa.Array) -> tuple[pa.Array, str | None]:
         return pc.ascii_upper(array.cast(pa.large_string())), None
     try:
         return array.cast(pa.large_string()), None
-    except (pa.ArrowInvalid, pa.ArrowNotImplementedError):
+    except pa.ArrowInvalid, pa.ArrowNotImplementedError:
         values = array.to_pylist()
         escaped = (value.decode(errors="backslashreplace") if isinstance(value, bytes) else value for value in values)
         return as_written(escaped), 'is not UTF-8 text. Save it as UTF-8, or for CSV set `encoding`, such as "cp1252"'
@@ -75,7 +75,7 @@ def _compound(array: pa.Array) -> pa.Array:
     """It is only ever hashed, so values that Python cannot hold need only be present."""
     try:
         return as_written((array.storage if isinstance(array, pa.ExtensionArray) else array).to_pylist())
-    except (OverflowError, ValueError, pa.ArrowException):
+    except OverflowError, ValueError, pa.ArrowException:
         return as_written(to_flags(array.is_valid()))
 
 

@@ -33,7 +33,7 @@ def iso_date(text: str, date_format: str) -> str | None:
         moment = _parse(text, date_format)
         if moment.tzinfo:
             moment = moment.astimezone(UTC).replace(tzinfo=None)
-    except (ValueError, OverflowError, re.error):
+    except ValueError, OverflowError, re.error:
         return None
     return moment.date().isoformat() if moment.time() == time() else moment.isoformat()
 

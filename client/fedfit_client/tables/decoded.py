@@ -31,7 +31,7 @@ class InMemory:
     parts: list[Cells]
 
     @classmethod
-    def of(cls, decode: Decode) -> "InMemory":
+    def of(cls, decode: Decode) -> InMemory:
         parts: list[Cells] = []
 
         def keep(cells: Iterable[Cells]) -> None:
@@ -52,7 +52,7 @@ class OnDisk:
     extents: list[list[Extent]]
 
     @classmethod
-    def of(cls, decode: Decode, path: Path) -> "OnDisk":
+    def of(cls, decode: Decode, path: Path) -> OnDisk:
         """Whichever process asks first does the work. The index appears only when the file is whole."""
         index, extents = path.with_suffix(".json"), list[list[Extent]]()
 

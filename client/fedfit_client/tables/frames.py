@@ -48,7 +48,7 @@ def _from_pandas(series: Any) -> tuple[pa.Array | pa.ChunkedArray, pa.DataType]:
         return column, column.type
     try:
         column = pa.array(series, from_pandas=True)
-    except (pa.ArrowException, OverflowError, TypeError, ValueError):
+    except pa.ArrowException, OverflowError, TypeError, ValueError:
         values = (None if absent else value for value, absent in zip(series, series.isna(), strict=True))
         return as_written(values), pa.null()
     return column, column.type

@@ -17,6 +17,7 @@ from .source import Source
 from .spool import new_folder
 from .stores import ArrowStore, Store
 from .table import Table
+lazy from .parquet import ParquetStore
 
 FORMAT = 1
 RECORD = "snapshot.json"
@@ -54,8 +55,6 @@ def thaw(folder: Path, spool: Path) -> tuple[Table, float]:
     fields |= {name: frozenset(fields[name]) for name in ("categorical", "strings", "unreadable")}
     store: Store
     if "keys" in fields:
-        from .parquet import ParquetStore
-
         store = ParquetStore(**fields, folder=folder.absolute())
     else:
         store = ArrowStore(**fields, path=folder.absolute() / "rows.arrow")

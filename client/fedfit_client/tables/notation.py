@@ -35,7 +35,7 @@ class Notation:
     missing_numbers: tuple[float, ...]
 
     @classmethod
-    def of(cls, source: Source) -> "Notation":
+    def of(cls, source: Source) -> Notation:
         decimal = source.decimal or ("," if source.thousands == "." else ".")
         stated = [marker.strip() for marker in source.missing]
         numbers = []
@@ -51,7 +51,7 @@ class Notation:
         )
 
     @classmethod
-    def of_typed_text(cls, source: Source) -> "Notation":
+    def of_typed_text(cls, source: Source) -> Notation:
         """A source with missing values of its own needs no markers, so "N/A" is a level unless it is listed."""
         return cls.of(replace(source, not_missing=(*_MISSING, *_MISSING_UNLESS_TEXT)))
 

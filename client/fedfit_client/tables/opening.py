@@ -15,6 +15,12 @@ from .source import Source
 from .spool import new_folder
 from .stores import Store
 from .table import Table
+lazy from .delimited import read_delimited
+lazy from .excel import read_excel
+lazy from .frames import copy_frame
+lazy from .parquet import copy_parquet
+lazy from .sql import read_query
+lazy from .stats_files import read_stats_file
 
 _ATTEMPTS = 3
 _EXTRAS = {"fastexcel": "excel", "pyreadstat": "stats-files", "sqlalchemy": "sql"}
@@ -37,14 +43,10 @@ def open_table(source: Source, spool: Path) -> Table:
 
 def frame_table(frame: object) -> Table:
     """A copy of a pandas, Polars or Arrow frame."""
-    from .frames import copy_frame
-
     return Table(Snapshot(copy_frame(frame), Source(), None), lambda: False)
 
 
 def _open_query(source: Source, spool: Path) -> Table:
-    from .sql import read_query
-
     folder = new_folder(spool)
     store = read_query(source, folder.path)
     expiry = time.monotonic() + source.refresh_seconds
@@ -56,7 +58,7 @@ def _open_path(source: Source, path: Path, spool: Path) -> Table:
         stamp, folder = _stamp(path), new_folder(spool)
         try:
             store, settled = _read(source, path, folder.path)
-        except (BadInput, OSError):
+        except BadInput, OSError:
             if not _changed(path, stamp):
                 raise
         else:
@@ -68,21 +70,13 @@ def _open_path(source: Source, path: Path, spool: Path) -> Table:
 def _read(source: Source, path: Path, folder: Path) -> tuple[Store, Source]:
     """Also gives the source with what the file itself settles."""
     if source.format == "CSV":
-        from .delimited import read_delimited
-
         store, decimal = read_delimited(source, path, folder)
         return store, replace(source, decimal=decimal)
     if source.format == "Parquet":
-        from .parquet import copy_parquet
-
         return copy_parquet(source, path, folder), source
     if source.format == "Excel":
-        from .excel import read_excel
-
         store, texts = read_excel(source, path, folder)
         return store, source.with_texts(texts)
-    from .stats_files import read_stats_file
-
     return read_stats_file(source, path, folder), source
 
 
@@ -94,7 +88,7 @@ def has_changed(source: Source, stamp: str) -> bool:
 def _changed(path: Path, stamp: str) -> bool:
     try:
         return _stamp(path) != stamp
-    except (BadInput, OSError):
+    except BadInput, OSError:
         return True
 
 

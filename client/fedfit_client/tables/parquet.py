@@ -75,7 +75,7 @@ class ParquetStore(Store):
         return [self.folder / f"{segment}.parquet" for segment in range(len(self.segments))]
 
     @cached_property
-    def _readers(self) -> dict[int, "_Reader"]:
+    def _readers(self) -> dict[int, _Reader]:
         return {}
 
 

@@ -21,7 +21,7 @@ class _Forgiving(Loader):
     def load(self, data: Buffer) -> Any:
         try:
             return self._load(data)
-        except (psycopg.DataError, OverflowError):
+        except psycopg.DataError, OverflowError:
             return UserString(str(data, "utf-8"))  # not a str, or its column could pass for text
 
 

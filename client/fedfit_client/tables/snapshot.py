@@ -5,7 +5,7 @@ import unicodedata
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import replace
 from functools import cached_property, partial
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
@@ -26,8 +26,6 @@ from .source import Source
 from .spool import Folder
 from .stores import PART_CELLS, Store
 from .survey import Profile, Survey
-
-T = TypeVar("T")
 
 
 class Snapshot:
@@ -114,7 +112,7 @@ class Snapshot:
     def _keys(self) -> dict[str, np.uint64]:
         return dict(zip(self.places, hashing.text_words(strings(map(name_key, self.places))), strict=True))
 
-    def _by_place(self, setting: str, values: Iterable[tuple[str, T]]) -> dict[int, T]:
+    def _by_place[T](self, setting: str, values: Iterable[tuple[str, T]]) -> dict[int, T]:
         by_place = {}
         for name, value in values:
             if (found := self.find(name)) is None:

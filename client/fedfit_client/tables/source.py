@@ -76,7 +76,7 @@ class Source:
     def keeps(self, header: str) -> bool:
         return self.kept is None or name_key(header) in self._kept_keys
 
-    def with_texts(self, names: Iterable[str]) -> "Source":
+    def with_texts(self, names: Iterable[str]) -> Source:
         """These columns are text, unless `types` says otherwise."""
         return replace(self, types=(*((name, Kind.TEXT) for name in names), *self.types))
 
@@ -85,7 +85,7 @@ class Source:
         return frozenset(map(name_key, self.kept or ()))
 
     @classmethod
-    def from_settings(cls, settings: Mapping[str, object], base: Path) -> "Source":
+    def from_settings(cls, settings: Mapping[str, object], base: Path) -> Source:
         """Check one TOML table. Relative paths start at `base`."""
         if foreign := min(settings.keys() & _KNOWN_ELSEWHERE_AS.keys(), default=""):
             raise BadInput(f"`{foreign}` is not a table setting. Did you mean `{_KNOWN_ELSEWHERE_AS[foreign]}`?")
@@ -102,7 +102,7 @@ class Source:
             raise BadInput('For a table, each of `types` is "number", "text", "logical" or "date".')
         try:
             "".encode(source.encoding or "ascii")
-        except (LookupError, ValueError):
+        except LookupError, ValueError:
             raise BadInput('For a table, `encoding` must be an encoding, such as "cp1252" or "utf-16".') from None
         if sum(key in settings for key in ("path", "url_env", "url_file")) != 1:
             raise BadInput("A table needs exactly one of `path`, `url_env` and `url_file`.")

@@ -20,6 +20,7 @@ from .arrays import as_bytes
 from .source import Source
 from .sqlite import read_only
 from .stores import ArrowStore, batch_of, write_batches
+lazy from .postgres import forgive_dates
 
 _BATCH_CELLS = 2**18
 
@@ -87,8 +88,6 @@ def _engine(url: sqlalchemy.URL, folder: Path, stack: ExitStack) -> sqlalchemy.E
         url = url.set(drivername="postgresql+psycopg")
     engine = sqlalchemy.create_engine(url, poolclass=sqlalchemy.NullPool)
     if engine.driver == "psycopg":
-        from .postgres import forgive_dates
-
         sqlalchemy.event.listen(engine, "connect", lambda connection, _: forgive_dates(connection))
     return engine
 
@@ -100,5 +99,5 @@ def _secret(source: Source) -> str:
         return url
     try:
         return source.url_file.read_text(encoding="utf-8-sig").strip()
-    except (OSError, UnicodeError):
+    except OSError, UnicodeError:
         raise BadInput("The file that `url_file` names could not be read.", str(source.url_file)) from None

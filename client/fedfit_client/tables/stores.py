@@ -47,7 +47,7 @@ class Store:
         return {each.name: getattr(self, each.name) for each in fields(self)}
 
     def part_sizes(self) -> list[int]:
-        return [size for rows in self.segments for size in self._sizes(rows)]
+        return [*self._sizes(rows) for rows in self.segments]
 
     def cut(self, column: int) -> Iterator[pa.Array]:
         """The column as one array for each part."""

@@ -52,7 +52,7 @@ class Table:
         """Whether the source should be opened again before the next study."""
         return self._stale()
 
-    def with_texts(self, names: Iterable[str], levels: Iterable[str]) -> "Table":
+    def with_texts(self, names: Iterable[str], levels: Iterable[str]) -> Table:
         """The same rows, if none has been read yet. These columns are text, and these levels are never missing."""
         source = self.snapshot.source.with_texts(names)
         source = replace(source, not_missing=(*source.not_missing, *levels))

@@ -57,7 +57,7 @@ def interaction_order(power: Chain) -> int:
 def _check_depth(expr: Expr) -> None:
     layer = [expr]
     for _ in range(MAX_DEPTH):
-        layer = [child for node in layer for child in children(node)]
+        layer = [*children(node) for node in layer]
     if layer:
         raise Flaw(TOO_DEEP, layer[0].position)
 

@@ -26,7 +26,7 @@ class Recoding:
     labels: tuple[str, ...]
 
     @staticmethod
-    def read(call: Call) -> "Recoding | None":
+    def read(call: Call) -> Recoding | None:
         """None where the data decide the levels."""
         bound = bind(call)
         if "levels" not in bound:
@@ -53,7 +53,7 @@ class Intervals:
     include_lowest: bool
 
     @staticmethod
-    def read(call: Call) -> "Intervals":
+    def read(call: Call) -> Intervals:
         bound = bind(call)
         breaks = tuple(sorted(numbers(bound["breaks"]))) if "breaks" in bound else ()
         position = bound.get("breaks", call).position

@@ -10,7 +10,7 @@ def required_names(expr: Expr) -> tuple[str, ...]:
         return names_in(expr)
     if _is_never_missing(expr) or _one_side_can_settle(expr):
         return ()
-    return tuple(dict.fromkeys(name for child in children(expr) for name in required_names(child)))
+    return tuple(dict.fromkeys(*required_names(child) for child in children(expr)))
 
 
 def has_gaps(expr: Expr) -> bool:

@@ -31,7 +31,7 @@ def render(expr: Expr | Formula) -> str:
             rest = (_spaced(operator) + render(operand) for operator, operand in expr.steps())
             return render(expr.operands[0]) + "".join(rest)
         case Call(function, arguments, keywords):
-            return f"{_name(function)}({', '.join(map(_argument, keywords, arguments))})"
+            return f"{_name(function)}({', '.join(map(_argument, keywords, arguments, strict=True))})"
 
 
 def excerpt(expr: Expr) -> str:

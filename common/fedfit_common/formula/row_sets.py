@@ -16,7 +16,7 @@ def cut_points(expr: Expr) -> tuple[Expr, ...]:
     A kink or an inner knot gives `x > k` alone. Adding `x < k` would set apart the rows at k, which a continuous
     function does not do.
     """
-    tests = (test for node in walk(expr) for test in _tests_at(node))
+    tests = (*_tests_at(node) for node in walk(expr))
     return tuple(dict.fromkeys(test for test in tests if not is_constant(test)))
 
 

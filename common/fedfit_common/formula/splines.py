@@ -4,6 +4,7 @@ import math
 from dataclasses import dataclass
 
 import numpy as np
+lazy from scipy.interpolate import BSpline
 
 from fedfit_common.columns import Floats
 from fedfit_common.formula.arguments import bind, numbers
@@ -20,7 +21,7 @@ class NaturalSpline:
     high: float
 
     @staticmethod
-    def read(call: Call) -> "NaturalSpline":
+    def read(call: Call) -> NaturalSpline:
         bound = bind(call)
         boundary = sorted(numbers(bound["Boundary.knots"])) if "Boundary.knots" in bound else []
         if len(boundary) != 2 or not 0 < boundary[1] - boundary[0] < math.inf:
@@ -40,8 +41,6 @@ class NaturalSpline:
 
     def basis(self, values: Floats) -> Floats:
         """(width, rows). Each column is a straight line beyond the boundary knots."""
-        from scipy.interpolate import BSpline  # slow to import, and few formulas need it
-
         knots = np.array([*[self.low] * (_DEGREE + 1), *self.knots, *[self.high] * (_DEGREE + 1)])
         without_first = np.eye(len(knots) - _DEGREE - 1)[:, 1:]  # the intercept stands in for the first B-spline
         curvature = BSpline(knots, without_first, _DEGREE)([self.low, self.high], nu=2)

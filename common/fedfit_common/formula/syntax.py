@@ -65,7 +65,7 @@ class Unary(_Node):
     """`operator` is "-", "+", "!", or "(" for parentheses."""
 
     operator: str
-    operand: "Expr"
+    operand: Expr
 
 
 @dataclass(frozen=True)
@@ -76,13 +76,13 @@ class Chain(_Node):
     """
 
     operators: tuple[str, ...]
-    operands: tuple["Expr", ...]
+    operands: tuple[Expr, ...]
 
     @property
     def precedence(self) -> Precedence:
         return PRECEDENCE[self.operators[0]]
 
-    def steps(self) -> Iterator[tuple[str, "Expr"]]:
+    def steps(self) -> Iterator[tuple[str, Expr]]:
         """Each operand after the first, with the operator before it."""
         return zip(self.operators, self.operands[1:], strict=True)
 
@@ -92,7 +92,7 @@ class Call(_Node):
     """`keywords` has an entry for each argument, empty where it is given by position."""
 
     function: str
-    arguments: tuple["Expr", ...]
+    arguments: tuple[Expr, ...]
     keywords: tuple[str, ...]
 
 
@@ -140,7 +140,7 @@ def names_in(expr: Expr | Formula) -> tuple[str, ...]:
     if isinstance(expr, Name):
         return () if expr.name == DOT.name else (expr.name,)
     roots = (expr.response, expr.right) if isinstance(expr, Formula) else children(expr)
-    return tuple(dict.fromkeys(name for root in roots for name in names_in(root)))
+    return tuple(dict.fromkeys(*names_in(root) for root in roots))
 
 
 def is_constant(expr: Expr) -> bool:

@@ -21,11 +21,11 @@ class Basis:
     rotation: Floats | None = None
 
     @classmethod
-    def raw(cls, columns: int) -> "Basis":
+    def raw(cls, columns: int) -> Basis:
         return cls(np.zeros(columns), np.ones(columns), np.arange(columns))
 
     @classmethod
-    def standard(cls, mean: Floats, variance: Floats, intercept: bool) -> "Basis":
+    def standard(cls, mean: Floats, variance: Floats, intercept: bool) -> Basis:
         centre = np.concatenate([[0.0], mean[1:]]) if intercept else np.zeros_like(mean)
         square = variance + (mean - centre) ** 2
         # What is left of a constant column is the rounding of its mean, which must not be scaled up.
@@ -56,7 +56,7 @@ class Basis:
         )
 
     @classmethod
-    def from_wire(cls, message: statistics_pb2.Basis, columns: int) -> "Basis":
+    def from_wire(cls, message: statistics_pb2.Basis, columns: int) -> Basis:
         kept = np.array(message.kept, np.intp)
         if not len(kept) or kept[-1] >= columns or (np.diff(kept) <= 0).any():
             raise BadInput("The request keeps columns that the design does not have.")

@@ -4,14 +4,12 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import reduce
 from itertools import accumulate, combinations
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from fedfit_common.columns import Floats
-
-T = TypeVar("T")
 
 
 @dataclass(frozen=True)
@@ -41,7 +39,7 @@ class Block:
     def nbytes(self) -> int:
         return self.dense.nbytes + len(self.y) * (2 * len(self.dummies) + 32)
 
-    def take(self, rows: slice) -> "Block":
+    def take(self, rows: slice) -> Block:
         places = range(self.span.start, self.span.stop, self.span.step or 1)[rows]
         return Block(
             self.dense[:, rows],
@@ -137,6 +135,6 @@ def join(blocks: Sequence[Block]) -> Block:
 Shard = tuple[int, Callable[[], Iterator[Block]]]
 
 
-def fold_blocks(visit: Callable[[Block], T], merge: Callable[[T, T], T], blocks: Iterable[Block]) -> T:
+def fold_blocks[T](visit: Callable[[Block], T], merge: Callable[[T, T], T], blocks: Iterable[Block]) -> T:
     with np.errstate(all="ignore"):  # whoever uses the sums checks that they are finite
         return reduce(merge, map(visit, blocks))

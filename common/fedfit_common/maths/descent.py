@@ -2,21 +2,18 @@
 
 from collections.abc import Callable, Sequence
 from contextlib import suppress
-from typing import TypeVar
 
 import numpy as np
 
 from fedfit_common.columns import Floats
 from fedfit_common.errors import TooFar
 
-T = TypeVar("T")
-
 HALVES = [0.5**k for k in range(40)]
 # A matrix is updated in strips, since with thousands of columns a copy of it is large.
 ROWS_AT_ONCE = 64
 
 
-def line_search(
+def line_search[T](
     evaluate: Callable[[Floats], T],
     b: Floats,
     step: Floats,

@@ -4,7 +4,6 @@ import copy
 from abc import ABC, abstractmethod
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from enum import Flag, auto
-from types import MappingProxyType
 from typing import NamedTuple, Self
 
 import numpy as np
@@ -128,7 +127,7 @@ class Family(ABC):
     offers: Capability
     hazards = Hazards()
     # The options that belong to it, with their values.
-    options: Mapping[str, object] = MappingProxyType({})
+    options: Mapping[str, object] = frozendict()
     responses: tuple[str, ...] = ("single",)
     outcome_range = "any number"
     # "number", "count", "share", "event" or "level".

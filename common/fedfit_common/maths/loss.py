@@ -34,7 +34,7 @@ class Derivatives(NamedTuple):
 class Validated(Protocol):
     """A family that offers VALIDATION."""
 
-    def validated(self, layout: Layout) -> tuple["Loss", list[str]]: ...
+    def validated(self, layout: Layout) -> tuple[Loss, list[str]]: ...
 
     def sweep_outcome(self, data: SiteData, theta: Floats, outcome: int, summands: Summands) -> Quantities: ...
 
@@ -66,7 +66,7 @@ class Loss(Family):
         """The loss for a site's own penalised fit, given its outcome's deviation."""
         return self
 
-    def validated(self, layout: Layout) -> tuple["Loss", list[str]]:
+    def validated(self, layout: Layout) -> tuple[Loss, list[str]]:
         """The loss by which predictions are judged, and a name for each outcome that is."""
         return self, [""]
 
@@ -82,7 +82,7 @@ class Loss(Family):
         """NaN if the mean is at the edge of its range."""
         try:
             return self.predictor(float(mean))
-        except (ValueError, ZeroDivisionError):
+        except ValueError, ZeroDivisionError:
             return math.nan
 
     def null_model(self, outcome: Outcome, terms: Terms) -> Null:
@@ -117,7 +117,7 @@ class Loss(Family):
     def null_totals(self, data: SiteData, intercept: float) -> Floats:
         def summed(block: Block) -> Floats:
             eta = intercept + (np.zeros_like(block.y) if block.offset is None else block.offset)
-            return np.stack(self.derivatives(block.y, eta)) @ block.weight
+            return np.asarray(np.stack(self.derivatives(block.y, eta)) @ block.weight)
 
         return data.fold(summed, operator.add)
 

@@ -8,6 +8,7 @@ import math
 
 import numpy as np
 from numpy.typing import NDArray
+lazy from scipy.sparse import csr_array
 
 from fedfit_common.columns import Flags, Floats
 from fedfit_common.errors import NoFit
@@ -42,7 +43,7 @@ def nodewise_inverse(hessian: Floats, rows: float, factors: Floats) -> Floats:
         columns = np.arange(start, min(start + COLUMNS_AT_ONCE, p))
         gamma, unsettled = _together(C, columns, rates)
         for i in np.flatnonzero(unsettled):
-            gamma[i] = _alone(C, columns[i], rates)
+            gamma[i] = _alone(C, int(columns[i]), rates)
         t = 1 - np.vecdot(C[columns], gamma)
         # At a scaled lasso's solution t = sigma^2 + sigma |rates gamma|. An exact fit leaves only the floor's share.
         penalty = np.abs(gamma) @ rates
@@ -82,8 +83,6 @@ def _together(C: Floats, columns: Indices, rates: Floats) -> tuple[Floats, Flags
     Each pass solves on the current supports. Coefficients that took the wrong sign leave; if none did, the columns
     that most violate optimality enter.
     """
-    from scipy.sparse import csr_array
-
     others = columns[:, None] != np.arange(len(C))
     support, signs, gamma = others & (rates == 0), np.zeros(others.shape), np.zeros(others.shape)
     unsettled = np.ones(len(columns), bool)

@@ -61,13 +61,13 @@ class Penalty:
             each = lam * self.alpha * size
         return float(np.sum(self.factors * self.ridge_scale * each + self.ridge * b**2 / 2))
 
-    def linearised(self, b: Floats) -> "Penalty":
+    def linearised(self, b: Floats) -> Penalty:
         """The convex penalty that touches this one at b."""
         if self.convex or not self.strength:
             return self
         return replace(self, kind="lasso", factors=self.slopes(b) / self.strength)
 
-    def same_weights(self, other: "Penalty", tolerance: float) -> bool:
+    def same_weights(self, other: Penalty, tolerance: float) -> bool:
         return bool(np.abs(self.factors - other.factors).max() <= tolerance)
 
     def minimise(
@@ -109,7 +109,7 @@ class Penalty:
         )
 
     @classmethod
-    def from_wire(cls, message: penalty_pb2.Penalty, columns: int) -> "Penalty":
+    def from_wire(cls, message: penalty_pb2.Penalty, columns: int) -> Penalty:
         if not message.kind:
             return NO_PENALTY
         if message.kind not in PENALTIES:

@@ -32,7 +32,7 @@ class RiskSets:
             Stratum(ties, Z.take(i, axis=1), time[i], event[i], self.weight[i], offset[i]) for i in self._places
         ]
 
-    def among(self, chosen: Flags) -> list["Stratum"]:
+    def among(self, chosen: Flags) -> list[Stratum]:
         inside = zip(self.strata, (chosen[i] for i in self._places), strict=True)
         return [each.among(rows) for each, rows in inside if each.event[rows].any()]
 
@@ -61,7 +61,7 @@ class Stratum:
         self.at_risk = len(time) - np.searchsorted(time, time[self._deaths])
         self._passed = np.append(self._first, len(self._tie))[np.searchsorted(times, time, "right")]
 
-    def among(self, rows: Flags) -> "Stratum":
+    def among(self, rows: Flags) -> Stratum:
         return Stratum(
             self._ties, self.Z[:, rows], *(v[rows] for v in (self.time, self.event, self.weight, self.offset))
         )
@@ -104,7 +104,7 @@ class Stratum:
 
     def _accrued(self, values: Floats) -> Floats:
         """For each row, the sum over the terms whose risk sets hold it."""
-        sums = np.cumsum(np.insert(values, 0, 0, axis=-1), axis=-1).take(self._passed, axis=-1)
+        sums: Floats = np.cumsum(np.insert(values, 0, 0, axis=-1), axis=-1).take(self._passed, axis=-1)
         if self._share.any():
             sums[..., self._deaths] -= self._over_ties(self._share * values)
         return sums

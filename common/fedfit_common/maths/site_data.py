@@ -1,14 +1,12 @@
 """A site's rows as a family sees them: through sums over blocks."""
 
 from collections.abc import Callable, Mapping
-from typing import NamedTuple, Protocol, TypeVar
+from typing import NamedTuple, Protocol
 
 from fedfit_common.columns import Floats
 from fedfit_common.maths.block import Block
 from fedfit_common.maths.layout import Layout
 from fedfit_common.wire import Quantities
-
-T = TypeVar("T")
 
 
 class Total(NamedTuple):
@@ -47,10 +45,10 @@ class SiteData(Protocol):
     def sweep(self, coefficients: Floats, summands: Summands) -> Quantities:
         """One pass at one vector of coefficients, or at a stack of them."""
 
-    def fold(self, visit: Callable[[Block], T], merge: Callable[[T, T], T]) -> T: ...
+    def fold[T](self, visit: Callable[[Block], T], merge: Callable[[T, T], T]) -> T: ...
 
     def columns(self, block: Block) -> Floats:
         """Z' for one block, written out."""
 
-    def derived(self, build: Callable[["SiteData"], T]) -> T:
+    def derived[T](self, build: Callable[[SiteData], T]) -> T:
         """Something made from all the rows, which stays at the site from round to round."""

@@ -5,12 +5,10 @@ Both ends work out a reply's shapes from this, so a site never takes the coordin
 
 import math
 from collections.abc import Callable
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, NamedTuple
 
 from fedfit_common.maths.layout import Layout
 from fedfit_common.wire import Design, Rows
-
-Compute = TypeVar("Compute", bound=Callable[..., Any])
 
 
 class Sizes(NamedTuple):
@@ -71,7 +69,7 @@ class Declared(NamedTuple):
 STATISTICS: dict[str, Declared] = {}
 
 
-def statistic(
+def statistic[Compute: Callable[..., Any]](
     outputs: Callable[[Any, Sizes], Outputs], *, sums_the_loss: bool = False, always_masked: bool = False
 ) -> Callable[[Compute], Compute]:
     """Declares a function that is named as its field in the Statistic message."""

@@ -1,5 +1,6 @@
 """Newton's method on this site's rows alone, for methods that start from or combine local fits."""
 
+import operator
 from typing import NamedTuple
 
 import numpy as np
@@ -27,7 +28,7 @@ class _Point(NamedTuple):
     gradient: Floats
     merit: float
 
-    def is_no_better_than(self, other: "_Point") -> bool:
+    def is_no_better_than(self, other: _Point) -> bool:
         return other.merit <= self.merit + 1e-12 * (abs(self.merit) + abs(float(self.at["loss"])))
 
 
@@ -48,7 +49,7 @@ def minimise(
     if not family.exact_curvature:
         found = minimise(rows, family.exact(), start, metric, anchor, tolerance, tilt, penalty)
         return found._replace(at=family.totals(rows, found.coefficients, ("loss", "gradient", "hessian")))
-    weight = float(rows.fold(lambda block: block.weight.sum(), np.add)) if penalty else 1.0
+    weight = rows.fold(lambda block: float(block.weight.sum()), operator.add) if penalty else 1.0
 
     def at_point(b: Floats) -> _Point:
         at, pull = family.totals(rows, b, ("loss", "gradient", "hessian")), metric @ (b - anchor)

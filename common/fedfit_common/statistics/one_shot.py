@@ -51,7 +51,7 @@ def local_fit(workspace: Workspace, request: LocalFit, wanted: Collection[str]) 
     def precision() -> Floats:
         if _singular(at["meat"]):
             raise _no_own_fit(family, ridged=False)
-        return A.T @ solve(at["meat"], A)
+        return np.asarray(A.T @ solve(at["meat"], A))
 
     offered: dict[str, Callable[[], Floats | float]] = {
         "estimate": lambda: b,

@@ -47,7 +47,7 @@ def _spreads(workspace: Workspace) -> Floats:
     """Each column's spread here, over its pooled one. A constant column keeps its whole penalty."""
     moments, basis = workspace.moments, workspace.basis
     squares = moments.squares[0 if workspace.model.terms.intercept else 1, basis.kept]
-    spreads = np.sqrt(squares / moments.weight) / basis.scale[basis.kept]
+    spreads: Floats = np.sqrt(squares / moments.weight) / basis.scale[basis.kept]
     return np.where(spreads > 1e-6, spreads, 1.0)
 
 

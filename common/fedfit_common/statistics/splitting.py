@@ -158,5 +158,5 @@ def dual_ascent(workspace: Workspace, request: DualAscent, wanted: Collection[st
     c, at, converged = minimise(rows, loss, c, np.diag(weight * ridge), b, request.tolerance, v)
     if not converged:
         raise NoFit("CoCoA's subproblem has no minimum that could be found. Use --method newton.")
-    values = {"duals": -at["gradient"], "gap": weight * np.abs(c - b).max()}
+    values = {"duals": -at["gradient"], "gap": np.asarray(weight * np.abs(c - b).max())}
     return Computed(values, [at["loss"]], state={"duals": (c, -at["gradient"])})

@@ -41,7 +41,7 @@ class Moments:
 
 
 class Rows(SiteData, Protocol):
-    def thinned(self, stride: int) -> tuple[int, "Rows"]:
+    def thinned(self, stride: int) -> tuple[int, Rows]:
         """About one row in `stride`, if the cells are large enough for that; and the stride taken."""
 
     def variables(self) -> Iterator[tuple[int, Callable[[int], NDArray[Any]]]]:

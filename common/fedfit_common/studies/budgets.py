@@ -3,7 +3,6 @@
 import math
 from collections import Counter
 from collections.abc import Mapping
-from types import MappingProxyType
 from typing import NamedTuple
 
 from fedfit_common.errors import BadInput
@@ -20,7 +19,7 @@ class Method(NamedTuple):
     """The counts are for solving one problem."""
 
     summed: Counts
-    lead: Counts = MappingProxyType({})
+    lead: Counts = frozendict()
     matrices: bool = False
     # Under a penalty it needs no errors, and then asks for no matrix even where one could leave.
     first_order: bool = False

@@ -118,7 +118,7 @@ def with_examples(entry: PlanEntry) -> Analysis:
     if entry.optional:
         formula = fit_in(study).model.formula
         parts = summands(formula_from_wire(formula, in_plan=True).right)
-        added = [each for term in entry.optional for each in summands(from_wire(term, in_plan=True))]
+        added = [*summands(from_wire(term, in_plan=True)) for term in entry.optional]
         formula.right.CopyFrom(to_wire(from_summands([*parts, *added])))
     for each in _expressions(study):
         for node in each.nodes:

@@ -6,15 +6,12 @@ import queue
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager
-from typing import TypeVar
 from urllib.parse import SplitResult, urlsplit
 
 import grpc
 
 from fedfit_common.errors import BadInput, FedfitError, Unreachable
 from fedfit_common.trust.certificates import Credentials, Role
-
-T = TypeVar("T")
 
 PROTOCOL = "2"
 PROTOCOL_HEADER = "fedfit-protocol"
@@ -37,7 +34,7 @@ OPTIONS: list[tuple[str, int]] = [
 ]
 
 
-def next_to_send(outgoing: queue.SimpleQueue[T], heartbeat: T) -> T:
+def next_to_send[T](outgoing: queue.SimpleQueue[T], heartbeat: T) -> T:
     """gRPC pings only a peer that it has not heard from, so heartbeats spare one that is sending a long message."""
     try:
         return outgoing.get(timeout=HEARTBEAT_SECONDS)

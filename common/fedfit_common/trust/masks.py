@@ -30,7 +30,7 @@ class KeyOffer:
         self._agreed: dict[tuple[str, bytes], Pairs] = {}
         self.public: bytes = self._key.public_key().public_bytes_raw()
 
-    def agree(self, own_name: str, publics: Mapping[str, bytes], context: bytes) -> "Pairs":
+    def agree(self, own_name: str, publics: Mapping[str, bytes], context: bytes) -> Pairs:
         """`publics` is the whole roster, this site included. The caller has checked whose keys they are."""
         if publics.get(own_name) != self.public:
             raise CheckFailed(f"The roster does not hold the key that {own_name!r} offered.")

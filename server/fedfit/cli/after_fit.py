@@ -27,6 +27,7 @@ from fedfit.studies.requests import heterogeneity_of, validation_of
 from fedfit_common.commands import say
 from fedfit_common.errors import BadInput
 from fedfit_common.studies.options import FOLLOWING_UP, Options
+lazy from fedfit.studies.report import page
 
 app = typer.Typer()
 
@@ -107,8 +108,6 @@ def report(
     home: Home = None,
 ) -> None:
     """Write one self-contained HTML page. It has tables, plots, methods, what left each site, and the audit hash."""
-    from fedfit.studies.report import page
-
     with archive_at(home) as archive, progress_line() as progress:
         sections = [recall(archive, study, progress) for study in studies]
     files = {out or Path(f"{Path(studies[0]).name}.html"): page(sections, home or default_home())}

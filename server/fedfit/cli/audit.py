@@ -13,13 +13,13 @@ from fedfit_common.commands import Against, Numbers, OnlyStudy, application, sho
 from fedfit_common.errors import BadInput
 from fedfit_common.trust.certificates import Credentials
 from fedfit_common.wire import Result
+lazy from fedfit.coordinator import replay as replaying
+lazy from fedfit.coordinator.server import SERVER_CREDENTIALS
 
 app = application("Read and check the coordinator's audit log.")
 
 
 def _owner(home: Path) -> Credentials:
-    from fedfit.coordinator.server import SERVER_CREDENTIALS
-
     if not (home / SERVER_CREDENTIALS).exists():
         raise BadInput(f"{home} is not a coordinator's home. Check --home; a site's log needs `fedfit-site audit`.")
     return Credentials.load(home / SERVER_CREDENTIALS)
@@ -41,12 +41,10 @@ def show(study: OnlyStudy = None, numbers: Numbers = False, home: Home = None) -
 @app.command()
 def replay(study: StudyName, home: Home = None, as_json: Json = False) -> None:
     """Recompute a result from the log, with no site present."""
-    from fedfit.coordinator.replay import replay
-
     folder = home or default_home()
     authority = verified_log(folder, _owner)[0].authority
     id, stored = _stored(folder, study)
-    result, release = replay(folder / "audit", id, authority, stored)
+    result, release = replaying.replay(folder / "audit", id, authority, stored)
     if result:
         print_result(presented(result), as_json)
     elif as_json:

@@ -13,6 +13,7 @@ from fedfit_common.commands import begin_daemon, say
 from fedfit_common.room import check_room
 from fedfit_common.text import aligned
 from fedfit_common.trust.certificates import check_name
+lazy from fedfit.coordinator.server import Coordinator
 
 app = typer.Typer()
 
@@ -28,8 +29,6 @@ def serve(
     home: Home = None,
 ) -> None:
     """Run the coordinator. The first start creates the consortium's authority."""
-    from fedfit.coordinator.server import Coordinator
-
     stopping = begin_daemon()
     coordinator = Coordinator(home or default_home(), address, listen)
     logging.info("Serving at %s, from %s. Next: `fedfit invite NAME...`", coordinator.address, coordinator.home)

@@ -3,6 +3,7 @@
 import json
 from pathlib import Path
 from typing import Annotated
+lazy import tomllib
 
 import typer
 
@@ -11,6 +12,8 @@ from fedfit.cli.options import with_flags
 from fedfit.cli.shared import Delivery, Home, Json, archive_at, print_result
 from fedfit_common.commands import say
 from fedfit_common.studies.options import ANY_STUDY, Options
+lazy from fedfit.plans.reading import proposal_from
+lazy from fedfit.plans.writing import write_plan
 
 app = typer.Typer()
 
@@ -55,10 +58,6 @@ def plan(
     as_json: Json = False,
 ) -> None:
     """Write a home's studies as a plan. Those that failed are in it too."""
-    import tomllib
-
-    from fedfit.plans.writing import write_plan
-
     with archive_at(home) as archive:
         text = write_plan(archive, studies or (), out)
     document = tomllib.loads(text)
@@ -79,6 +78,4 @@ def propose(
     fresh: Annotated[bool, typer.Option("--fresh", help="Replace your plan, and run on today's rows.")] = False,
 ) -> None:
     """Send a plan to the sites' operators, and wait for them. Its studies then run without waiting."""
-    from fedfit.plans.reading import proposal_from
-
     delivery.run(lambda _: proposal_from(plan, fresh=fresh, **options))

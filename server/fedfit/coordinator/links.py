@@ -211,5 +211,5 @@ def alike(first: object, second: object) -> bool:
     if isinstance(first, Mapping) and isinstance(second, Mapping):
         return set(first) == set(second) and all(alike(first[key], second[key]) for key in first)
     if isinstance(first, MutableSequence) and isinstance(second, MutableSequence):
-        return len(first) == len(second) and all(map(alike, first, second))
+        return len(first) == len(second) and all(map(alike, first, second, strict=True))
     return first == second

@@ -71,7 +71,7 @@ def _recomputed(study: str, attempt: int, opening: Open, rounds: Sequence[Logged
     conversation = Conversation(ReplayLink(rounds), study, attempt, opening)
     try:
         result = conduct(conversation, opening.analysis)
-    except (LogEnded, AttemptLost, BadInput, Refused, NoFit, Unreachable):
+    except LogEnded, AttemptLost, BadInput, Refused, NoFit, Unreachable:
         result = None
     conversation.close()
     return result

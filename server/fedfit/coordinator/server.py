@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import Any
 
 import grpc
+lazy from grpc_health.v1 import health, health_pb2_grpc
 
 from fedfit.coordinator.heads import Heads
 from fedfit.coordinator.hub import Hub
@@ -95,8 +96,6 @@ class Coordinator:
         return AttendResponse(greeting=Greeting(certificate=self._own.certificate), head=head_to_wire(self.audit.head))
 
     def _bind(self, services: Services, listen: str) -> tuple[grpc.Server, int]:
-        from grpc_health.v1 import health, health_pb2_grpc
-
         server = grpc.server(
             ThreadPoolExecutor(MOST_CALLS),
             interceptors=[Admission(self.members, self.heads)],

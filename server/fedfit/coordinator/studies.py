@@ -9,7 +9,6 @@ from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import partial
 from pathlib import Path
-from typing import TypeVar
 
 from fedfit.coordinator.hub import Interrupted
 from fedfit.coordinator.links import LiveLink, Station
@@ -33,7 +32,6 @@ LARGEST_ANALYSIS = 2**21
 PROGRESS_SECONDS = 0.25
 WRITE_RETRY_SECONDS = 1.0
 
-T = TypeVar("T")
 
 log = logging.getLogger("fedfit.coordinator")
 
@@ -61,7 +59,7 @@ class _Run:
         self.cancelled = True
         self.interrupt.set()
 
-    def insist(self, write: Callable[[], T], give_up: threading.Event | None = None) -> T:
+    def insist[T](self, write: Callable[[], T], give_up: threading.Event | None = None) -> T:
         """A full disk holds a study up until there is room. It never goes on without its records."""
         while True:
             try:

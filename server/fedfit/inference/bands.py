@@ -22,7 +22,7 @@ def members(problem: Problem) -> list[int]:
     """The original coefficients in the band."""
     asked, terms = set(problem.analysis.band_terms), problem.model.terms
     labels = [(each.name, terms.label(each.term)) for each in problem.layout.parameters]
-    known = {name for pair in labels for name in pair}
+    known = {*pair for pair in labels}
     if name := min(asked - known, default=""):
         raise BadInput(f"--band-terms names `{name}`, which is not in the model.{suggest(name, known)}")
     kept = problem.kept.tolist()

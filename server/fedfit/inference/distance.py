@@ -86,7 +86,7 @@ def _widened(problem: Problem, covariance: Floats, ratios: Floats) -> Floats:
     """Multiplies each original coefficient's error by its ratio."""
     back = problem.original(np.eye(problem.p))[:, problem.kept].T
     stretch = solve(back, ratios[:, None] * back)
-    return stretch @ covariance @ stretch.T
+    return np.asarray(stretch @ covariance @ stretch.T)
 
 
 def exact_method(problem: Problem) -> str:

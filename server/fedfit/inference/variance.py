@@ -39,7 +39,7 @@ def test_df(problem: Problem, sites: int) -> int:
 
 def sandwich(derivative: Floats, meat: Floats) -> Floats:
     bread = inverse(derivative)
-    return bread @ meat @ bread.T
+    return np.asarray(bread @ meat @ bread.T)
 
 
 def conclude(

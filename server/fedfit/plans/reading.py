@@ -74,7 +74,7 @@ def read_plan(path: Path) -> tuple[list[PlanEntry], str]:
             raise BadInput(f"In {path}, in the study `{name}`: {error}") from None
         if sum(map(len, by_name.values())) > MOST_ENTRIES:
             raise BadInput(f"{path} has more than {MOST_ENTRIES:,} studies, with all their alternatives. Use fewer.")
-    return [entry for entries in by_name.values() for entry in entries], document.get("purpose", "")
+    return [*entries for entries in by_name.values()], document.get("purpose", "")
 
 
 def _alternatives(settings: Settings) -> Iterator[Settings]:

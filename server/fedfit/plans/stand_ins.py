@@ -58,7 +58,7 @@ def write_stand_ins(
         settings = {
             "table": table,
             "types": {each.name: "text" for each in texts},
-            "not_missing": sorted({level for each in texts for level in each.levels.texts}),
+            "not_missing": sorted({*each.levels.texts for each in texts}),
         }
         (folder / f"{site}.toml").write_text(tomlkit.dumps(settings), "utf-8")
     files = "\n".join(f"{site}{suffix}" for site in listed_sites for suffix in (".csv", ".toml"))

@@ -77,7 +77,7 @@ class Problem:
     def original_covariance(self, covariance: Floats) -> Floats:
         return self.original(self.original(covariance).T)
 
-    def at(self, scale: float) -> "Problem":
+    def at(self, scale: float) -> Problem:
         """With the family's nuisance set."""
         return replace(self, model=replace(self.model, family=self.family.at(scale)))
 

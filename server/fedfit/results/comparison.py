@@ -2,9 +2,10 @@
 
 import math
 from dataclasses import asdict, dataclass
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
+lazy from matplotlib.figure import Figure
 
 from fedfit.results.fit import Fit
 from fedfit.results.plots import new_figure
@@ -14,9 +15,6 @@ from fedfit_common.columns import Floats
 from fedfit_common.errors import FedfitError
 from fedfit_common.text import size_in_words
 from fedfit_common.wire import Result
-
-if TYPE_CHECKING:
-    from matplotlib.figure import Figure
 
 
 @dataclass(frozen=True)
@@ -90,7 +88,7 @@ class Comparison(Tabular):
             *last_lines(self.result),
         ]
 
-    def plot(self) -> "Figure":
+    def plot(self) -> Figure:
         """Each method's distance after each of its own rounds."""
         figure, (axes,) = new_figure()
         longest = 1

@@ -4,6 +4,8 @@ import os
 from pathlib import Path
 from typing import Any
 
+lazy import tomlkit
+
 from fedfit.results.provenance import last_lines, provenance
 from fedfit.results.tabular import Cells, Record, Tabular
 from fedfit_common.dictionary import Entry, as_settings
@@ -72,8 +74,6 @@ class Catalogue(Tabular):
         return as_settings(Dictionary(columns=[entry for _, entry in entries.values()]))
 
     def save(self, path: str | os.PathLike[str]) -> None:
-        import tomlkit
-
         Path(path).write_text(tomlkit.dumps(self.dictionary), "utf-8")
 
     def records(self) -> list[Record]:

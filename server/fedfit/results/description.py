@@ -75,7 +75,7 @@ class Description(Tabular):
     result: Result = field(default_factory=Result)
 
     @classmethod
-    def of(cls, result: Result) -> "Description":
+    def of(cls, result: Result) -> Description:
         stored, task, model = result.table_one, result.analysis.describe, result.analysis.model
         table = cls(list(result.sites), masked=result.masked, notes=list(result.notes), result=result)
         table.by = render(from_wire(task.by)) if task.HasField("by") else None
@@ -171,7 +171,7 @@ class Description(Tabular):
             for column in self.columns
         ]
         shown = [(column, groups) for column, groups in shown if groups]
-        heads = list(dict.fromkeys(name for _, groups in shown for name in groups))
+        heads = list(dict.fromkeys(*groups for _, groups in shown))
         rows = [["", "", *("all" if name is None else name for name in heads)]]
         for index, (column, groups) in enumerate(shown):
             cells = [_cells(groups[name]) if name in groups else {} for name in heads]

@@ -25,7 +25,7 @@ def assembled(steps: Sequence[Result]) -> Description:
     for step in steps:
         found, message, kind = step.description_step, step.analysis.model, step.analysis.description_step.step
         if has_dot(message):
-            served = dict.fromkeys(name for each in found.surveys for name in each.served)
+            served = dict.fromkeys(*each.served for each in found.surveys)
             table.notes += [f"Served: {', '.join(served)}."] if len(steps) == 1 else []
             continue
         model = Model.from_wire(message)

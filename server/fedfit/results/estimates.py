@@ -7,6 +7,7 @@ from statistics import NormalDist
 from typing import Any
 
 import numpy as np
+lazy from scipy.special import stdtr, stdtrit
 
 from fedfit.results.provenance import formula_of
 from fedfit.results.tabular import pandas
@@ -186,8 +187,6 @@ def reference(statistics: Floats, df: float, level: float) -> tuple[Floats, floa
     """Two-sided p-values, and the half-width of an interval in standard errors."""
     if not df:
         return np.array([math.erfc(abs(z) / math.sqrt(2)) for z in statistics]), NormalDist().inv_cdf((1 + level) / 2)
-    from scipy.special import stdtr, stdtrit
-
     return 2 * stdtr(df, -np.abs(statistics)), float(stdtrit(df, (1 + level) / 2))
 
 

@@ -1,6 +1,8 @@
 """A fit as its reader sees it."""
 
-from typing import TYPE_CHECKING, Any
+from typing import Any
+
+lazy from matplotlib.figure import Figure
 
 from fedfit.results import summary
 from fedfit.results.estimates import Estimates, json_array
@@ -8,9 +10,7 @@ from fedfit.results.fit_plots import fit_plot
 from fedfit.results.predictions import Predictions
 from fedfit.results.provenance import dropped_rows, provenance
 from fedfit.results.tabular import Cells, Record, Tabular, json_record, json_value
-
-if TYPE_CHECKING:
-    from matplotlib.figure import Figure
+lazy from fedfit.results.predicting import predict
 
 FIGURES = ("deviance", "null_deviance", "log_likelihood", "aic", "dispersion")
 
@@ -18,14 +18,12 @@ FIGURES = ("deviance", "null_deviance", "log_likelihood", "aic", "dispersion")
 class Fit(Estimates, Tabular):
     section, caption = "fit", "The estimates"
 
-    def plot(self) -> "Figure":
+    def plot(self) -> Figure:
         """The path and cross-validation curve if there are any, otherwise the estimates with their intervals."""
         return fit_plot(self)
 
     def predict(self, data: object, site: str | None = None) -> Predictions:
         """For each row of a table's file or a frame. `site` stands in for a column of that name."""
-        from fedfit.results.predicting import predict  # it loads the sites' code
-
         return predict(self, data, site)
 
     def records(self) -> list[Record]:

@@ -1,26 +1,22 @@
 """A fit's figures: its estimates, its band, or its path."""
 
-from typing import TYPE_CHECKING
-
 import numpy as np
+lazy from matplotlib.figure import Figure
 
 from fedfit.results.estimates import Estimates
 from fedfit.results.plots import literal, new_figure
 from fedfit_common.wire import decode
 
-if TYPE_CHECKING:
-    from matplotlib.figure import Figure
-
 MOST_LABELS = 8
 
 
-def fit_plot(fit: Estimates) -> "Figure":
+def fit_plot(fit: Estimates) -> Figure:
     if fit.result.analysis.simultaneous:
         return _band_plot(fit)
     return _path_plot(fit) if fit.result.HasField("path") else _interval_plot(fit)
 
 
-def _band_plot(fit: Estimates) -> "Figure":
+def _band_plot(fit: Estimates) -> Figure:
     rows = [each for each in fit.coefficients if not np.isnan(each.band_low)]
     figure, (axes,) = new_figure()
     selected = set(fit.selected)
@@ -43,7 +39,7 @@ def _band_plot(fit: Estimates) -> "Figure":
     return figure
 
 
-def _interval_plot(fit: Estimates) -> "Figure":
+def _interval_plot(fit: Estimates) -> Figure:
     rows = [
         each for each, column in zip(fit.coefficients, fit.columns, strict=True) if column.term >= 0
     ] or fit.coefficients
@@ -61,7 +57,7 @@ def _interval_plot(fit: Estimates) -> "Figure":
     return figure
 
 
-def _path_plot(fit: Estimates) -> "Figure":
+def _path_plot(fit: Estimates) -> Figure:
     path = fit.result.path
     lambdas, validated = decode(path.lambdas), path.HasField("cv_loss")
     figure, axes = new_figure(path.HasField("estimates") + validated)

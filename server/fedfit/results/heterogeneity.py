@@ -4,9 +4,12 @@ import math
 from dataclasses import asdict, dataclass
 from functools import cached_property
 from statistics import NormalDist
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
+lazy from matplotlib.figure import Figure
+lazy from matplotlib.ticker import FuncFormatter, LogLocator, MaxNLocator, NullFormatter
+lazy from scipy.special import chdtrc
 
 from fedfit.results.plots import MOST_ACROSS, literal, new_figure
 from fedfit.results.provenance import closing_remarks, formula_of, provenance
@@ -14,9 +17,6 @@ from fedfit.results.tabular import Cells, Record, Tabular, interval, json_record
 from fedfit_common.columns import Floats
 from fedfit_common.maths.families import family_for
 from fedfit_common.wire import Result, decode
-
-if TYPE_CHECKING:
-    from matplotlib.figure import Figure
 
 MOST_FORESTS = 24
 
@@ -119,15 +119,13 @@ class Heterogeneity(Tabular):
     def _by_site(self) -> list[tuple[Floats, Floats]]:
         return list(zip(self.estimates, self.errors, strict=True))
 
-    def plot(self) -> "Figure":
+    def plot(self) -> Figure:
         """A forest plot for each term."""
         shown = [i for i, each in enumerate(self.spreads) if each.term != "(Intercept)" and math.isfinite(each.q)]
         shown, labels = shown[:MOST_FORESTS] or [0], [*self.sites, "random effects"]
         across, places = min(len(shown), MOST_ACROSS), np.arange(len(labels))
         down = math.ceil(len(shown) / across)
         figure, panels = new_figure(len(shown), down * (0.9 + 0.22 * len(labels)) + 0.3, 1.2 + 2.6 * across)
-        from matplotlib.ticker import FuncFormatter, LogLocator, MaxNLocator, NullFormatter
-
         for panel, (index, axes) in enumerate(zip(shown, panels, strict=True)):
             spread = self.spreads[index]
             middle = np.append(self.estimates[:, index], spread.random)
@@ -154,8 +152,6 @@ class Heterogeneity(Tabular):
 
 
 def _spread(term: str, estimates: Floats, errors: Floats) -> Spread:
-    from scipy.special import chdtrc
-
     weights, df = errors**-2, len(estimates) - 1
     fixed = weights @ estimates / weights.sum()
     q = weights @ (estimates - fixed) ** 2

@@ -5,6 +5,8 @@ from collections.abc import Sequence
 from dataclasses import asdict, dataclass
 from typing import Any
 
+lazy from scipy.special import chdtrc, fdtrc
+
 from fedfit.results.tabular import JSON_FORMAT, Cells, Record, Tabular, interval, json_record, number, p_value
 
 
@@ -66,8 +68,6 @@ class Tests(Tabular):
 
 def tail(chi_squared: float, df: int, df_denominator: float) -> tuple[float, int, float, float]:
     """The statistic, both degrees of freedom and the p-value: of an F test if there is a denominator."""
-    from scipy.special import chdtrc, fdtrc
-
     if df_denominator:
         return chi_squared / df, df, df_denominator, float(fdtrc(df, df_denominator, chi_squared / df))
     return chi_squared, df, math.nan, float(chdtrc(df, chi_squared))

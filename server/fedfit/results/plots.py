@@ -3,14 +3,12 @@
 import math
 from importlib.util import find_spec
 from pathlib import Path
-from typing import TYPE_CHECKING
+
+lazy from matplotlib.axes import Axes
+lazy from matplotlib.figure import Figure
 
 from fedfit_common.errors import BadInput
 from fedfit_common.files import printable
-
-if TYPE_CHECKING:
-    from matplotlib.axes import Axes
-    from matplotlib.figure import Figure
 
 FORMATS = (".png", ".svg", ".pdf")
 MOST_ACROSS = 3
@@ -23,10 +21,8 @@ def check_destination(path: Path) -> None:
         raise BadInput(f"--plot needs a {', '.join(FORMATS)} file in a folder that exists, not {path}.")
 
 
-def new_figure(panels: int = 1, height: float = 4.2, width: float = 0) -> tuple["Figure", list["Axes"]]:
+def new_figure(panels: int = 1, height: float = 4.2, width: float = 0) -> tuple[Figure, list[Axes]]:
     _check_installed()
-    from matplotlib.figure import Figure
-
     figure = Figure(figsize=(width or (6.4 if panels == 1 else 5.2 * panels), height), layout="constrained", dpi=130)
     across = min(panels, MOST_ACROSS)
     axes = [figure.add_subplot(math.ceil(panels / across), across, index + 1) for index in range(panels)]

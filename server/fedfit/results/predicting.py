@@ -69,7 +69,7 @@ def _typed_as_in_the_fit(table: Table, model: Model, design: Design) -> Table:
         if name and table.find(name) and variable.kind == VARIABLE_KIND_FACTOR and _was_text(expression, levels):
             texts[name] = levels
     mistakable = [name for name, levels in texts.items() if name == SITE or any(map(_MISTAKABLE.fullmatch, levels))]
-    return table.with_texts(mistakable, (level for levels in texts.values() for level in levels))
+    return table.with_texts(mistakable, (*levels for levels in texts.values()))
 
 
 def _was_text(expression: Expr, levels: list[str]) -> bool:
@@ -118,7 +118,7 @@ def _sites(fit: Estimates, model: Model, table: Table, site: str | None) -> dict
     elif table.find(SITE) is None:
         raise BadInput(f"The fit has a `site` term. Add such a column, or give --site: {', '.join(fit.result.sites)}.")
     else:
-        names = np.array([name for part in table.parts for name in _texts(part.read([SITE])[SITE])], object)
+        names = np.array([*_texts(part.read([SITE])[SITE]) for part in table.parts], object)
         found = {name: names == name for name in sorted(set(names) - {""})}
     if name := min(found.keys() - set(fit.result.sites), default=""):
         raise BadInput(f"The fit never saw a site `{name}`. Its sites are {', '.join(fit.result.sites)}.")

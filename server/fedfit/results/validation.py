@@ -2,9 +2,10 @@
 
 import math
 from collections.abc import Mapping
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
+lazy from matplotlib.figure import Figure
 
 from fedfit.results.plots import literal, new_figure
 from fedfit.results.provenance import closing_remarks, dropped_rows, formula_of, parts_of, provenance
@@ -13,9 +14,6 @@ from fedfit_common.errors import FedfitError
 from fedfit_common.model import row_options
 from fedfit_common.wire import Result, ValidationTask, decode, encode
 from fedfit_common.wire import Validation as Measures
-
-if TYPE_CHECKING:
-    from matplotlib.figure import Figure
 
 FIGURE_NAMES = {
     "auc": "AUC",
@@ -45,7 +43,7 @@ class Validation(Tabular):
         self.figures = {name: self._own.figures[name] for name in FIGURE_NAMES if name in self._own.figures}
         self.outcomes = {each.name: Validation(result, each) for each in self._own.outcomes}
 
-    def by_outcome(self) -> dict[str, "Validation"]:
+    def by_outcome(self) -> dict[str, Validation]:
         return self.outcomes or {"": self}
 
     def records(self) -> list[Record]:
@@ -92,7 +90,7 @@ class Validation(Tabular):
             )
         return remarks + closing_remarks(self.result)
 
-    def plot(self) -> "Figure":
+    def plot(self) -> Figure:
         """The calibration groups' mean outcomes against their mean predictions."""
         return _calibration_plot(self.by_outcome(), "outcome")
 
@@ -138,12 +136,12 @@ class LeaveOneOut(Tabular):
         failures = [f"Not validated at {site}: {why}" for site, why in self.failures.items()]
         return [*([BOUND] if binned else []), *failures, *closing_remarks(self.result)]
 
-    def plot(self) -> "Figure":
+    def plot(self) -> Figure:
         """Each held-out site's calibration."""
         return _calibration_plot(self._lines(), "held out")
 
 
-def _calibration_plot(validations: Mapping[str, Validation], title: str) -> "Figure":
+def _calibration_plot(validations: Mapping[str, Validation], title: str) -> Figure:
     figure, (axes,) = new_figure()
     for name, validation in validations.items():
         expected, observed = ([each[key] for each in validation.records()] for key in ("expected", "observed"))

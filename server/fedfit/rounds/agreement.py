@@ -152,7 +152,7 @@ def _agree_variable(
 
 
 def _agree_number(found: Collection[Variable]) -> Variable:
-    levels = {level for each in found for level in each.levels}
+    levels = {*each.levels for each in found}
     if all(each.kind == VARIABLE_KIND_TWO_VALUED for each in found) and len(levels) <= 2:
         return Variable(kind=VARIABLE_KIND_TWO_VALUED, levels=sorted(levels))
     values = levels.union(*(each.values for each in found))

@@ -114,7 +114,7 @@ class Conversation:
         listed = {digest(rows): rows for each in unjudged.values() for rows in each.rows}.values()
         table = next(iter(listed)).model.table
         rows = [each for each in listed if each.model.table == table]
-        sites = sorted({site for each in rows for site in each.sites} & self._enrolled | unjudged.keys())
+        sites = sorted({*each.sites for each in rows} & self._enrolled | unjudged.keys())
         self._open(Stage(part=PLAN, rows=rows, sites=sites), sites)
         self.agree(Design())
         self.count(unjudged)

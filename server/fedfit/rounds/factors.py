@@ -27,9 +27,9 @@ def agree_factor(
         return Variable(kind=VARIABLE_KIND_FACTOR, levels=declared)
     named = {site: level_labels(each) for site, each in found.items()}
     _check_spelling(expression, named)
-    levels = {level for each in named.values() for level in each}
+    levels = {*each for each in named.values()}
     places: dict[str, float] = {}
-    for level, place in sorted(pair for each in found.values() for pair in each.places.items()):
+    for level, place in sorted(*each.places.items() for each in found.values()):
         places.setdefault(level, place)
     order = order_levels(expression, levels, kinds, listed or _source_order(expression, found))
     return Variable(kind=VARIABLE_KIND_FACTOR, levels=order, places=places)
@@ -55,7 +55,7 @@ def notes_on_levels(name: str, agreed: Variable, said: Mapping[str, Variable], l
 
 
 def _unlike_levels(name: str, named: Mapping[str, Sequence[str]]) -> list[str]:
-    holders, notes = Counter(level for each in named.values() for level in each), []
+    holders, notes = Counter(*each for each in named.values()), []
     at_all_but_one = {level for level, count in holders.items() if count == len(named) - 1}
     for site, own in named.items():
         alone, lacking = [level for level in own if holders[level] == 1], sorted(at_all_but_one.difference(own))

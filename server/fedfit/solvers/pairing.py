@@ -16,7 +16,7 @@ from fedfit_common.maths.penalties import PENALTIES
 from fedfit_common.model import MOST_FOLDS, Model
 from fedfit_common.wire import Analysis
 
-METHOD_OPTIONS = sorted({option for each in METHODS.values() for option in each.options} - {"folds"})
+METHOD_OPTIONS = sorted({*each.options for each in METHODS.values()} - {"folds"})
 LONGEST_PATH = 200
 FEWEST_DRAWS, MOST_DRAWS = 20, 100_000
 

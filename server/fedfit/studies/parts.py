@@ -2,15 +2,12 @@
 
 import time
 from collections.abc import Callable, Sequence
-from typing import TypeVar
 
 from fedfit.rounds.replies import SitesRefused
 from fedfit_common.errors import BadInput, FedfitError, NoFit, Refused, TooFar
 from fedfit_common.studies.follow_ups import revisited
 from fedfit_common.studies.needs import MOST_TRIES
 from fedfit_common.wire import Analysis, Failure, Part, Result
-
-T = TypeVar("T")
 
 # These are about the whole study, so leaving a part or a site out is no answer to them.
 FINAL_RULES = {"grant", "held"}
@@ -40,7 +37,7 @@ def failed_part(name: str, error: FedfitError) -> Part:
     return Part(name=name, failure=Failure(exit_status=error.exit_status, message=error.message))
 
 
-def without_refusers(
+def without_refusers[T](
     sites: Sequence[str], fewest: int, work: Callable[[list[str]], T]
 ) -> tuple[T | None, dict[str, SitesRefused]]:
     """Does the work at the sites that accept it, if there are enough. Also gives each other site's refusal."""

@@ -13,7 +13,7 @@ def check(analysis: Analysis) -> None:
     entries = analysis.proposal.entries
     if not 0 < len(entries) <= MOST_ENTRIES:
         raise BadInput(f"A plan has between 1 and {MOST_ENTRIES:,} studies, with all their alternatives.")
-    if set(analysis.sites) != {site for each in entries for site in roster_of(each.study)}:
+    if set(analysis.sites) != {*roster_of(each.study) for each in entries}:
         raise BadInput("A proposal goes to the sites of its entries, and to no other.")
 
 

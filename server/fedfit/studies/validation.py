@@ -58,7 +58,7 @@ class _Steps(NamedTuple):
     heights: Floats
 
     @classmethod
-    def at(cls, edges: Floats) -> "_Steps":
+    def at(cls, edges: Floats) -> _Steps:
         """For asking about bins alone."""
         return cls(edges, np.ones_like(edges), np.zeros_like(edges))
 

@@ -58,7 +58,7 @@ class ModelStage(Stage):
         model = served.model(self.needs.rows, self._dot)
         check_engine(served, self.needs, model.family)
         types = served.types(model)
-        used = (name for each in [*model.expressions, *filter(None, [model.subset])] for name in names_in(each))
+        used = (*names_in(each) for each in [*model.expressions, *filter(None, [model.subset])])
         enforce(
             policy, Read([name for name in dict.fromkeys(used) if name != SITE and served.table.identifier_like(name)])
         )
@@ -157,7 +157,7 @@ class ModelStage(Stage):
         self._check_may_pool(breaches(self.policy, self._own_counts(self._own_design, None)))
         unnamed, moments = Design(), None
         if self.needs.design is None:
-            unnamed.variables.extend(map(addition, self._design.variables, self._nameable()))
+            unnamed.variables.extend(map(addition, self._design.variables, self._nameable(), strict=True))
         with suppress(Breach, BadInput):  # the design may yet be added to; if it is not, this comes up again
             moments = self._prepared().moments
         self._tally = count(
@@ -341,7 +341,7 @@ class ModelStage(Stage):
             ),
         )
 
-    def _encoded(self, numbers: Floats, encoding: "wire.Encoding") -> bytes:
+    def _encoded(self, numbers: Floats, encoding: wire.Encoding) -> bytes:
         assert self.peers
         if encoding in RINGS:
             return self.peers.mask(numbers, RINGS[encoding])

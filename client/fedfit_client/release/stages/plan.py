@@ -38,7 +38,7 @@ class RowSets:
 
     def __init__(self, served: ServedTable | None, choices: Sequence[Rows], granted: Sequence[Rows]) -> None:
         named = [set_names(each) for each in choices]
-        sets = dict.fromkeys((name for names in named for name in names), NO_ROWS)
+        sets = dict.fromkeys((*names for names in named), NO_ROWS)
         if len(sets) > MOST_ROW_SETS:
             raise BadInput(f"The plan has over {MOST_ROW_SETS:,} row sets. Give its studies the same `complete`.")
         for rows, names in zip(choices, named, strict=True):
@@ -68,14 +68,10 @@ def judge_alone(site: Site, plan: Grant, served: ServedTable) -> None:
         return
     listed = [each.rows for each in choices]
     sets = RowSets(served, listed, listed)
-    in_use = [at for each, places in zip(choices, sets.places, strict=True) if each.verdict != HELD for at in places]
-    may_pool = (
-        site.policy.judge_together and len({name for each in listed for name in each.sites}) >= FEWEST_MASKED_SITES
-    )
+    in_use = [*places for each, places in zip(choices, sets.places, strict=True) if each.verdict != HELD]
+    may_pool = site.policy.judge_together and len({*each.sites for each in listed}) >= FEWEST_MASKED_SITES
     if may_pool and sets.overlaps.isolated(sets.overlaps.gram, sorted(set(in_use)), site.policy.min_cell).any():
-        settled = {
-            at for each, places in zip(choices, sets.places, strict=True) if each.verdict == CLEAR for at in places
-        }
+        settled = {*places for each, places in zip(choices, sets.places, strict=True) if each.verdict == CLEAR}
         if not settled.issuperset(in_use):
             raise Unjudged(listed)
     _settle(site, choices, sets.places, sets.overlaps, sets.overlaps.gram)
@@ -112,10 +108,10 @@ def _clash(
     """In words, what these sets single out rows beside. Rows that an operator has let be singled out do not count."""
 
     def isolate(beside: Sequence[tuple[RowChoice, list[int]]], excused: object = False) -> bool:
-        sets = sorted({*own, *(at for _, places in beside for at in places)})
+        sets = sorted({*own, *(*places for _, places in beside)})
         return bool((overlaps.isolated(gram, sets, cell) & ~np.asarray(excused)).any())
 
-    earlier = {at for _, places in above for at in places}
+    earlier = {*places for _, places in above}
     if earlier.issuperset(own):
         return ""
     excused = overlaps.isolated(gram, sorted(earlier), cell)

@@ -62,7 +62,7 @@ class SurveyStage(Stage):
         columns = [self._columns[name] for name in self._names]
         counts = np.array([[each.missing_rows, each.missing, each.present] for each in columns], np.float64)
         own = (each.variable(self.policy.min_cell) if each.present else Variable() for each in columns)
-        unnamed = Design(variables=map(addition, self._design.variables, own))
+        unnamed = Design(variables=map(addition, self._design.variables, own, strict=True))
         return self.seal_counts(request, self._served.table.rows, counts.ravel(), unnamed)
 
     def _survey(self, name: str) -> tuple[wire.ColumnType, Variable]:

@@ -5,6 +5,7 @@ from collections.abc import Callable
 from statistics import NormalDist
 
 import numpy as np
+lazy from scipy.special import gammaln, log_ndtr
 
 from fedfit_common.columns import Flags, Floats
 from fedfit_common.maths.family import Capability, Levels
@@ -28,8 +29,6 @@ def _logistic(y: Floats, eta: Floats) -> Derivatives:
 
 
 def _probit(eta: Floats) -> Sides:
-    from scipy.special import log_ndtr
-
     def side(sign: int) -> Derivatives:
         log_tail = log_ndtr(sign * eta)
         hazard = np.exp(-(eta**2) / 2 - math.log(2 * math.pi) / 2 - log_tail)
@@ -118,8 +117,6 @@ class Binomial(Loss):
     def likelihood_terms(self, y: Floats, eta: Floats, weight: Floats, trials: Floats | None) -> Floats:
         if (weight == 1).all() and not (y * (1 - y)).any():
             return np.zeros_like(y)
-        from scipy.special import gammaln
-
         # As R does, read weights as numbers of trials unless cbind() gave those, and round the counts.
         size = weight if trials is None else trials
         n, k = np.round(size), np.round(size * y)

@@ -1,6 +1,7 @@
 """The negative binomial loss, with a log link and variance m + m^2 / theta. The scale is theta; zero means Poisson."""
 
 import numpy as np
+lazy from scipy.special import betaln, digamma, xlogy, zeta
 
 from fedfit_common.columns import Floats
 from fedfit_common.maths.block import Block
@@ -35,8 +36,6 @@ class NegativeBinomial(Poisson):
         return mean / (1 + mean / self.scale) if self.scale else mean
 
     def likelihood_terms(self, y: Floats, eta: Floats, weight: Floats, trials: Floats | None) -> Floats:
-        from scipy.special import betaln, xlogy
-
         theta = self.scale
         ways = -betaln(theta, y + 1) - np.log(theta + y)
         return np.asarray(weight * (ways + xlogy(y, y / (y + theta)) - theta * np.log1p(y / theta)))
@@ -46,8 +45,6 @@ class NegativeBinomial(Poisson):
         y, w, theta = block.y, block.weight, self.scale
 
         def in_theta() -> Total:
-            from scipy.special import digamma, zeta
-
             mean = np.exp(eta)
             excess = (mean - y) / (theta + mean)
             first = digamma(theta) - digamma(theta + y) + np.log1p(mean / theta) - excess

@@ -4,6 +4,7 @@ import math
 from abc import abstractmethod
 
 import numpy as np
+lazy from scipy.special import gammaln, xlogy
 
 from fedfit_common.columns import Flags, Floats
 from fedfit_common.maths.family import Capability
@@ -86,8 +87,6 @@ class Poisson(PowerVariance):
         return np.asarray(y * np.log(np.where(y > 0, y, 1) / mean) + (mean - y))
 
     def likelihood_terms(self, y: Floats, eta: Floats, weight: Floats, trials: Floats | None) -> Floats:
-        from scipy.special import gammaln, xlogy
-
         # The log-gamma function carries the likelihood over to counts that are not whole, where R gives -Inf.
         return np.asarray(weight * (xlogy(y, y) - y - gammaln(y + 1)))
 

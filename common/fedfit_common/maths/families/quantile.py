@@ -5,6 +5,7 @@ from statistics import NormalDist
 from typing import Self
 
 import numpy as np
+lazy from scipy.special import ndtr
 
 from fedfit_common.columns import Flags, Floats
 from fedfit_common.errors import BadInput
@@ -60,8 +61,6 @@ class Quantile(Loss):
         slope = (r < 0).astype(np.float64) - self.tau
         if not h:
             return Derivatives(-r * slope, slope, np.zeros_like(r))
-        from scipy.special import ndtr
-
         near, density = _kernel(z := r / h)
         slope[near] = ndtr(-z[near]) - self.tau
         # Less a constant, so that it never exceeds the check loss, which the tripwire knows.

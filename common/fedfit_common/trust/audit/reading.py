@@ -96,7 +96,7 @@ def verify_log(folder: Path, authority_certificate: bytes | None = None, fingerp
 def open_log(folder: Path) -> IO[bytes]:
     try:
         return (folder / LOG).open("rb")
-    except (FileNotFoundError, NotADirectoryError):
+    except FileNotFoundError, NotADirectoryError:
         if (folder / HEAD).exists():
             raise CheckFailed(f"{folder / LOG} was deleted: only its head is left.") from None
         raise CheckFailed(f"There is no audit log in {folder}.") from None

@@ -8,12 +8,12 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
 from pathlib import Path
-from typing import Any, Self, TypeAlias
+from typing import Any, Self
 
 from fedfit_common.errors import CheckFailed
 from fedfit_common.trust.certificates import Credentials, verify_signature
 
-JSON: TypeAlias = "bool | int | float | str | Sequence[JSON] | Mapping[str, JSON] | None"
+type JSON = "bool | int | float | str | Sequence[JSON] | Mapping[str, JSON] | None"
 
 FORMAT = 1
 LOG, HEAD, PAYLOADS = "log.jsonl", "head", "payloads"
@@ -105,7 +105,7 @@ def line_is_signed(line: bytes, certificate: bytes) -> bool:
 def parse_line(line: bytes, folder: Path) -> Entry | None:
     try:
         record = json.loads(line)
-    except (ValueError, RecursionError):
+    except ValueError, RecursionError:
         return None
     match record:
         case {
@@ -143,7 +143,7 @@ def read_head(folder: Path) -> Head:
         head = head_from_json(json.loads(data))
     except FileNotFoundError:
         raise CheckFailed(f"{folder / HEAD} was deleted, so the log's end cannot be vouched for.") from None
-    except (ValueError, RecursionError):
+    except ValueError, RecursionError:
         head = None
     if head is None or head_bytes(head) != data:
         raise CheckFailed(f"{folder / HEAD} was edited, so the log's end cannot be vouched for.")

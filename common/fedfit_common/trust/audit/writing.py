@@ -6,7 +6,6 @@ import threading
 from collections.abc import Mapping
 from contextlib import suppress
 from pathlib import Path
-from types import MappingProxyType
 from typing import Protocol
 
 from fedfit_common.errors import CheckFailed
@@ -66,9 +65,7 @@ class AuditLog:
             verify_log(folder)  # slower, but it says where the fault is
             raise
 
-    def append(
-        self, event: str, fields: Mapping[str, JSON], payloads: Mapping[str, bytes] = MappingProxyType({})
-    ) -> Head:
+    def append(self, event: str, fields: Mapping[str, JSON], payloads: Mapping[str, bytes] = frozendict()) -> Head:
         """The entry is on disk when this returns, and is not in the log if this raises."""
         stored = {name: self._store(data) for name, data in payloads.items()}
         with self._lock, locked(self.folder):

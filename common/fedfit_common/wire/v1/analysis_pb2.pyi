@@ -5,7 +5,8 @@ from google.protobuf.internal import containers as _containers
 from google.protobuf.internal import enum_type_wrapper as _enum_type_wrapper
 from google.protobuf import descriptor as _descriptor
 from google.protobuf import message as _message
-from typing import ClassVar as _ClassVar, Iterable as _Iterable, Mapping as _Mapping, Optional as _Optional, Union as _Union
+from collections.abc import Iterable as _Iterable, Mapping as _Mapping
+from typing import ClassVar as _ClassVar, Optional as _Optional, Union as _Union
 
 DESCRIPTOR: _descriptor.FileDescriptor
 
@@ -84,7 +85,7 @@ class Analysis(_message.Message):
     name: str
     purpose: str
     default_sites: bool
-    def __init__(self, model: _Optional[_Union[Model, _Mapping]] = ..., method: _Optional[str] = ..., se: _Optional[str] = ..., level: _Optional[float] = ..., sites: _Optional[_Iterable[str]] = ..., timeout_seconds: _Optional[float] = ..., dry_run: bool = ..., seed: _Optional[int] = ..., lead: _Optional[str] = ..., published: bool = ..., rounds: _Optional[int] = ..., rho: _Optional[float] = ..., penalty: _Optional[_Union[Tuning, _Mapping]] = ..., debias: bool = ..., simultaneous: _Optional[str] = ..., draws: _Optional[int] = ..., band_terms: _Optional[_Iterable[str]] = ..., design: _Optional[_Union[Design, _Mapping]] = ..., description_step: _Optional[_Union[_description_pb2.DescriptionStep, _Mapping]] = ..., validation: _Optional[_Union[_validation_pb2.ValidationTask, _Mapping]] = ..., heterogeneity: _Optional[_Union[_validation_pb2.HeterogeneityTask, _Mapping]] = ..., describe: _Optional[_Union[_description_pb2.DescribeTask, _Mapping]] = ..., compare: _Optional[_Union[CompareTask, _Mapping]] = ..., leave_one_out: _Optional[_Union[_validation_pb2.LeaveOneOutTask, _Mapping]] = ..., proposal: _Optional[_Union[Proposal, _Mapping]] = ..., catalogue: _Optional[_Union[CatalogueTask, _Mapping]] = ..., extension: _Optional[str] = ..., fitted: _Optional[_Union[Analysis, _Mapping]] = ..., name: _Optional[str] = ..., purpose: _Optional[str] = ..., default_sites: bool = ...) -> None: ...
+    def __init__(self, model: _Optional[_Union[Model, _Mapping]] = ..., method: _Optional[str] = ..., se: _Optional[str] = ..., level: _Optional[float] = ..., sites: _Optional[_Iterable[str]] = ..., timeout_seconds: _Optional[float] = ..., dry_run: _Optional[bool] = ..., seed: _Optional[int] = ..., lead: _Optional[str] = ..., published: _Optional[bool] = ..., rounds: _Optional[int] = ..., rho: _Optional[float] = ..., penalty: _Optional[_Union[Tuning, _Mapping]] = ..., debias: _Optional[bool] = ..., simultaneous: _Optional[str] = ..., draws: _Optional[int] = ..., band_terms: _Optional[_Iterable[str]] = ..., design: _Optional[_Union[Design, _Mapping]] = ..., description_step: _Optional[_Union[_description_pb2.DescriptionStep, _Mapping]] = ..., validation: _Optional[_Union[_validation_pb2.ValidationTask, _Mapping]] = ..., heterogeneity: _Optional[_Union[_validation_pb2.HeterogeneityTask, _Mapping]] = ..., describe: _Optional[_Union[_description_pb2.DescribeTask, _Mapping]] = ..., compare: _Optional[_Union[CompareTask, _Mapping]] = ..., leave_one_out: _Optional[_Union[_validation_pb2.LeaveOneOutTask, _Mapping]] = ..., proposal: _Optional[_Union[Proposal, _Mapping]] = ..., catalogue: _Optional[_Union[CatalogueTask, _Mapping]] = ..., extension: _Optional[str] = ..., fitted: _Optional[_Union[Analysis, _Mapping]] = ..., name: _Optional[str] = ..., purpose: _Optional[str] = ..., default_sites: _Optional[bool] = ...) -> None: ...
 
 class CompareTask(_message.Message):
     __slots__ = ("methods",)
@@ -102,7 +103,7 @@ class Proposal(_message.Message):
     FRESH_FIELD_NUMBER: _ClassVar[int]
     entries: _containers.RepeatedCompositeFieldContainer[PlanEntry]
     fresh: bool
-    def __init__(self, entries: _Optional[_Iterable[_Union[PlanEntry, _Mapping]]] = ..., fresh: bool = ...) -> None: ...
+    def __init__(self, entries: _Optional[_Iterable[_Union[PlanEntry, _Mapping]]] = ..., fresh: _Optional[bool] = ...) -> None: ...
 
 class PlanEntry(_message.Message):
     __slots__ = ("name", "study", "optional", "open")
@@ -142,7 +143,7 @@ class Rows(_message.Message):
     layout: _description_pb2.Layout
     by: _formula_pb2.Expression
     shown: bool
-    def __init__(self, model: _Optional[_Union[Model, _Mapping]] = ..., sites: _Optional[_Iterable[str]] = ..., layout: _Optional[_Union[_description_pb2.Layout, _Mapping]] = ..., by: _Optional[_Union[_formula_pb2.Expression, _Mapping]] = ..., shown: bool = ...) -> None: ...
+    def __init__(self, model: _Optional[_Union[Model, _Mapping]] = ..., sites: _Optional[_Iterable[str]] = ..., layout: _Optional[_Union[_description_pb2.Layout, _Mapping]] = ..., by: _Optional[_Union[_formula_pb2.Expression, _Mapping]] = ..., shown: _Optional[bool] = ...) -> None: ...
 
 class Tuning(_message.Message):
     __slots__ = ("kind", "choice", "lambdas", "path_length", "alpha", "exempt")
@@ -215,4 +216,4 @@ class Variable(_message.Message):
     few_valued: bool
     values: _containers.RepeatedScalarFieldContainer[str]
     places: _containers.ScalarMap[str, float]
-    def __init__(self, kind: _Optional[_Union[VariableKind, str]] = ..., levels: _Optional[_Iterable[str]] = ..., logical: bool = ..., few_valued: bool = ..., values: _Optional[_Iterable[str]] = ..., places: _Optional[_Mapping[str, float]] = ...) -> None: ...
+    def __init__(self, kind: _Optional[_Union[VariableKind, str]] = ..., levels: _Optional[_Iterable[str]] = ..., logical: _Optional[bool] = ..., few_valued: _Optional[bool] = ..., values: _Optional[_Iterable[str]] = ..., places: _Optional[_Mapping[str, float]] = ...) -> None: ...

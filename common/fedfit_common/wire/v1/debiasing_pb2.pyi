@@ -3,7 +3,8 @@ from fedfit_common.wire.v1 import optimisers_pb2 as _optimisers_pb2
 from google.protobuf.internal import containers as _containers
 from google.protobuf import descriptor as _descriptor
 from google.protobuf import message as _message
-from typing import ClassVar as _ClassVar, Iterable as _Iterable, Mapping as _Mapping, Optional as _Optional, Union as _Union
+from collections.abc import Iterable as _Iterable, Mapping as _Mapping
+from typing import ClassVar as _ClassVar, Optional as _Optional, Union as _Union
 
 DESCRIPTOR: _descriptor.FileDescriptor
 
@@ -13,7 +14,7 @@ class OwnDebiased(_message.Message):
     REFIT_FIELD_NUMBER: _ClassVar[int]
     lasso: _optimisers_pb2.Ballot
     refit: bool
-    def __init__(self, lasso: _Optional[_Union[_optimisers_pb2.Ballot, _Mapping]] = ..., refit: bool = ...) -> None: ...
+    def __init__(self, lasso: _Optional[_Union[_optimisers_pb2.Ballot, _Mapping]] = ..., refit: _Optional[bool] = ...) -> None: ...
 
 class Multipliers(_message.Message):
     __slots__ = ("coefficients", "draws")
@@ -51,4 +52,4 @@ class LeadInverse(_message.Message):
     units: _array_pb2.Array
     published: bool
     weight: float
-    def __init__(self, coefficients: _Optional[_Union[_array_pb2.Array, _Mapping]] = ..., factors: _Optional[_Union[_array_pb2.Array, _Mapping]] = ..., gradient: _Optional[_Union[_array_pb2.Array, _Mapping]] = ..., pooled_draws: _Optional[_Union[_array_pb2.Array, _Mapping]] = ..., site_draws: _Optional[_Union[_array_pb2.Array, _Mapping]] = ..., own_share: _Optional[float] = ..., band: _Optional[_Iterable[int]] = ..., units: _Optional[_Union[_array_pb2.Array, _Mapping]] = ..., published: bool = ..., weight: _Optional[float] = ...) -> None: ...
+    def __init__(self, coefficients: _Optional[_Union[_array_pb2.Array, _Mapping]] = ..., factors: _Optional[_Union[_array_pb2.Array, _Mapping]] = ..., gradient: _Optional[_Union[_array_pb2.Array, _Mapping]] = ..., pooled_draws: _Optional[_Union[_array_pb2.Array, _Mapping]] = ..., site_draws: _Optional[_Union[_array_pb2.Array, _Mapping]] = ..., own_share: _Optional[float] = ..., band: _Optional[_Iterable[int]] = ..., units: _Optional[_Union[_array_pb2.Array, _Mapping]] = ..., published: _Optional[bool] = ..., weight: _Optional[float] = ...) -> None: ...

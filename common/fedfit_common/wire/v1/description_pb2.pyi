@@ -4,7 +4,8 @@ from google.protobuf.internal import containers as _containers
 from google.protobuf.internal import enum_type_wrapper as _enum_type_wrapper
 from google.protobuf import descriptor as _descriptor
 from google.protobuf import message as _message
-from typing import ClassVar as _ClassVar, Iterable as _Iterable, Mapping as _Mapping, Optional as _Optional, Union as _Union
+from collections.abc import Iterable as _Iterable, Mapping as _Mapping
+from typing import ClassVar as _ClassVar, Optional as _Optional, Union as _Union
 
 DESCRIPTOR: _descriptor.FileDescriptor
 
@@ -48,7 +49,7 @@ class DescribeTask(_message.Message):
     by_site: bool
     own_rows: bool
     list_only: bool
-    def __init__(self, columns: _Optional[_Iterable[str]] = ..., by: _Optional[_Union[_formula_pb2.Expression, _Mapping]] = ..., by_site: bool = ..., own_rows: bool = ..., list_only: bool = ...) -> None: ...
+    def __init__(self, columns: _Optional[_Iterable[str]] = ..., by: _Optional[_Union[_formula_pb2.Expression, _Mapping]] = ..., by_site: _Optional[bool] = ..., own_rows: _Optional[bool] = ..., list_only: _Optional[bool] = ...) -> None: ...
 
 class Layout(_message.Message):
     __slots__ = ("numbers", "factors", "complete")
@@ -107,7 +108,7 @@ class TableOne(_message.Message):
         by_site: Description
         suppressed: str
         suppressed_by_site: str
-        def __init__(self, name: _Optional[str] = ..., label: _Optional[str] = ..., type: _Optional[str] = ..., levels: _Optional[_Iterable[str]] = ..., empty_at: _Optional[_Iterable[str]] = ..., warnings: _Optional[_Iterable[str]] = ..., counted: bool = ..., missing: _Optional[int] = ..., summary: _Optional[_Union[Description, _Mapping]] = ..., by_site: _Optional[_Union[Description, _Mapping]] = ..., suppressed: _Optional[str] = ..., suppressed_by_site: _Optional[str] = ...) -> None: ...
+        def __init__(self, name: _Optional[str] = ..., label: _Optional[str] = ..., type: _Optional[str] = ..., levels: _Optional[_Iterable[str]] = ..., empty_at: _Optional[_Iterable[str]] = ..., warnings: _Optional[_Iterable[str]] = ..., counted: _Optional[bool] = ..., missing: _Optional[int] = ..., summary: _Optional[_Union[Description, _Mapping]] = ..., by_site: _Optional[_Union[Description, _Mapping]] = ..., suppressed: _Optional[str] = ..., suppressed_by_site: _Optional[str] = ...) -> None: ...
     COLUMNS_FIELD_NUMBER: _ClassVar[int]
     COMPLETE_FIELD_NUMBER: _ClassVar[int]
     TABLE_ROWS_FIELD_NUMBER: _ClassVar[int]
@@ -135,7 +136,7 @@ class Description(_message.Message):
         served: _containers.RepeatedScalarFieldContainer[str]
         type: str
         has_rows: bool
-        def __init__(self, site: _Optional[str] = ..., served: _Optional[_Iterable[str]] = ..., type: _Optional[str] = ..., has_rows: bool = ...) -> None: ...
+        def __init__(self, site: _Optional[str] = ..., served: _Optional[_Iterable[str]] = ..., type: _Optional[str] = ..., has_rows: _Optional[bool] = ...) -> None: ...
     class Group(_message.Message):
         __slots__ = ("name", "rows", "level_rows", "mean", "deviation", "quartiles")
         NAME_FIELD_NUMBER: _ClassVar[int]
@@ -163,7 +164,7 @@ class Description(_message.Message):
     surveys: _containers.RepeatedCompositeFieldContainer[Description.Survey]
     table_rows: int
     missing: _containers.ScalarMap[str, int]
-    def __init__(self, levels: _Optional[_Iterable[str]] = ..., groups: _Optional[_Iterable[_Union[Description.Group, _Mapping]]] = ..., too_coarse: bool = ..., surveys: _Optional[_Iterable[_Union[Description.Survey, _Mapping]]] = ..., table_rows: _Optional[int] = ..., missing: _Optional[_Mapping[str, int]] = ...) -> None: ...
+    def __init__(self, levels: _Optional[_Iterable[str]] = ..., groups: _Optional[_Iterable[_Union[Description.Group, _Mapping]]] = ..., too_coarse: _Optional[bool] = ..., surveys: _Optional[_Iterable[_Union[Description.Survey, _Mapping]]] = ..., table_rows: _Optional[int] = ..., missing: _Optional[_Mapping[str, int]] = ...) -> None: ...
 
 class DescriptionStep(_message.Message):
     __slots__ = ("step",)

@@ -1,7 +1,8 @@
 from google.protobuf.internal import containers as _containers
 from google.protobuf import descriptor as _descriptor
 from google.protobuf import message as _message
-from typing import ClassVar as _ClassVar, Iterable as _Iterable, Mapping as _Mapping, Optional as _Optional, Union as _Union
+from collections.abc import Iterable as _Iterable, Mapping as _Mapping
+from typing import ClassVar as _ClassVar, Optional as _Optional, Union as _Union
 
 DESCRIPTOR: _descriptor.FileDescriptor
 
@@ -25,7 +26,7 @@ class Expression(_message.Message):
         chain: Expression.Chain
         call: Expression.Call
         open: bool
-        def __init__(self, name: _Optional[str] = ..., number: _Optional[float] = ..., text: _Optional[str] = ..., logical: bool = ..., unary: _Optional[str] = ..., chain: _Optional[_Union[Expression.Chain, _Mapping]] = ..., call: _Optional[_Union[Expression.Call, _Mapping]] = ..., open: bool = ...) -> None: ...
+        def __init__(self, name: _Optional[str] = ..., number: _Optional[float] = ..., text: _Optional[str] = ..., logical: _Optional[bool] = ..., unary: _Optional[str] = ..., chain: _Optional[_Union[Expression.Chain, _Mapping]] = ..., call: _Optional[_Union[Expression.Call, _Mapping]] = ..., open: _Optional[bool] = ...) -> None: ...
     class Chain(_message.Message):
         __slots__ = ("operators",)
         OPERATORS_FIELD_NUMBER: _ClassVar[int]

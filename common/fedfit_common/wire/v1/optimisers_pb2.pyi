@@ -3,7 +3,8 @@ from fedfit_common.wire.v1 import penalty_pb2 as _penalty_pb2
 from google.protobuf.internal import containers as _containers
 from google.protobuf import descriptor as _descriptor
 from google.protobuf import message as _message
-from typing import ClassVar as _ClassVar, Iterable as _Iterable, Mapping as _Mapping, Optional as _Optional, Union as _Union
+from collections.abc import Iterable as _Iterable, Mapping as _Mapping
+from typing import ClassVar as _ClassVar, Optional as _Optional, Union as _Union
 
 DESCRIPTOR: _descriptor.FileDescriptor
 
@@ -17,7 +18,7 @@ class QuantileSplit(_message.Message):
     rho: float
     advance: bool
     published: bool
-    def __init__(self, coefficients: _Optional[_Union[_array_pb2.Array, _Mapping]] = ..., rho: _Optional[float] = ..., advance: bool = ..., published: bool = ...) -> None: ...
+    def __init__(self, coefficients: _Optional[_Union[_array_pb2.Array, _Mapping]] = ..., rho: _Optional[float] = ..., advance: _Optional[bool] = ..., published: _Optional[bool] = ...) -> None: ...
 
 class Ballot(_message.Message):
     __slots__ = ("penalty", "by_rows", "by_slopes", "anchor", "ridge", "tolerance")
@@ -33,7 +34,7 @@ class Ballot(_message.Message):
     anchor: _array_pb2.Array
     ridge: float
     tolerance: float
-    def __init__(self, penalty: _Optional[_Union[_penalty_pb2.Penalty, _Mapping]] = ..., by_rows: bool = ..., by_slopes: bool = ..., anchor: _Optional[_Union[_array_pb2.Array, _Mapping]] = ..., ridge: _Optional[float] = ..., tolerance: _Optional[float] = ...) -> None: ...
+    def __init__(self, penalty: _Optional[_Union[_penalty_pb2.Penalty, _Mapping]] = ..., by_rows: _Optional[bool] = ..., by_slopes: _Optional[bool] = ..., anchor: _Optional[_Union[_array_pb2.Array, _Mapping]] = ..., ridge: _Optional[float] = ..., tolerance: _Optional[float] = ...) -> None: ...
 
 class DualAscent(_message.Message):
     __slots__ = ("coefficients", "ridge", "tolerance")
@@ -69,4 +70,4 @@ class SurrogateValidation(_message.Message):
     penalty: _penalty_pb2.Penalty
     lambdas: _containers.RepeatedScalarFieldContainer[float]
     tolerance: float
-    def __init__(self, coefficients: _Optional[_Union[_array_pb2.Array, _Mapping]] = ..., gradients: _Optional[_Union[_array_pb2.Array, _Mapping]] = ..., weights: _Optional[_Union[_array_pb2.Array, _Mapping]] = ..., published: bool = ..., penalty: _Optional[_Union[_penalty_pb2.Penalty, _Mapping]] = ..., lambdas: _Optional[_Iterable[float]] = ..., tolerance: _Optional[float] = ...) -> None: ...
+    def __init__(self, coefficients: _Optional[_Union[_array_pb2.Array, _Mapping]] = ..., gradients: _Optional[_Union[_array_pb2.Array, _Mapping]] = ..., weights: _Optional[_Union[_array_pb2.Array, _Mapping]] = ..., published: _Optional[bool] = ..., penalty: _Optional[_Union[_penalty_pb2.Penalty, _Mapping]] = ..., lambdas: _Optional[_Iterable[float]] = ..., tolerance: _Optional[float] = ...) -> None: ...

@@ -6,7 +6,8 @@ from google.protobuf.internal import containers as _containers
 from google.protobuf.internal import enum_type_wrapper as _enum_type_wrapper
 from google.protobuf import descriptor as _descriptor
 from google.protobuf import message as _message
-from typing import ClassVar as _ClassVar, Iterable as _Iterable, Mapping as _Mapping, Optional as _Optional, Union as _Union
+from collections.abc import Iterable as _Iterable, Mapping as _Mapping
+from typing import ClassVar as _ClassVar, Optional as _Optional, Union as _Union
 
 DESCRIPTOR: _descriptor.FileDescriptor
 
@@ -90,7 +91,7 @@ class Agreement(_message.Message):
     peers: _containers.RepeatedCompositeFieldContainer[Peer]
     lead: str
     matrices: bool
-    def __init__(self, design: _Optional[_Union[_analysis_pb2.Design, _Mapping]] = ..., peers: _Optional[_Iterable[_Union[Peer, _Mapping]]] = ..., lead: _Optional[str] = ..., matrices: bool = ...) -> None: ...
+    def __init__(self, design: _Optional[_Union[_analysis_pb2.Design, _Mapping]] = ..., peers: _Optional[_Iterable[_Union[Peer, _Mapping]]] = ..., lead: _Optional[str] = ..., matrices: _Optional[bool] = ...) -> None: ...
 
 class Peer(_message.Message):
     __slots__ = ("certificate", "key", "table_version", "signature", "has_rows", "limits")
@@ -106,7 +107,7 @@ class Peer(_message.Message):
     signature: bytes
     has_rows: bool
     limits: Limits
-    def __init__(self, certificate: _Optional[bytes] = ..., key: _Optional[bytes] = ..., table_version: _Optional[str] = ..., signature: _Optional[bytes] = ..., has_rows: bool = ..., limits: _Optional[_Union[Limits, _Mapping]] = ...) -> None: ...
+    def __init__(self, certificate: _Optional[bytes] = ..., key: _Optional[bytes] = ..., table_version: _Optional[str] = ..., signature: _Optional[bytes] = ..., has_rows: _Optional[bool] = ..., limits: _Optional[_Union[Limits, _Mapping]] = ...) -> None: ...
 
 class Limits(_message.Message):
     __slots__ = ("min_rows", "min_cell", "min_tail")
@@ -140,7 +141,7 @@ class Compute(_message.Message):
     basis: _statistics_pb2.Basis
     encoding: Encoding
     shown: bool
-    def __init__(self, statistic: _Optional[_Union[_statistics_pb2.Statistic, _Mapping]] = ..., quantities: _Optional[_Iterable[_Union[_array_pb2.Quantity, _Mapping]]] = ..., basis: _Optional[_Union[_statistics_pb2.Basis, _Mapping]] = ..., encoding: _Optional[_Union[Encoding, str]] = ..., shown: bool = ...) -> None: ...
+    def __init__(self, statistic: _Optional[_Union[_statistics_pb2.Statistic, _Mapping]] = ..., quantities: _Optional[_Iterable[_Union[_array_pb2.Quantity, _Mapping]]] = ..., basis: _Optional[_Union[_statistics_pb2.Basis, _Mapping]] = ..., encoding: _Optional[_Union[Encoding, str]] = ..., shown: _Optional[bool] = ...) -> None: ...
 
 class Verdict(_message.Message):
     __slots__ = ()
@@ -214,7 +215,7 @@ class Opened(_message.Message):
     frozen: float
     held: _containers.RepeatedCompositeFieldContainer[Refusal]
     catalogue: Catalogue
-    def __init__(self, dot: _Optional[_Iterable[str]] = ..., columns: _Optional[_Iterable[_Union[ColumnType, _Mapping]]] = ..., has_rows: bool = ..., variables: _Optional[_Iterable[_Union[_analysis_pb2.Variable, _Mapping]]] = ..., offer: _Optional[_Union[Peer, _Mapping]] = ..., needs_counts: _Optional[_Union[NeedsCounts, _Mapping]] = ..., lead_size: _Optional[int] = ..., matrices_allowed: bool = ..., dropped: _Optional[int] = ..., dropped_withheld: bool = ..., frozen: _Optional[float] = ..., held: _Optional[_Iterable[_Union[Refusal, _Mapping]]] = ..., catalogue: _Optional[_Union[Catalogue, _Mapping]] = ...) -> None: ...
+    def __init__(self, dot: _Optional[_Iterable[str]] = ..., columns: _Optional[_Iterable[_Union[ColumnType, _Mapping]]] = ..., has_rows: _Optional[bool] = ..., variables: _Optional[_Iterable[_Union[_analysis_pb2.Variable, _Mapping]]] = ..., offer: _Optional[_Union[Peer, _Mapping]] = ..., needs_counts: _Optional[_Union[NeedsCounts, _Mapping]] = ..., lead_size: _Optional[int] = ..., matrices_allowed: _Optional[bool] = ..., dropped: _Optional[int] = ..., dropped_withheld: _Optional[bool] = ..., frozen: _Optional[float] = ..., held: _Optional[_Iterable[_Union[Refusal, _Mapping]]] = ..., catalogue: _Optional[_Union[Catalogue, _Mapping]] = ...) -> None: ...
 
 class ColumnType(_message.Message):
     __slots__ = ("name", "type", "problem", "numbered")
@@ -226,7 +227,7 @@ class ColumnType(_message.Message):
     type: str
     problem: str
     numbered: bool
-    def __init__(self, name: _Optional[str] = ..., type: _Optional[str] = ..., problem: _Optional[str] = ..., numbered: bool = ...) -> None: ...
+    def __init__(self, name: _Optional[str] = ..., type: _Optional[str] = ..., problem: _Optional[str] = ..., numbered: _Optional[bool] = ...) -> None: ...
 
 class Catalogue(_message.Message):
     __slots__ = ("columns", "dictionary")
@@ -305,7 +306,7 @@ class TooFar(_message.Message):
     UNDEFINED_FIELD_NUMBER: _ClassVar[int]
     null_model: bool
     undefined: bool
-    def __init__(self, null_model: bool = ..., undefined: bool = ...) -> None: ...
+    def __init__(self, null_model: _Optional[bool] = ..., undefined: _Optional[bool] = ...) -> None: ...
 
 class Lost(_message.Message):
     __slots__ = ()

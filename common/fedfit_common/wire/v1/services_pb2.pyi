@@ -4,7 +4,8 @@ from fedfit_common.wire.v1 import rounds_pb2 as _rounds_pb2
 from google.protobuf.internal import containers as _containers
 from google.protobuf import descriptor as _descriptor
 from google.protobuf import message as _message
-from typing import ClassVar as _ClassVar, Iterable as _Iterable, Mapping as _Mapping, Optional as _Optional, Union as _Union
+from collections.abc import Iterable as _Iterable, Mapping as _Mapping
+from typing import ClassVar as _ClassVar, Optional as _Optional, Union as _Union
 
 DESCRIPTOR: _descriptor.FileDescriptor
 
@@ -76,7 +77,7 @@ class Standing(_message.Message):
     everyone: bool
     analysts: _containers.ScalarMap[str, float]
     peers: _containers.ScalarMap[str, str]
-    def __init__(self, everyone: bool = ..., analysts: _Optional[_Mapping[str, float]] = ..., peers: _Optional[_Mapping[str, str]] = ...) -> None: ...
+    def __init__(self, everyone: _Optional[bool] = ..., analysts: _Optional[_Mapping[str, float]] = ..., peers: _Optional[_Mapping[str, str]] = ...) -> None: ...
 
 class EnrolRequest(_message.Message):
     __slots__ = ()
@@ -171,7 +172,7 @@ class Study(_message.Message):
     submitted: float
     refused_by: _containers.ScalarMap[str, str]
     waiting: bool
-    def __init__(self, name: _Optional[str] = ..., analyst: _Optional[str] = ..., analysis: _Optional[_Union[_analysis_pb2.Analysis, _Mapping]] = ..., state: _Optional[str] = ..., message: _Optional[str] = ..., exit_status: _Optional[int] = ..., submitted: _Optional[float] = ..., refused_by: _Optional[_Mapping[str, str]] = ..., waiting: bool = ...) -> None: ...
+    def __init__(self, name: _Optional[str] = ..., analyst: _Optional[str] = ..., analysis: _Optional[_Union[_analysis_pb2.Analysis, _Mapping]] = ..., state: _Optional[str] = ..., message: _Optional[str] = ..., exit_status: _Optional[int] = ..., submitted: _Optional[float] = ..., refused_by: _Optional[_Mapping[str, str]] = ..., waiting: _Optional[bool] = ...) -> None: ...
 
 class CancelRequest(_message.Message):
     __slots__ = ("study",)
@@ -227,7 +228,7 @@ class InviteRequest(_message.Message):
     analyst: bool
     seconds: float
     signing_request: bytes
-    def __init__(self, name: _Optional[str] = ..., analyst: bool = ..., seconds: _Optional[float] = ..., signing_request: _Optional[bytes] = ...) -> None: ...
+    def __init__(self, name: _Optional[str] = ..., analyst: _Optional[bool] = ..., seconds: _Optional[float] = ..., signing_request: _Optional[bytes] = ...) -> None: ...
 
 class InviteResponse(_message.Message):
     __slots__ = ("certificate", "address")

@@ -5,7 +5,7 @@ import warnings
 
 from fedfit_common.wire.v1 import services_pb2 as fedfit_dot_v1_dot_services__pb2
 
-GRPC_GENERATED_VERSION = '1.71.0'
+GRPC_GENERATED_VERSION = '1.86.1'
 GRPC_VERSION = grpc.__version__
 _version_not_supported = False
 
@@ -18,14 +18,14 @@ except ImportError:
 if _version_not_supported:
     raise RuntimeError(
         f'The grpc package installed is at version {GRPC_VERSION},'
-        + f' but the generated code in fedfit/v1/services_pb2_grpc.py depends on'
+        + ' but the generated code in fedfit/v1/services_pb2_grpc.py depends on'
         + f' grpcio>={GRPC_GENERATED_VERSION}.'
         + f' Please upgrade your grpc module to grpcio>={GRPC_GENERATED_VERSION}'
         + f' or downgrade your generated code using grpcio-tools<={GRPC_VERSION}.'
     )
 
 
-class IdentityServiceStub(object):
+class IdentityServiceStub:
     """Every call needs a certificate from the consortium's authority, which alone gives the caller's name and role,
     and the protocol's version in the `fedfit-protocol` header.
 
@@ -59,7 +59,7 @@ class IdentityServiceStub(object):
                 _registered_method=True)
 
 
-class IdentityServiceServicer(object):
+class IdentityServiceServicer:
     """Every call needs a certificate from the consortium's authority, which alone gives the caller's name and role,
     and the protocol's version in the `fedfit-protocol` header.
 
@@ -122,7 +122,7 @@ def add_IdentityServiceServicer_to_server(servicer, server):
 
 
  # This class is part of an EXPERIMENTAL API.
-class IdentityService(object):
+class IdentityService:
     """Every call needs a certificate from the consortium's authority, which alone gives the caller's name and role,
     and the protocol's version in the `fedfit-protocol` header.
 
@@ -237,7 +237,7 @@ class IdentityService(object):
             _registered_method=True)
 
 
-class SiteServiceStub(object):
+class SiteServiceStub:
     """Missing associated documentation comment in .proto file."""
 
     def __init__(self, channel):
@@ -253,7 +253,7 @@ class SiteServiceStub(object):
                 _registered_method=True)
 
 
-class SiteServiceServicer(object):
+class SiteServiceServicer:
     """Missing associated documentation comment in .proto file."""
 
     def Attend(self, request_iterator, context):
@@ -279,7 +279,7 @@ def add_SiteServiceServicer_to_server(servicer, server):
 
 
  # This class is part of an EXPERIMENTAL API.
-class SiteService(object):
+class SiteService:
     """Missing associated documentation comment in .proto file."""
 
     @staticmethod
@@ -310,7 +310,7 @@ class SiteService(object):
             _registered_method=True)
 
 
-class StudyServiceStub(object):
+class StudyServiceStub:
     """For analysts and the operator.
     """
 
@@ -347,7 +347,7 @@ class StudyServiceStub(object):
                 _registered_method=True)
 
 
-class StudyServiceServicer(object):
+class StudyServiceServicer:
     """For analysts and the operator.
     """
 
@@ -417,7 +417,7 @@ def add_StudyServiceServicer_to_server(servicer, server):
 
 
  # This class is part of an EXPERIMENTAL API.
-class StudyService(object):
+class StudyService:
     """For analysts and the operator.
     """
 
@@ -557,7 +557,7 @@ class StudyService(object):
             _registered_method=True)
 
 
-class MembershipServiceStub(object):
+class MembershipServiceStub:
     """For the operator alone.
     """
 
@@ -584,7 +584,7 @@ class MembershipServiceStub(object):
                 _registered_method=True)
 
 
-class MembershipServiceServicer(object):
+class MembershipServiceServicer:
     """For the operator alone.
     """
 
@@ -633,7 +633,7 @@ def add_MembershipServiceServicer_to_server(servicer, server):
 
 
  # This class is part of an EXPERIMENTAL API.
-class MembershipService(object):
+class MembershipService:
     """For the operator alone.
     """
 

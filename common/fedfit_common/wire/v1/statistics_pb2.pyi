@@ -7,7 +7,8 @@ from fedfit_common.wire.v1 import validation_pb2 as _validation_pb2
 from google.protobuf.internal import containers as _containers
 from google.protobuf import descriptor as _descriptor
 from google.protobuf import message as _message
-from typing import ClassVar as _ClassVar, Iterable as _Iterable, Mapping as _Mapping, Optional as _Optional, Union as _Union
+from collections.abc import Iterable as _Iterable, Mapping as _Mapping
+from typing import ClassVar as _ClassVar, Optional as _Optional, Union as _Union
 
 DESCRIPTOR: _descriptor.FileDescriptor
 
@@ -101,7 +102,7 @@ class LocalFit(_message.Message):
     anchor: _array_pb2.Array
     tolerance: float
     robust: bool
-    def __init__(self, ridge: _Optional[float] = ..., anchor: _Optional[_Union[_array_pb2.Array, _Mapping]] = ..., tolerance: _Optional[float] = ..., robust: bool = ...) -> None: ...
+    def __init__(self, ridge: _Optional[float] = ..., anchor: _Optional[_Union[_array_pb2.Array, _Mapping]] = ..., tolerance: _Optional[float] = ..., robust: _Optional[bool] = ...) -> None: ...
 
 class RaoScore(_message.Message):
     __slots__ = ("coefficients", "refresh")
@@ -109,7 +110,7 @@ class RaoScore(_message.Message):
     REFRESH_FIELD_NUMBER: _ClassVar[int]
     coefficients: _array_pb2.Array
     refresh: bool
-    def __init__(self, coefficients: _Optional[_Union[_array_pb2.Array, _Mapping]] = ..., refresh: bool = ...) -> None: ...
+    def __init__(self, coefficients: _Optional[_Union[_array_pb2.Array, _Mapping]] = ..., refresh: _Optional[bool] = ...) -> None: ...
 
 class Consensus(_message.Message):
     __slots__ = ("consensus", "mixture", "keep", "relaxation", "rho", "rho_per_weight", "preconditioned", "tolerance", "product_unit")
@@ -131,7 +132,7 @@ class Consensus(_message.Message):
     preconditioned: bool
     tolerance: float
     product_unit: float
-    def __init__(self, consensus: _Optional[_Union[_array_pb2.Array, _Mapping]] = ..., mixture: _Optional[_Union[_array_pb2.Array, _Mapping]] = ..., keep: _Optional[int] = ..., relaxation: _Optional[float] = ..., rho: _Optional[float] = ..., rho_per_weight: _Optional[float] = ..., preconditioned: bool = ..., tolerance: _Optional[float] = ..., product_unit: _Optional[float] = ...) -> None: ...
+    def __init__(self, consensus: _Optional[_Union[_array_pb2.Array, _Mapping]] = ..., mixture: _Optional[_Union[_array_pb2.Array, _Mapping]] = ..., keep: _Optional[int] = ..., relaxation: _Optional[float] = ..., rho: _Optional[float] = ..., rho_per_weight: _Optional[float] = ..., preconditioned: _Optional[bool] = ..., tolerance: _Optional[float] = ..., product_unit: _Optional[float] = ...) -> None: ...
 
 class Surrogate(_message.Message):
     __slots__ = ("coefficients", "gradient", "published", "move", "change", "tolerance", "penalty")
@@ -149,7 +150,7 @@ class Surrogate(_message.Message):
     change: _array_pb2.Array
     tolerance: float
     penalty: _penalty_pb2.Penalty
-    def __init__(self, coefficients: _Optional[_Union[_array_pb2.Array, _Mapping]] = ..., gradient: _Optional[_Union[_array_pb2.Array, _Mapping]] = ..., published: bool = ..., move: _Optional[_Union[_array_pb2.Array, _Mapping]] = ..., change: _Optional[_Union[_array_pb2.Array, _Mapping]] = ..., tolerance: _Optional[float] = ..., penalty: _Optional[_Union[_penalty_pb2.Penalty, _Mapping]] = ...) -> None: ...
+    def __init__(self, coefficients: _Optional[_Union[_array_pb2.Array, _Mapping]] = ..., gradient: _Optional[_Union[_array_pb2.Array, _Mapping]] = ..., published: _Optional[bool] = ..., move: _Optional[_Union[_array_pb2.Array, _Mapping]] = ..., change: _Optional[_Union[_array_pb2.Array, _Mapping]] = ..., tolerance: _Optional[float] = ..., penalty: _Optional[_Union[_penalty_pb2.Penalty, _Mapping]] = ...) -> None: ...
 
 class OwnErrors(_message.Message):
     __slots__ = ("coefficients",)

@@ -29,7 +29,7 @@ class Sites:
 
     def __init__(self, federation: Federation, problem: Problem, request: Consensus, M: Floats) -> None:
         self._federation, self.request, self.M = federation, request, M
-        request.tolerance, request.product_unit = 1e-11 * problem.unit, np.trace(M) * problem.unit**2
+        request.tolerance, request.product_unit = 1e-11 * problem.unit, float(np.trace(M)) * problem.unit**2
         self._rounding = 1e-28 * request.product_unit
         # The root mean square of b_j - z in the last round.
         self.disagreement = math.inf
@@ -76,7 +76,7 @@ def _start(federation: Federation, problem: Problem, penalty: Penalty, z: Floats
         return Sites(federation, problem, Consensus(relaxation=1.6, rho_per_weight=rho), rho * N * identity), z
     totals = sum_local_fits(federation, problem, ["hessian", "target"], ridge=True)
     H = totals["hessian"]
-    damping = 0.001 * np.trace(H) / problem.p
+    damping = 0.001 * float(np.trace(H)) / problem.p
     request, M = Consensus(relaxation=1.8, rho_per_weight=damping / N, preconditioned=True), H + damping * identity
     # The first z is AEE's. Under a penalty H may be singular, so it is damped.
     return Sites(federation, problem, request, M), penalty.minimise(

@@ -113,7 +113,7 @@ def _order_statistics(
     numbers, groups, ranks = map(list, zip(*sought, strict=True))
     centre, spread = means[numbers, groups], deviations[numbers, groups]
     values = locate(count_below, ranks, centre - 2 * spread, centre + 2 * spread, spread * PRECISION)
-    return dict(zip(sought, map(_roundest, values.tolist(), (spread * PRECISION).tolist()), strict=True))
+    return dict(zip(sought, map(_roundest, values.tolist(), (spread * PRECISION).tolist(), strict=True), strict=True))
 
 
 def _roundest(middle: float, width: float) -> float:

@@ -68,7 +68,7 @@ def survey(sites: Conversation, analysis: Analysis, result: Result) -> list[str]
 def _chosen(analysis: Analysis, opened: Mapping[str, Opened], result: Result) -> list[str]:
     """As the first site that serves each spells it."""
     served: dict[str, str] = {}
-    for name in (name for each in opened.values() for name in each.dot):
+    for name in (*each.dot for each in opened.values()):
         served.setdefault(name_key(name), name)
     if unknown := [each.name for each in analysis.model.dictionary.columns if name_key(each.name) not in served]:
         result.notes.append(f"In the dictionary, but served by no site: {', '.join(unknown)}.")
@@ -106,10 +106,10 @@ def _take_type(column: Column, said: Said, opened: Mapping[str, Opened]) -> None
 
 def _union(column: Column, variables: Sequence[Variable]) -> Variable:
     if column.type != Kind.NUMBER:
-        labels = sorted({level for each in variables for level in level_labels(each)})
+        labels = sorted({*level_labels(each) for each in variables})
         places = {level: place for each in variables for level, place in each.places.items()}
         return Variable(kind=VARIABLE_KIND_FACTOR, levels=labels, places=places)
-    levels = sorted({level for each in variables for level in each.levels})
+    levels = sorted({*each.levels for each in variables})
     if len(levels) > 2 or any(each.kind == VARIABLE_KIND_MANY_VALUED for each in variables):
         return Variable(kind=VARIABLE_KIND_MANY_VALUED)
     return Variable(kind=VARIABLE_KIND_TWO_VALUED, levels=levels)

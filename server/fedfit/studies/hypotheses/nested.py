@@ -114,7 +114,7 @@ def _check_rows(small: Fit, large: Fit) -> list[str]:
                 "fedfit 0.1.0. Fit both again."
             )
     if not (same_sites and small.n == large.n and (one <= other or other <= one)):
-        columns = dict.fromkeys(name for fit in (large, small) for name in _deciding_columns(fit.model))
+        columns = dict.fromkeys(*_deciding_columns(fit.model) for fit in (large, small))
         how = "may not have used the same rows" if small.n == large.n else f"used {small.n:,} and {large.n:,} rows"
         raise BadInput(
             f"{small.study} and {large.study} {how}, so their likelihoods cannot be compared. "
