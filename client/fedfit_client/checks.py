@@ -5,7 +5,7 @@ import socket
 import ssl
 import tempfile
 import time
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from http.client import HTTPConnection, HTTPException
 from pathlib import Path
 from urllib.parse import SplitResult, unquote
@@ -15,13 +15,13 @@ import numpy as np
 from fedfit_client.settings import Settings
 from fedfit_client.site import serve_table
 from fedfit_common.columns import Kind
-from fedfit_common.dictionary import Entry, conform, kind_under, wrong_type
+from fedfit_common.dictionary import conform, entries_of, kind_under, wrong_type
 from fedfit_common.errors import BadInput, Unreachable
 from fedfit_common.spelling import name_key
 from fedfit_common.text import aligned
 from fedfit_common.trust.certificates import Credentials, Role
 from fedfit_common.trust.channels import CALL_SECONDS, HEADERS, dial, explained, proxy_for, split_address
-from fedfit_common.wire import CheckRequest
+from fedfit_common.wire import CheckRequest, Dictionary
 from fedfit_common.wire.v1.services_pb2_grpc import IdentityServiceStub
 
 CONNECT_SECONDS = 10
@@ -29,15 +29,17 @@ CONNECT_SECONDS = 10
 NOT_YET_VALID, EXPIRED, WRONG_NAME, WRONG_ADDRESS = 9, 10, 62, 64
 
 
-def check_tables(settings: Settings, dictionary: Mapping[str, Entry] | None = None) -> Iterator[str]:
-    """`dictionary` is by `name_key`."""
-    faults = []
+def check_tables(settings: Settings, dictionary: Dictionary | None = None, site: str = "") -> Iterator[str]:
+    faults, entries = [], entries_of(dictionary) if dictionary else {}
     with tempfile.TemporaryDirectory(prefix="fedfit-") as scratch:
         for name in settings.tables:
-            served = serve_table(settings.tables[name], Path(scratch))
+            served = serve_table(settings.tables[name], Path(scratch), site).under(dictionary or Dictionary())
             table, rows = served.table, []
-            for column in served.columns:
-                entry = (dictionary or {}).get(name_key(column))
+            derived = [
+                each.name for each in entries.values() if each.HasField("expression") and served.serves(each.name)
+            ]
+            for column in (columns := [*served.columns, *derived]):
+                entry = entries.get(name_key(column))
                 try:
                     kind = kind_under(table.kind(column), entry)
                     if entry and kind not in (entry.type, Kind.EMPTY):
@@ -52,10 +54,10 @@ def check_tables(settings: Settings, dictionary: Mapping[str, Entry] | None = No
                 unlisted = "not in the dictionary" if dictionary is not None and not entry else ""
                 remark = "like an identifier: never served" if hidden else unlisted
                 rows.append(["  ", column, kind, f"{missing:,} missing", remark])
-            yield f"{'ok' if len(rows) == len(served.columns) else '!!'}  table {name}: {table.rows:,} rows"
+            yield f"{'ok' if len(rows) == len(columns) else '!!'}  table {name}: {table.rows:,} rows"
             yield from aligned(rows)
-            keys = set(map(name_key, served.columns))
-            if absent := [each.name for key, each in (dictionary or {}).items() if key not in keys]:
+            keys = set(map(name_key, columns))
+            if absent := [each.name for key, each in entries.items() if key not in keys]:
                 yield f"--  in the dictionary, but not served from this table: {', '.join(absent)}"
     if faults:
         raise BadInput("\n".join(faults))

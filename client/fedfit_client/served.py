@@ -9,6 +9,7 @@ import numpy as np
 
 from fedfit_client.design.cohort import Cohort, gather_cohort
 from fedfit_client.design.engines import Engine
+from fedfit_client.design.harmonised import Harmonised, harmonises
 from fedfit_client.design.matrix import Matrix
 from fedfit_client.design.moments import measure
 from fedfit_client.design.own_site import OwnSite, check_site_is_clear, own_site
@@ -24,7 +25,7 @@ from fedfit_common.model import Model, has_dot, named_columns
 from fedfit_common.spelling import name_key
 from fedfit_common.statistics.workspace import Moments, Workspace
 from fedfit_common.studies import model_of
-from fedfit_common.wire import ColumnType, Design, Rows
+from fedfit_common.wire import ColumnType, Design, Dictionary, Rows
 
 
 class ServedTable:
@@ -35,6 +36,7 @@ class ServedTable:
         columns: Sequence[str] | None,
         *,
         person: str | None = None,
+        rows_are_people: bool = False,
         engine: Engine | None = None,
         key: bytes = b"",
         frozen: float = 0.0,
@@ -50,10 +52,35 @@ class ServedTable:
                 )
         listed = None if columns is None else {table.find(column) for column in columns}
         self.columns = [each for each in table.names if listed is None or each in listed]
+        self._rows_are_people = rows_are_people
         self.engine = engine or Engine()
         self._lock = threading.RLock()
         self._cohort: Cohort | None = None
         self._matrix: tuple[Matrix, Moments] | None = None
+        self._harmonised: tuple[Dictionary, ServedTable] | None = None
+
+    def under(self, dictionary: Dictionary) -> ServedTable:
+        """With the dictionary's names, codes and derived columns. The rows, and who they are, stay the same."""
+        if not harmonises(dictionary, self.site):
+            return self
+        with self._lock:
+            if not (self._harmonised and self._harmonised[0] == dictionary):
+                table = Harmonised(self.table, dictionary, self.site)
+                person = self._person and table.name_of(self.table.find(self._person) or "")
+                columns = list(filter(None, map(table.name_of, self.columns)))
+                served = ServedTable(
+                    self.site,
+                    table,
+                    columns,
+                    person=person,
+                    rows_are_people=self._rows_are_people,
+                    engine=self.engine,
+                    key=self._key,
+                    frozen=self.frozen,
+                )
+                served.people, served.version = self.people, self.version
+                self._harmonised = dictionary, served
+            return self._harmonised[1]
 
     @cached_property
     def people(self) -> People | None:
@@ -82,17 +109,33 @@ class ServedTable:
         if (last := self._cohort) and last.model == model:
             return last.model  # which has been checked, and has worked out its properties
         for name in dict.fromkeys([*named_columns(rows.model), *model.reads]):
-            self.check_serves(name)
+            if not self._is_only_the_person(name, model):
+                self.check_serves(name, is_group=name == model.only_groups)
         check_site_is_clear(model, self.own_site)
         return model
 
-    def check_serves(self, name: str) -> None:
-        if self.table.find(name) not in self._served:
-            later = " A column served since the plan's rows were frozen needs `fedfit propose --fresh`."
-            raise unserved(name, self.columns, later if self.frozen else "", self.table.names)
+    def check_serves(self, name: str, *, is_group: bool = False) -> None:
+        for each in self._unserved_behind(name):
+            advice = " A group need not be served, if the site names it as its `person`." if is_group else ""
+            if self.frozen:
+                advice += " A column served since the plan's rows were frozen needs `fedfit propose --fresh`."
+            raise unserved(each, self.columns, advice, self.table.names)
+
+    def serves(self, name: str) -> bool:
+        return not self._unserved_behind(name)
+
+    def _unserved_behind(self, name: str) -> list[str]:
+        behind = self.table.behind(name) if isinstance(self.table, Harmonised) else {name}
+        return sorted(each for each in behind if self.table.find(each) not in self._served)
+
+    def _is_only_the_person(self, name: str, model: Model) -> bool:
+        """Then it need not be served. A dictionary that lists its values would be a way to ask about them."""
+        if name != model.only_groups or not self._person or name in model.dictionary:
+            return False
+        return self.table.find(name) == self.table.find(self._person)
 
     def types(self, model: Model) -> list[ColumnType]:
-        types = [self.type_of(name, model.dictionary.get(name)) for name in model.reads]
+        types = [self.type_of(name, model.dictionary.get(name)) for name in model.reads if name != model.only_groups]
         bare = {each.name for each in model.expressions if isinstance(each, Name)}
         for name in (each.name for each in types if each.type == Kind.DATE and each.name in bare):
             raise BadInput(
@@ -114,7 +157,8 @@ class ServedTable:
         with self._lock:
             if self._cohort is None or self._cohort.model != model:
                 secret = int.from_bytes(hmac.digest(self._key, b"folds", "sha256"))
-                self._cohort = gather_cohort(self.table, model, self.site, secret, self.people)
+                people = np.arange(self.table.rows) if self._rows_are_people and model.terms.group else self.people
+                self._cohort = gather_cohort(self.table, model, self.site, secret, people)
             return self._cohort
 
     def _built(self, cohort: Cohort, design: Design) -> tuple[Matrix, Moments]:

@@ -11,7 +11,7 @@ from fedfit_client.design.engines import DEFAULT_MEMORY, Engine
 from fedfit_client.rules.policy import Policy, load_policy
 from fedfit_client.tables import Source, Table
 from fedfit_common.errors import BadInput
-from fedfit_common.settings import checked
+from fedfit_common.settings import Switch, checked
 
 FORMAT = 2
 FILE = "site.toml"
@@ -28,6 +28,7 @@ class _Running(TypedDict, total=False):
 class _Serving(_Running, total=False):
     columns: Annotated[Literal["all"] | tuple[str, ...], '"all", or a list of names']
     person: Annotated[str, 'a column\'s name, such as "patient_id"']
+    rows_are_people: Switch
 
 
 class _Document(_Running, total=False):
@@ -45,6 +46,8 @@ class TableSettings:
     engine: Engine = field(default_factory=Engine)
     # The column that tells whose each row is. It need not be served.
     person: str | None = None
+    # Nobody has two rows, so a model's groups, such as wards, are not taken for people.
+    rows_are_people: bool = False
 
     @classmethod
     def read(cls, settings: Mapping[str, Any], folder: Path) -> TableSettings:
@@ -57,8 +60,12 @@ class TableSettings:
         engine = Engine(int(own.get("memory_gb", DEFAULT_MEMORY / 2**30) * 2**30), own.get("scheduler", ""))
         if (own.get("engine") == "dask") != bool(engine.scheduler):
             raise BadInput('The setting `engine` is "threads", or "dask" with its address in `scheduler`.')
+        if "person" in own and own.get("rows_are_people"):
+            raise BadInput("A table has a `person` or `rows_are_people`, but not both. Remove one.")
         columns = None if own["columns"] == "all" else own["columns"]
-        return cls(Source.from_settings(rest, folder), columns, engine, own.get("person"))
+        return cls(
+            Source.from_settings(rest, folder), columns, engine, own.get("person"), own.get("rows_are_people", False)
+        )
 
 
 @dataclass(frozen=True)

@@ -93,7 +93,14 @@ class Site:
             raise BadInput("The plan's frozen rows lack the site's `person` column. Use `fedfit propose --fresh`.")
         listed = held if settings.columns is None else [each for each in settings.columns if table.find(each) in held]
         return ServedTable(
-            self.name, table, listed, person=settings.person, engine=settings.engine, key=self.secret, frozen=taken
+            self.name,
+            table,
+            listed,
+            person=settings.person,
+            rows_are_people=settings.rows_are_people,
+            engine=settings.engine,
+            key=self.secret,
+            frozen=taken,
         )
 
 
@@ -114,7 +121,15 @@ def serve_table(settings: TableSettings, home: Path, site: str = "", key: bytes 
         person = (settings.person,) if settings.person else ()
         kept = None if settings.columns is None else (*settings.columns, *person)
         opened = open_table(replace(table, kept=kept), home / SPOOL)
-    return ServedTable(site, opened, settings.columns, person=settings.person, engine=settings.engine, key=key)
+    return ServedTable(
+        site,
+        opened,
+        settings.columns,
+        person=settings.person,
+        rows_are_people=settings.rows_are_people,
+        engine=settings.engine,
+        key=key,
+    )
 
 
 def drop_ended_snapshots(home: Path, desk: Desk) -> list[int]:

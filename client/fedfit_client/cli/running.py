@@ -27,7 +27,7 @@ lazy from fedfit_client.grants.review import WARNING, day
 lazy from fedfit_client.greeting import CONFIRMED, STOPPED
 lazy from fedfit_client.settings_file import changes_settings, update_settings
 lazy from fedfit_client.site import open_site, serve_table
-lazy from fedfit_common.dictionary import entries_of, load_dictionary
+lazy from fedfit_common.dictionary import load_dictionary
 lazy from fedfit_common.wire import LeaveRequest
 lazy from fedfit_common.wire.v1.services_pb2_grpc import IdentityServiceStub
 
@@ -115,13 +115,13 @@ def check(
     """Test the tables, the policy and the link. Nothing is saved, and no invitation is spent."""
     settings = update_settings(home, data, columns, policy, save=False)
     say("ok  policy")
-    for line in check_tables(settings, entries_of(load_dictionary(dictionary)) if dictionary else None):
-        say(line)
-    if (home / CREDENTIALS).exists():
-        credentials = identity(home)
-    elif join:
+    credentials = identity(home) if (home / CREDENTIALS).exists() else None
+    if join and not credentials:
         check_invitation(credentials := Credentials.load(join), Role.SITE_INVITATION)
-    else:
+    site = credentials.holder.name if credentials else ""
+    for line in check_tables(settings, load_dictionary(dictionary) if dictionary else None, site):
+        say(line)
+    if not credentials:
         say("--  the link was not tested: the site has not joined, and no --join was given")
         return
     for line in check_link(credentials):

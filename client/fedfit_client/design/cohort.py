@@ -8,14 +8,16 @@ from dataclasses import dataclass, field
 import numpy as np
 from numpy.typing import NDArray
 
-from fedfit_client.design.frame import Frame, read_frame
-from fedfit_client.design.people import Headcount, People
+from fedfit_client.design.frame import Frame, read_columns, read_frame
+from fedfit_client.design.groups import group_slopes, people_by_class, slope_hashes, within_limits
+from fedfit_client.design.people import Headcount, People, people_in
 from fedfit_client.tables import Table
-from fedfit_common.columns import Codes, Column, Flags, Labels, Numbers
+from fedfit_common.columns import Codes, Column, Flags, Floats, Labels, Numbers
 from fedfit_common.errors import BadInput
 from fedfit_common.formula import Expr, evaluate, render
 from fedfit_common.formula.arguments import inputs
 from fedfit_common.formula.syntax import Call, unwrap
+from fedfit_common.maths.grouped import Groups
 from fedfit_common.model import FEW_VALUES, LOGICAL_LEVELS, Model
 from fedfit_common.ordering import Places
 from fedfit_common.wire import VARIABLE_KIND_FACTOR, VARIABLE_KIND_MANY_VALUED, VARIABLE_KIND_TWO_VALUED, Variable
@@ -36,8 +38,13 @@ class Cohort:
     model: Model
     site: str
     rows: int = 0
-    # The person behind each row used, if the table says. `size`, `cells` and `values` then count people.
+    # The person behind each row used, if that is known. `size`, `cells` and `values` then count people.
     people: People | None = None
+    # The same for every row of the table.
+    table_people: People | None = None
+    # Each used row's group, and the people in each class of groups.
+    groups: Groups | None = None
+    group_classes: Floats | None = None
     size: int = 0
     dropped: int = 0
     # The rows used in each of the table's parts.
@@ -86,17 +93,23 @@ def named_factor(named: Sequence[str], places: Places, logical: bool = False) ->
 
 
 def gather_cohort(table: Table, model: Model, site: str, secret: int = 0, people: People | None = None) -> Cohort:
-    """`secret` decides the folds. It is the same for every study, so that repeating one makes no new row sets."""
+    """`secret` decides the folds. It is the same for every study, so that repeating one makes no new row sets.
+
+    Unless the table says who its `people` are, each of the model's groups is taken for one.
+    """
     if len(model.cuts) > MOST_CUTS:
         raise BadInput(f"The formula has more than {MOST_CUTS} cut points and knots. Use fewer.")
     if (sets := (1 + len(model.cuts)) * (1 + model.folds)) > MOST_ROW_SETS:
         raise BadInput(f"The folds and cut points make more than {MOST_ROW_SETS:,} sets of rows. Use fewer --folds.")
-    groups = [*((index,) for index in range(len(model.variables))), *model.terms.terms]
-    cohort = Cohort(table, model, site)
+    groups = people_in(table, model.terms.group.name, exact=True) if model.terms.group else None
+    if groups is not None:
+        table, people = within_limits(table, model, site, groups), groups if people is None else people
+    crossed = [*((index,) for index in range(len(model.variables))), *model.terms.terms]
+    cohort = Cohort(table, model, site, table_people=people)
     cohort.row_sets = [np.zeros((table.rows + 7) // 8, np.uint8) for _ in range(sets)]
-    cells, *fold_cells = ({group: Headcount[tuple[str, ...]]() for group in groups} for _ in range(1 + model.folds))
+    cells, *fold_cells = ({group: Headcount[tuple[str, ...]]() for group in crossed} for _ in range(1 + model.folds))
     values = {index: Headcount[str]() for index in range(len(model.terms.variables))}
-    folds, used = [np.zeros(0, np.uint8)], [np.zeros(0, np.intp)]
+    folds, hashes = [np.zeros(0, np.uint8)], []
     for part in table.parts:
         frame = read_frame(part, model, site)
         cohort.dropped += frame.dropped
@@ -104,10 +117,12 @@ def gather_cohort(table: Table, model: Model, site: str, secret: int = 0, people
         if not frame.rows:
             continue
         cohort.rows += frame.rows
-        chosen = sides = [frame.used, *(_true_side(cut, frame) for cut in model.cuts)]
-        here = None
-        if people is not None:
-            used.append(here := people[part.start : part.start + part.rows][frame.used])
+        behind = {
+            name: each.take(frame.used) for name, each in read_columns(part, model.inputs, model.dictionary).items()
+        }
+        chosen = sides = [frame.used, *(_true_side(cut, frame, behind) for cut in model.cuts)]
+        here = None if people is None else people[part.start : part.start + part.rows][frame.used]
+        hashes += [slope_hashes(frame, model)] if group_slopes(model) else []
         labels = _labels(cohort, frame)
         _count_cells(model, cells, labels, frame.rows, here)
         _count_values(cohort, values, frame, labels, here)
@@ -124,13 +139,22 @@ def gather_cohort(table: Table, model: Model, site: str, secret: int = 0, people
     cohort.cells, *cohort.fold_cells = ({k: v.counts() for k, v in each.items()} for each in (cells, *fold_cells))
     cohort.values = {index: each.counts() for index, each in values.items() if len(each) <= FEW_VALUES}
     cohort.folds = np.concatenate(folds) if model.folds else None
-    cohort.people = None if people is None else np.concatenate(used)
-    cohort.size = cohort.rows if cohort.people is None else len(np.unique(cohort.people))
+    cohort.size = cohort.rows
+    if people is not None:
+        used = np.unpackbits(cohort.row_sets[0], count=table.rows).view(bool)
+        cohort.people, cohort.size = people[used], len(np.unique(people[used]))
+        if groups is not None:
+            cohort.groups = np.unique(groups[used], return_inverse=True)[1]
+            if model.message.cluster:  # the sum of a few clusters' squared scores would show each
+                cohort.size = min(cohort.size, len(np.bincount(cohort.groups)))
+            cohort.group_classes = people_by_class(
+                cohort.groups, cohort.people, np.concatenate(hashes) if hashes else None
+            )
     return cohort
 
 
-def _true_side(cut: Expr, frame: Frame) -> Flags:
-    side, chosen = evaluate(cut, frame.columns, frame.rows), frame.used.copy()
+def _true_side(cut: Expr, frame: Frame, behind: dict[str, Column]) -> Flags:
+    side, chosen = evaluate(cut, frame.columns | behind, frame.rows), frame.used.copy()
     assert isinstance(side, Numbers)
     chosen[frame.used] = side.values == 1
     return chosen
@@ -173,9 +197,9 @@ def _labels(cohort: Cohort, frame: Frame) -> list[Labels | None]:
 
 
 def number_behind(variable: Expr) -> Expr:
-    """A spline's columns take as many values as its subject."""
+    """A spline's or a polynomial's columns take as many values as its subject."""
     inner = unwrap(variable)
-    return inputs(inner)[0] if isinstance(inner, Call) and inner.function == "ns" else variable
+    return inputs(inner)[0] if isinstance(inner, Call) and inner.function in ("ns", "poly") else variable
 
 
 def _count_values(

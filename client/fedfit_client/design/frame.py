@@ -10,8 +10,10 @@ from fedfit_common.columns import SITE, Column, Flags, Floats, Labels, Numbers
 from fedfit_common.dictionary import Entry, conform
 from fedfit_common.errors import BadInput
 from fedfit_common.formula import Expr, Name, evaluate, render
+from fedfit_common.formula.adaptive import columns_of, is_adaptive
 from fedfit_common.formula.factors import as_labels
 from fedfit_common.model import Model
+from fedfit_common.wire import Design
 
 
 @dataclass(frozen=True)
@@ -50,6 +52,8 @@ def read_frame(part: Part, model: Model, site: str) -> Frame:
         if not (isinstance(chosen, Numbers) and chosen.logical):
             raise BadInput(f"--subset `{render(model.subset)}` is not a condition. Write one such as `age >= 65`.")
         used &= chosen.values == 1
+    if part.allowed is not None:
+        used &= part.allowed
     if not used.any():  # an empty column has no type, so its expressions have no meaning
         return Frame(used, dropped, {}, {})
     if not used.all():
@@ -71,6 +75,15 @@ def read_frame(part: Part, model: Model, site: str) -> Frame:
                 f"`{render(each)}` is infinite or undefined for some rows, as log(0) or a division by zero is. "
                 "Change the term, or leave those rows out, as a study does with --subset."
             )
+    return frame
+
+
+def read_agreed(part: Part, model: Model, site: str, design: Design) -> Frame:
+    """With the design's constants applied to the terms that take some."""
+    frame = read_frame(part, model, site)
+    for variable, agreed in zip(model.variables, design.variables, strict=True):
+        if frame.rows and agreed.constants and is_adaptive(variable):
+            frame.values[variable] = Numbers(columns_of(variable, list(agreed.constants), frame.numbers(variable)))
     return frame
 
 

@@ -51,5 +51,5 @@ class Matrix:
 
     def __getstate__(self) -> dict[str, Any]:
         """A worker is sent a statistic's code, which refers to the design but needs none of its rows."""
-        light = replace(self.cohort, row_sets=[], cells={}, fold_cells=[])
+        light = replace(self.cohort, row_sets=[], cells={}, fold_cells=[], table_people=None)
         return self.__dict__ | {"cohort": light, "blocks": None, "_sample": None}

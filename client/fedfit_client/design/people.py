@@ -9,17 +9,23 @@ from numpy.typing import NDArray
 
 from fedfit_client.tables import Table
 from fedfit_common.columns import Labels
+from fedfit_common.formula import Name
+from fedfit_common.formula.evaluation import exact_codes
 
 # A number for each row, the same for the rows of one person.
 People = NDArray[np.intp]
 
 
-def people_in(table: Table, column: str) -> People:
-    """Rows without a value count as one person together, since they might be."""
+def people_in(table: Table, column: str, *, exact: bool = False) -> People:
+    """Rows without a value count as one person together, since they might be.
+
+    `exact` refuses numbers so long that two people could become one.
+    """
     numbers: dict[object, int] = {}
     found = [np.zeros(0, np.intp)]
     for part in table.parts:
         values = part.read([column])[column]
+        values = exact_codes(values, Name(column)) if exact else values
         ids: list[Any]
         if isinstance(values, Labels):
             ids, codes = [*values.levels, None], values.codes.astype(np.intp)

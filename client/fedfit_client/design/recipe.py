@@ -8,7 +8,7 @@ from itertools import groupby
 import numpy as np
 
 from fedfit_client.design.cohort import agreed_codes
-from fedfit_client.design.frame import Frame, read_frame
+from fedfit_client.design.frame import Frame, read_agreed
 from fedfit_client.tables import Part
 from fedfit_common.columns import Codes, Floats, Numbers
 from fedfit_common.errors import BadInput
@@ -48,7 +48,7 @@ class Recipe:
         self.place = np.array([places.get(column, 0) for column in self.columns], np.intp)
         self.width = 1 + len(stored)
         self._strata: dict[tuple[object, ...], int] = {}
-        frame = read_frame(first, model, site)
+        frame = read_agreed(first, model, site, design)
         samples = (np.sort(values) for values in self._dense_values(frame, self._codes(frame), slice(101)))
         self._shifts = np.zeros(self.width)
         self._shifts[1 : 1 + len(self._dense)] = [values[len(values) // 2] for values in samples]
@@ -63,7 +63,7 @@ class Recipe:
 
     def blocks(self, part: Part, start: int) -> Iterator[Block]:
         """`start` is the place of the part's first used row among all that the site uses."""
-        model, frame = self.model, read_frame(part, self.model, self._site)
+        model, frame = self.model, read_agreed(part, self.model, self._site, self.design)
         codes, ones = self._codes(frame), np.broadcast_to(1.0, (1, frame.rows))
         y, trials = self._outcome(frame, codes)
         weight = frame.numbers(model.weights) if model.weights else ones[0]
@@ -120,7 +120,7 @@ class Recipe:
         return Dummies(table[tuple(codes[index] for index in variables)], len(columns))
 
     def _survival(self, frame: Frame) -> Floats:
-        """Each row's time, and a number for its stratum that is the same in every part."""
+        """A number for each row's stratum that is the same in every part, and its times."""
         terms, stratum = self.model.terms, np.zeros(frame.rows, np.intp)
         names: list[tuple[object, ...]] = [()]
         for value in (exact_codes(frame.values[each], each) for each in terms.strata):
@@ -132,7 +132,7 @@ class Recipe:
             seen, stratum = np.unique(stratum * len(levels) + codes, return_inverse=True)
             names = [(*names[each // len(levels)], levels[each % len(levels)]) for each in seen.tolist()]
         numbers = np.array([self._strata.setdefault(name, len(self._strata)) for name in names], np.float64)
-        return np.stack([frame.numbers(terms.response[0]), numbers[stratum]])
+        return np.stack([numbers[stratum], *map(frame.numbers, terms.response[:-1])])
 
     def _outcome(self, frame: Frame, codes: dict[int, Codes]) -> tuple[Floats, Floats | None]:
         """The outcome, and for cbind() the trials."""

@@ -11,9 +11,9 @@ from numpy.typing import NDArray
 
 from fedfit_client.design.cohort import agreed_codes
 from fedfit_client.design.engines import Blocks
-from fedfit_client.design.frame import Frame, read_frame
+from fedfit_client.design.frame import Frame, read_agreed
 from fedfit_client.design.matrix import Matrix
-from fedfit_common.columns import Floats
+from fedfit_common.columns import Floats, Numbers
 from fedfit_common.maths.basis import Basis
 from fedfit_common.maths.block import Block
 from fedfit_common.maths.layout import Layout
@@ -45,6 +45,11 @@ class Rows:
     @property
     def width(self) -> int:
         return self.basis.size
+
+    @property
+    def groups(self) -> NDArray[np.intp]:
+        cohort = self.matrix.cohort
+        return np.zeros(cohort.rows, np.intp) if cohort.groups is None else cohort.groups
 
     def sweep(self, coefficients: Floats, summands: Summands) -> Quantities:
         rotated = self.basis.rotation is not None
@@ -93,10 +98,11 @@ class Rows:
 
         def values(frame: Frame, index: int) -> NDArray[Any]:
             variable, is_factor = cohort.model.variables[index], agreed[index].kind == VARIABLE_KIND_FACTOR
-            return agreed_codes(frame.values[variable], agreed[index]) if is_factor else frame.numbers(variable)
+            value = frame.values[variable]
+            return value.values if isinstance(value, Numbers) and not is_factor else agreed_codes(value, agreed[index])
 
         for part in cohort.table.parts:
-            if (frame := read_frame(part, cohort.model, cohort.site)).rows:
+            if (frame := read_agreed(part, cohort.model, cohort.site, self.matrix.design)).rows:
                 yield frame.rows, partial(values, frame)
 
     @cached_property

@@ -8,7 +8,7 @@ from itertools import pairwise
 from typing import NamedTuple
 
 from fedfit_common.columns import Numbers
-from fedfit_common.dictionary import Entry, entries_of, listed
+from fedfit_common.dictionary import Entry, entries_of, harmonising_words, listed
 from fedfit_common.errors import BadInput
 from fedfit_common.formula import (
     Expr,
@@ -24,7 +24,7 @@ from fedfit_common.formula import (
 from fedfit_common.formula.arguments import constants, inputs
 from fedfit_common.formula.factors import FACTOR_FUNCTIONS
 from fedfit_common.formula.syntax import Call, Chain, Number, Precedence, Unary, is_constant, unwrap, walk
-from fedfit_common.model import FEW_VALUES, Model
+from fedfit_common.model import FEW_VALUES, Model, used_entries
 from fedfit_common.rounds import FEWEST_MASKED_SITES
 from fedfit_common.spelling import name_key
 from fedfit_common.studies import roster_of
@@ -58,6 +58,7 @@ class Reading:
         model = Model.from_wire(self.message, ["."]) if self.message.HasField("formula") else None
         groups = [from_wire(study.describe.by)] if study.describe.HasField("by") else []
         self.terms = list(model.expressions) if model else groups
+        self.terms += [from_wire(each.expression) for each in used_entries(self.message) if each.HasField("expression")]
         self.predictors = list(model.terms.variables) if model else groups
         self.subsets = [from_wire(self.message.subset)] if self.message.HasField("subset") else []
 
@@ -157,6 +158,8 @@ def _two_versions(first: Reading, second: Reading, plan: Sequence[Reading]) -> I
     for column in first.own_dictionary.keys() & second.own_dictionary.keys():
         if first.own_dictionary[column].missing != second.own_dictionary[column].missing:
             yield f"they use two versions of the missing codes of `{column}`"
+        if harmonising_words(first.own_dictionary[column]) != harmonising_words(second.own_dictionary[column]):
+            yield f"they use two definitions of `{column}`"
     if len(odd := first.sites ^ second.sites) == 1 and len(first.sites | second.sites) >= FEWEST_MASKED_SITES:
         yield f"their sites differ by {next(iter(odd))} alone, whose own sums the difference shows"
 

@@ -15,7 +15,7 @@ from fedfit_client.rules.policy import Policy
 from fedfit_client.settings import Settings
 from fedfit_client.settings_file import load_settings
 from fedfit_client.site import drop_ended_snapshots
-from fedfit_common.dictionary import load_dictionary
+from fedfit_common.dictionary import load_dictionary, own_columns
 from fedfit_common.errors import BadInput
 from fedfit_common.formula import suggest
 from fedfit_common.spelling import name_key
@@ -107,8 +107,13 @@ class Office:
         """Gives the columns that it left out, as they are not served."""
         if table not in self.settings.tables:
             raise BadInput(f"There is no table `{table}`.{suggest(table, self.settings.tables)} Check --table.")
-        columns, served = load_dictionary(path).columns, self.settings.tables[table].columns
-        kept = [each for each in columns if served is None or name_key(each.name) in map(name_key, served)]
+        columns, served = (dictionary := load_dictionary(path)).columns, self.settings.tables[table].columns
+        site, keys = self.credentials.holder.name, set(map(name_key, served or ()))
+        kept = [
+            each
+            for each in columns
+            if served is None or keys >= set(map(name_key, own_columns(dictionary, site, each.name)))
+        ]
         self.record("published", table=table, columns=[each.name for each in kept])
         self.desk.publish(table, Dictionary(columns=kept))
         return [each.name for each in columns if each not in kept]

@@ -10,7 +10,7 @@ from fedfit_client.grants.plans import Amendment, amendments
 from fedfit_client.settings import Settings
 from fedfit_client.tables import Source, has_changed
 from fedfit_common.columns import SITE
-from fedfit_common.dictionary import Entry, entries_of
+from fedfit_common.dictionary import Entry, entries_of, own_columns
 from fedfit_common.formula import from_wire, render
 from fedfit_common.model import has_dot, named_columns
 from fedfit_common.rounds import FEWEST_MASKED_SITES
@@ -125,7 +125,7 @@ def _describe(
     else:
         grant = f"It begins a plan, whose studies run as often as asked for {DAYS} days, on the rows as they first are."
     yield "Table", [amendment.table]
-    yield "Columns", [_columns(desk, settings, amendment.table, studies)]
+    yield "Columns", [_columns(desk, settings, site, amendment.table, studies)]
     yield "Sites", [", ".join(sorted({*each for each in rosters}))]
     lines = [entry_in_words(each) for each in amendment.new]
     if len(rosters) > 1:
@@ -139,14 +139,14 @@ def _describe(
     yield "Approving", [grant, *ending]
 
 
-def _columns(desk: Desk, settings: Settings, table: str, studies: Sequence[Analysis]) -> str:
+def _columns(desk: Desk, settings: Settings, site: str, table: str, studies: Sequence[Analysis]) -> str:
     served = settings.tables[table].columns if table in settings.tables else ()
     if any(
         has_dot(fit_in(each).model) or (each.HasField("describe") and not named_in_description(each))
         for each in studies
     ):
         return "every served column" + (f": {', '.join(served)}" if served else "")
-    names = {}
+    names: dict[str, str] = {}
     for each in studies:
         for name in (
             *named_columns(each.model),
@@ -154,11 +154,13 @@ def _columns(desk: Desk, settings: Settings, table: str, studies: Sequence[Analy
             *each.describe.columns,
             *grouped_by(each),
         ):
-            names[name_key(name)] = name
+            names |= {name_key(own): own for own in own_columns(fit_in(each).model.dictionary, site, name)}
     names.pop(SITE, None)
     labels = {key: entry.label for key, entry in _published(desk, table).items()}
     if served is not None:
-        labels |= dict.fromkeys(names.keys() - set(map(name_key, served)), "not served")
+        person = name_key(settings.tables[table].person or "") if table in settings.tables else ""
+        for key in names.keys() - set(map(name_key, served)):
+            labels[key] = "not served, but it may group a person's rows" if key == person else "not served"
     return ", ".join(name + (f" ({labels[key]})" if labels.get(key) else "") for key, name in sorted(names.items()))
 
 

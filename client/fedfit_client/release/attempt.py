@@ -122,6 +122,7 @@ class Attempt:
         self._count_attempt()
         if not site.rehearsal:
             site.desk.note_release(self.analyst.name, needs.rows.model.table, served.table.stamp)
+        served = served.under(needs.rows.model.dictionary)
         if part == SURVEY:
             return SurveyStage(site, needs, request_hash, served, analysis)
         if analysis.describe.own_rows:  # with the other columns', its count of rows would show what was withheld

@@ -18,7 +18,13 @@ from fedfit_common.wire import VARIABLE_KIND_MANY_VALUED, Design
 
 
 def count(
-    cohort: Cohort, design: Design, by: Design, moments: Moments | None, overlaps: Overlaps, matrices: bool
+    cohort: Cohort,
+    design: Design,
+    by: Design,
+    moments: Moments | None,
+    overlaps: Overlaps,
+    matrices: bool,
+    weighs_groups: bool,
 ) -> Counted:
     """The model's columns are those of `design`, and its cells are by the levels in `by`. Without moments, zeros."""
     model, layout = cohort.model, cohort.model.layout(design)
@@ -39,9 +45,15 @@ def count(
         np.ldexp(np.floor(16 * fraction) / 16, exponent),
         overlaps.gram,
         np.full(1 if has_events else 0, moments.events if moments else 0.0),
+        cohort.group_classes if weighs_groups and cohort.group_classes is not None else np.zeros((0, 0)),
     )
     ends = np.cumsum([len(table) for _, table in tables], dtype=int).tolist()
-    whole = Term.of([*model.expressions, *([model.subset] if model.subset else [])], "the model")
+    label = (
+        f"the model, with each {render(group)} as one row"
+        if (group := model.terms.group) and cohort.size < cohort.rows
+        else "the model"
+    )
+    whole = Term.of([*model.expressions, *([model.subset] if model.subset else [])], label)
     return Counted(
         counts,
         counts,

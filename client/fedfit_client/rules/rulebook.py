@@ -27,6 +27,8 @@ from fedfit_common.columns import SITE
 from fedfit_common.wire import Refusal
 
 ASK_OPERATOR = "ask the site's operator"
+# With more than this, the sums of one pattern cannot be told from the others'. `benchmarks/rare_groups.py` measures it.
+MOST_SEPARABLE_PATTERNS = 12
 THE_STUDY, THE_REQUEST = Term("the study"), Term("the request")
 
 
@@ -158,8 +160,31 @@ def named_levels(policy: Policy, unnamed: Unnamed) -> Faults:
 
 def enough_events(policy: Policy, rows: Counted) -> Faults:
     if rows.has_events and rows.judged.events[0] < policy.min_cell and policy.min_cell > 1:
-        reason = f"it has fewer than {policy.min_cell} events with 3 or more rows at risk"
+        reason = (
+            f"it has fewer than {policy.min_cell} events with 3 or more rows at risk, or matched sets that inform it"
+        )
         yield Fault(rows.whole, reason, "widen --subset, or use fewer strata")
+
+
+def common_group_sizes(policy: Policy, rows: Counted) -> Faults:
+    own, judged = rows.own.group_classes, rows.judged.group_classes
+    if not len(own):
+        return
+    rare = (own > 0) & (judged < policy.min_cell)
+    not_people = f"; or if a group is not one person, {ASK_OPERATOR} to set `person` or `rows_are_people`"
+    sizes, commonest = np.flatnonzero(rare[0]), judged[0].argmax()
+    for option, kind, is_rare in (
+        ("--most-rows", "large", sizes >= commonest),
+        ("--fewest-rows", "small", sizes < commonest),
+    ):
+        if is_rare.any():
+            reason = f"fewer than {policy.min_cell} people are in groups of some {kind} size, whose sums it would show"
+            yield Fault(Term("the groups"), reason, f"leave only common sizes, with {option} N{not_people}")
+    if rare[1:].any() and np.count_nonzero(judged[1]) <= MOST_SEPARABLE_PATTERNS and not sizes.size:
+        reason = f"fewer than {policy.min_cell} people share some pattern of a random slope's values, which would show"
+        yield Fault(
+            Term("the groups"), reason, f"keep complete groups, with --fewest-rows N, or drop the slope{not_people}"
+        )
 
 
 def full_tails(policy: Policy, rows: Counted) -> Faults:
@@ -281,7 +306,12 @@ RULES = (
     Rule("cells", Released, no_small_counts,
          "A count of missing values, or of a calibration group's outcomes, is withheld or merged below {min_cell}."),
     Rule("level names", Unnamed, named_levels, "A level's name leaves only a site that has {min_cell} rows of it."),
-    Rule("events", Counted, enough_events, "A Cox model needs {min_cell} events that had 3 or more rows at risk."),
+    Rule("events", Counted, enough_events,
+         "A Cox model needs {min_cell} events that had 3 or more rows at risk, "
+         "and a matched study as many sets with both a case and a control."),
+    Rule("group sizes", Counted, common_group_sizes,
+         "In a mixed model or a GEE, the groups of each size hold nobody, or at least {min_cell} people. "
+         "So do those with each pattern of values in a random slope, where there are few patterns."),
     Rule("tails", Counted, full_tails, "A quantile regression has {min_tail:g} rows expected on each side."),
     Rule("tails", Released, no_extreme_quantiles, "A quartile has {min_tail:g} rows expected on each side."),
     Rule("steps", Released, soft_steps, "In a validation, {min_rows} rows lie on each edge between groups."),

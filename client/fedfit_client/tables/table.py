@@ -1,5 +1,6 @@
 """A table as a study sees it."""
 
+import copy
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field, replace
 from itertools import accumulate
@@ -7,7 +8,7 @@ from itertools import accumulate
 import numpy as np
 from numpy.typing import NDArray
 
-from fedfit_common.columns import Column, Kind
+from fedfit_common.columns import Column, Flags, Kind
 
 from .hashing import mix
 from .snapshot import Snapshot
@@ -21,6 +22,8 @@ class Part:
     rows: int
     _index: int = field(repr=False)
     _snapshot: Snapshot = field(repr=False)
+    # The rows that a study may use, if not all.
+    allowed: Flags | None = field(default=None, repr=False, compare=False)
 
     def read(self, names: Iterable[str]) -> dict[str, Column]:
         """The arrays may be shared, and are then read-only. Levels may differ from part to part."""
@@ -57,6 +60,11 @@ class Table:
         source = self.snapshot.source.with_texts(names)
         source = replace(source, not_missing=(*source.not_missing, *levels))
         return Table(Snapshot(self.snapshot.store, source, self.snapshot.folder), self._stale, self.stamp)
+
+    def allowing(self, rows: Flags) -> Table:
+        table = copy.copy(self)
+        table.parts = [replace(each, allowed=rows[each.start : each.start + each.rows]) for each in self.parts]
+        return table
 
     def find(self, name: str) -> str | None:
         """The header that is `name`, or else the only one that is but for case, padding and normal form."""

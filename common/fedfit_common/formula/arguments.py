@@ -25,19 +25,19 @@ SIGNATURES = {
     "factor": Signature(options=("levels", "labels")),
     "relevel": Signature(options=("ref",)),
     "cut": Signature(options=("breaks", "labels", "include.lowest", "right", "dig.lab")),
-    "ns": Signature(keyword_options=("knots", "Boundary.knots")),
+    "ns": Signature(options=("df",), keyword_options=("knots", "Boundary.knots")),
+    "poly": Signature(options=("degree",), keyword_options=("raw",)),
+    "scale": Signature(options=("center", "scale")),
+    "ifelse": Signature(("test", "yes", "no")),
     "cbind": Signature(("successes", "failures")),
     "Surv": Signature(("time", "event")),
 }
 _FEWEST_INPUTS = {"pmin": 2, "pmax": 2, "strata": 1}
 _FUNCTIONS = sorted([*SIGNATURES, *_FEWEST_INPUTS], key=str.casefold)
 
-_SPLINE_ADVICE = "Use ns(x, knots = c(...), Boundary.knots = c(...))."
+_SPLINE_ADVICE = "Use ns(x, df = 3)."
 _INSTEAD = {
-    "poly": "Write the powers out, as in x + I(x^2).",
-    "scale": "Give the centre and the scale, as in I((x - 50)/10).",
     "C": "Use factor(x).",
-    "ifelse": "Use a comparison, as in I(x > 0), or pmin, pmax or cut.",
     "seq": "List the values, as in c(10, 20, 30).",
     **dict.fromkeys(("bs", "rcs", "s", "pspline"), _SPLINE_ADVICE),
 }
@@ -47,7 +47,7 @@ def inputs(call: Call) -> tuple[Expr, ...]:
     """The arguments that are computed from the rows."""
     if call.function not in _FEWEST_INPUTS:
         bound = bind(call)
-        return tuple(bound[name] for name in SIGNATURES[call.function].inputs)
+        return tuple(bound[name] for name in _signature(call).inputs)
     fewest = _FEWEST_INPUTS[call.function]
     if any(call.keywords) or not fewest <= len(call.arguments) <= MAX_ARGUMENTS:
         raise Flaw(f"{call.function}() takes {fewest} to {MAX_ARGUMENTS} arguments, none named.", call.position)
@@ -81,6 +81,8 @@ def bind(call: Call) -> dict[str, Expr]:
 
 
 def _signature(call: Call) -> Signature:
+    if call.function == "Surv" and len(call.arguments) > 2:
+        return Signature(("time", "time2", "event"))
     if call.function in SIGNATURES:
         return SIGNATURES[call.function]
     if call.function == "c":

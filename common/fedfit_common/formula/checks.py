@@ -2,10 +2,11 @@
 
 from typing import TypeGuard
 
+from fedfit_common.formula.adaptive import is_adaptive, width_of
 from fedfit_common.formula.arguments import bind, constants, inputs, whole_number_between
 from fedfit_common.formula.levels import declared_levels, reference
 from fedfit_common.formula.limits import MAX_DEPTH, MAX_LISTED_VALUES, MAX_TERM_ORDER
-from fedfit_common.formula.splines import NaturalSpline
+from fedfit_common.formula.random import groupings, is_random, sides
 from fedfit_common.formula.syntax import (
     DOT,
     Call,
@@ -28,7 +29,8 @@ _PLACES = {
     "Surv": "the whole response",
     "offset": "a term of its own",
     "strata": "a term of its own",
-    "ns": "a predictor, outside any other function",
+    **dict.fromkeys(("ns", "poly"), "a predictor, outside any other function"),
+    "scale": "a predictor or the response, outside any other function",
 }
 
 
@@ -43,6 +45,10 @@ def check_formula(formula: Formula) -> None:
 def check_expression(expr: Expr) -> None:
     _check_depth(expr)
     _Checker().variable(expr)
+    if is_adaptive(expr):
+        raise Flaw(
+            f"{expr.function}() takes its constants from a fit's rows, so only a formula can have it.", expr.position
+        )
 
 
 def combines_terms(expr: Expr) -> TypeGuard[Chain]:
@@ -69,6 +75,8 @@ class _Checker:
     def response(self, expr: Expr) -> None:
         if isinstance(expr, Call) and expr.function in ("cbind", "Surv"):
             self._call(expr)
+        elif isinstance(expr, Call) and expr.function == "scale":
+            self.variable(expr)
         else:
             self._value(expr)
         if is_constant(expr):
@@ -78,6 +86,10 @@ class _Checker:
         match expr:
             case Name() | Number(0 | 1):
                 pass
+            case Unary() if is_random(expr):
+                varying, grouping = sides(expr)
+                groupings(grouping)
+                self.terms(varying)
             case Unary("(" | "+" | "-", inner):
                 self.terms(inner)
             case Chain(("^",), (base, _)):
@@ -87,8 +99,8 @@ class _Checker:
                 for operand in expr.operands:
                     self.terms(operand)
             case Chain(("|", *_)):
-                advice = "Add `site` as a term for fixed site effects, or write I(a | b) for logic."
-                raise Flaw(f"Random effects are not supported. {advice}", expr.position)
+                advice = "Write (1 | group) for a random effect, or I(a | b) for logic."
+                raise Flaw(f"A | needs parentheses here. {advice}", expr.position)
             case Call("offset" | "strata"):
                 self._call(expr)
             case Call():
@@ -100,9 +112,9 @@ class _Checker:
                 self._value(expr)
 
     def variable(self, expr: Expr) -> None:
-        if isinstance(expr, Call) and expr.function == "ns":
+        if isinstance(expr, Call) and expr.function in ("ns", "poly", "scale"):
             self._call(expr)
-            NaturalSpline.read(expr)
+            width_of(expr)
         else:
             self._value(expr)
 

@@ -7,10 +7,10 @@ from dataclasses import dataclass
 from itertools import product
 
 from fedfit_common.errors import BadInput
+from fedfit_common.formula.adaptive import width_of
 from fedfit_common.formula.limits import MAX_COLUMN_NAME_CHARACTERS, MAX_COLUMNS
 from fedfit_common.formula.rendering import render
-from fedfit_common.formula.splines import NaturalSpline
-from fedfit_common.formula.syntax import Call, Expr
+from fedfit_common.formula.syntax import Expr
 from fedfit_common.formula.terms import Terms
 
 
@@ -52,7 +52,7 @@ def model_columns(terms: Terms, levels: Mapping[int, Sequence[str]]) -> tuple[Mo
 
 
 def _number_suffixes(variable: Expr) -> list[str]:
-    width = NaturalSpline.read(variable).width if isinstance(variable, Call) and variable.function == "ns" else 1
+    width = width_of(variable)
     return [str(column + 1) for column in range(width)] if width > 1 else [""]
 
 

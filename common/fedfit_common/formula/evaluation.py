@@ -7,6 +7,7 @@ import numpy as np
 
 from fedfit_common.columns import Column, Flags, Floats, Labels, Numbers
 from fedfit_common.errors import BadInput
+from fedfit_common.formula.adaptive import is_adaptive, width_of
 from fedfit_common.formula.arguments import constants, inputs, labels
 from fedfit_common.formula.factors import FACTOR_FUNCTIONS, Intervals, Recoding, as_labels, is_wholly_missing, translate
 from fedfit_common.formula.rendering import excerpt
@@ -125,6 +126,21 @@ class _Evaluator:
             raise _mixed_types(chain)
         return Numbers(found.astype(np.float64), logical=True)
 
+    def _choice(self, call: Call) -> Column:
+        test, *branches = inputs(call)
+        chosen, (yes, no) = self._numbers(test, call), map(self.column, branches)
+        if isinstance(yes, Numbers) and isinstance(no, Numbers):
+            values = np.where(np.isnan(chosen), np.nan, np.where(chosen != 0, yes.values, no.values))
+            return Numbers(values, yes.logical and no.logical)
+        if not all(isinstance(each, Labels) or is_wholly_missing(each) for each in (yes, no)):
+            raise BadInput(
+                f"{excerpt(call)} gives text in some rows and numbers in others. Quote both values, or neither."
+            )
+        sides = as_labels(yes), as_labels(no)
+        place = {level: at for at, level in enumerate(dict.fromkeys(*each.levels for each in sides))}
+        first, second = (translate(each.codes, [place[level] for level in each.levels]) for each in sides)
+        return Labels(np.where(np.isnan(chosen), np.int32(-1), np.where(chosen != 0, first, second)), tuple(place))
+
     def _call(self, call: Call) -> Column:
         arguments = inputs(call)
         subject = arguments[0]
@@ -138,6 +154,12 @@ class _Evaluator:
                 return recoding.apply(column) if recoding else column
             case "cut":
                 return Intervals.read(call).apply(self._numbers(subject, call))
+            case "ifelse":
+                return self._choice(call)
+            case _ if is_adaptive(call):
+                return Numbers(self._numbers(subject, call))
+            case "poly":
+                return Numbers(self._numbers(subject, call) ** np.arange(1, width_of(call) + 1)[:, None])
             case "ns":
                 return Numbers(NaturalSpline.read(call).basis(self._numbers(subject, call)))
             case function if function in _EXTREMES:

@@ -42,11 +42,17 @@ def order_levels(
         case Call("factor" | "as.factor"):
             return order_levels(inputs(inner)[0], found, kinds, given)
     levels = sorted(set(found), key=sort_key)
-    if not isinstance(inner, Name) or kinds.get(inner.name) == Kind.NUMBER:
+    if kinds.get(inner.name) == Kind.NUMBER if isinstance(inner, Name) else not _gives_text(inner):
         with suppress(ValueError):  # FALSE and TRUE are in order already
             levels = sorted(levels, key=float)
     place = {level: at for at, level in enumerate(given)}
     return tuple(sorted(levels, key=lambda level: place.get(level, len(place))))
+
+
+def _gives_text(expr: Expr) -> bool:
+    if isinstance(expr, Call) and expr.function == "ifelse":
+        return any(map(_gives_text, inputs(expr)[1:]))
+    return isinstance(expr, Text)
 
 
 def column_behind(expr: Expr) -> str | None:

@@ -27,7 +27,7 @@ _PAIRWISE = (Precedence.COMPARISON, Precedence.SPECIAL, Precedence.POWER)
 _ADVICE = {
     "=": "Use == to compare.",
     "&&": "Use & in place of &&.",
-    "||": "Use | in place of ||.",
+    "||": "Use | in place of ||. For uncorrelated random effects, write (1 | g) + (0 + x | g).",
     "::": "Leave out the package's name.",
     "~": "Only a formula has a ~, and only one.",
     ")": "This ) closes nothing.",

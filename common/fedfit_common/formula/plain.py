@@ -21,7 +21,7 @@ def is_plain(expr: Expr) -> bool:
         case Call("log" | "log2" | "log10" | "log1p" | "sqrt"):
             subject = inputs(inner)[0]
             return _is_shifted(subject) or _is_bare_ratio(subject) or is_constant(subject)
-        case Call("ns"):
+        case Call("ns" | "poly" | "scale"):
             return _is_shifted(inputs(inner)[0])
         case Chain(("^",), (base, exponent)):
             return _is_shifted(base) and unwrap(exponent) in (Number(2), Number(3))

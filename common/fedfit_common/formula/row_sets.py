@@ -4,10 +4,11 @@ import math
 from collections.abc import Iterator
 from itertools import combinations
 
+from fedfit_common.formula.adaptive import is_adaptive
 from fedfit_common.formula.arguments import inputs
 from fedfit_common.formula.factors import Intervals
 from fedfit_common.formula.splines import NaturalSpline
-from fedfit_common.formula.syntax import Call, Chain, Expr, Number, Precedence, Unary, is_constant, walk
+from fedfit_common.formula.syntax import Call, Chain, Expr, Precedence, Unary, is_constant, literal, unwrap, walk
 
 
 def cut_points(expr: Expr) -> tuple[Expr, ...]:
@@ -22,27 +23,36 @@ def cut_points(expr: Expr) -> tuple[Expr, ...]:
 
 def _tests_at(node: Expr) -> Iterator[Expr]:
     match node:
-        case Chain(("%in%",)) | Chain(precedence=Precedence.COMPARISON) | Call("is.na"):
+        case _ if _is_test(node):
             yield node
         case Call("abs"):
-            yield _comparison(inputs(node)[0], ">", _literal(0.0))
+            yield _comparison(inputs(node)[0], ">", literal(0.0))
         case Call("pmin" | "pmax"):
             for left, right in combinations(sorted(node.arguments, key=is_constant), 2):
                 yield _comparison(left, ">", right)
         case Call("cut"):
             yield from _breaks(inputs(node)[0], Intervals.read(node))
-        case Call("ns"):
+        case Call("ifelse") if not _is_test(unwrap(test := inputs(node)[0])):
+            yield _comparison(test, "!=", literal(0.0))
+        case Call("ns") if not is_adaptive(node):
             subject, spline = inputs(node)[0], NaturalSpline.read(node)
-            yield _comparison(subject, "<", _literal(spline.low))
+            yield _comparison(subject, "<", literal(spline.low))
             for knot in (*spline.knots, spline.high):
-                yield _comparison(subject, ">", _literal(knot))
+                yield _comparison(subject, ">", literal(knot))
+
+
+def _is_test(node: Expr) -> bool:
+    match node:
+        case Chain(("%in%",)) | Chain(precedence=Precedence.COMPARISON) | Call("is.na"):
+            return True
+    return False
 
 
 def _breaks(subject: Expr, intervals: Intervals) -> Iterator[Expr]:
     outermost = intervals.breaks[0 if intervals.right else -1]
     for point in filter(math.isfinite, intervals.breaks):
         belongs_below = intervals.right != (intervals.include_lowest and point == outermost)
-        yield _comparison(subject, ">" if belongs_below else ">=", _literal(point))
+        yield _comparison(subject, ">" if belongs_below else ">=", literal(point))
 
 
 def _comparison(left: Expr, operator: str, right: Expr) -> Expr:
@@ -54,7 +64,3 @@ def _grouped(expr: Expr) -> Expr:
     loose = isinstance(expr, Chain) and expr.precedence <= Precedence.COMPARISON
     negates = any(isinstance(node, Unary) and node.operator == "!" for node in walk(expr))
     return Unary("(", expr) if loose or negates else expr
-
-
-def _literal(value: float) -> Expr:
-    return Unary("-", Number(-value)) if value < 0 else Number(abs(value))

@@ -25,7 +25,7 @@ class NaturalSpline:
         bound = bind(call)
         boundary = sorted(numbers(bound["Boundary.knots"])) if "Boundary.knots" in bound else []
         if len(boundary) != 2 or not 0 < boundary[1] - boundary[0] < math.inf:
-            message = "ns() needs two finite boundary knots, as in Boundary.knots = c(20, 80), so that sites agree."
+            message = "ns() needs `df`, or two finite boundary knots, as in Boundary.knots = c(20, 80)."
             raise Flaw(message, bound.get("Boundary.knots", call).position)
         low, high = boundary
         knots = tuple(sorted(numbers(bound["knots"]))) if "knots" in bound else ()

@@ -153,3 +153,7 @@ def unwrap(expr: Expr) -> Expr:
         case Unary("(", inner) | Call("I", (inner,)):
             return unwrap(inner)
     return expr
+
+
+def literal(value: float) -> Expr:
+    return Unary("-", Number(-value)) if value < 0 else Number(abs(value))

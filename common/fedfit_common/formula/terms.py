@@ -1,13 +1,15 @@
 """A formula to its list of terms, by the algebra of R's terms()."""
 
 from collections.abc import Collection, Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Literal
 
+from fedfit_common.columns import SITE
 from fedfit_common.errors import BadInput
 from fedfit_common.formula.arguments import inputs
 from fedfit_common.formula.checks import combines_terms, interaction_order
 from fedfit_common.formula.limits import MAX_EXPANSION_STEPS, MAX_TERM_ORDER, MAX_TERMS
+from fedfit_common.formula.random import RandomTerm, groupings, is_random, sides
 from fedfit_common.formula.rendering import excerpt, render
 from fedfit_common.formula.syntax import DOT, Call, Chain, Expr, Formula, Name, Number, Precedence, Unary, names_in
 
@@ -29,6 +31,9 @@ class Terms:
     intercept: bool
     offsets: tuple[Expr, ...]
     strata: tuple[Expr, ...]
+    random: tuple[RandomTerm, ...] = ()
+    # The column that gathers a site's rows into patients, clusters or matched sets. Its values go into no sum.
+    group: Name | None = None
 
     def label(self, term: tuple[int, ...] | int) -> str:
         """R's name for a term, given as itself or as its index. Index -1 is the intercept."""
@@ -48,7 +53,7 @@ def expand(formula: Formula, columns: Sequence[str]) -> Terms:
     ordinary, special = _set_specials_apart(kept, mentioned)
     used = {old: new for new, old in enumerate(sorted(frozenset().union(*ordinary)))}
     response, response_form = _response_parts(formula.response)
-    return Terms(
+    terms = Terms(
         response=response,
         response_form=response_form,
         variables=tuple(mentioned[index] for index in used),
@@ -57,6 +62,34 @@ def expand(formula: Formula, columns: Sequence[str]) -> Terms:
         offsets=tuple(special["offset"]),
         strata=tuple(dict.fromkeys(special["strata"])),
     )
+    for each in special["random"]:
+        assert is_random(each)
+        terms = _with_random(terms, each)
+    return terms
+
+
+def _with_random(terms: Terms, written: Unary) -> Terms:
+    varying, grouping = sides(written)
+    expansion = _Expansion(DOT, [DOT])
+    found, mentioned = sorted(expansion.terms(varying, adding=True), key=len), list(expansion.variables)
+    fixed = {frozenset(terms.variables[index] for index in term): term for term in terms.terms}
+    slopes = [frozenset(mentioned[index] for index in term) for term in found]
+    for slope in (each for each in slopes if each not in fixed):
+        name = ":".join(sorted(map(render, slope)))
+        raise BadInput(
+            f"A random slope with no fixed one is not supported: {excerpt(written)}. Add `{name}` as a term."
+        )
+    if not (slopes or expansion.intercept):
+        raise BadInput(f"Nothing varies in {excerpt(written)}. For a random intercept, write 1 before the |.")
+    for name, column in groupings(grouping).items():
+        if column.name != SITE and terms.group not in (None, column):
+            raise BadInput(
+                f"Crossed or nested random effects for both {excerpt(terms.group or column)} and {excerpt(column)} are "
+                "not supported. Keep one group within sites, and make the other a fixed term."
+            )
+        term = RandomTerm(name, column.name == SITE, expansion.intercept, tuple(fixed[each] for each in slopes))
+        terms = replace(terms, random=(*terms.random, term), group=terms.group if term.by_site else column)
+    return terms
 
 
 def _response_parts(response: Expr) -> tuple[tuple[Expr, ...], ResponseForm]:
@@ -70,16 +103,22 @@ def _response_parts(response: Expr) -> tuple[tuple[Expr, ...], ResponseForm]:
 
 def _set_specials_apart(terms: list[_Term], variables: list[Expr]) -> tuple[list[_Term], dict[str, list[Expr]]]:
     ordinary = []
-    special: dict[str, list[Expr]] = {"offset": [], "strata": []}
+    special: dict[str, list[Expr]] = {"offset": [], "strata": [], "random": []}
     for term in terms:
-        calls = [part for index in term if isinstance(part := variables[index], Call) and part.function in special]
-        if not calls:
-            ordinary.append(term)
-        elif len(term) == 1:
-            special[calls[0].function] += inputs(calls[0])
-        else:
-            raise BadInput(f"{excerpt(calls[0])} cannot be part of an interaction. Add it with +.")
+        match [variables[index] for index in term if _is_special(variables[index])]:
+            case []:
+                ordinary.append(term)
+            case [part, *_] if len(term) > 1:
+                raise BadInput(f"{excerpt(part)} cannot be part of an interaction. Add it with +.")
+            case [Call(function) as call]:
+                special[function] += inputs(call)
+            case random:
+                special["random"] += random
     return ordinary, special
+
+
+def _is_special(expr: Expr) -> bool:
+    return is_random(expr) or (isinstance(expr, Call) and expr.function in ("offset", "strata"))
 
 
 class _Expansion:
@@ -97,7 +136,7 @@ class _Expansion:
             case Number(value):
                 self.intercept = bool(value) == adding
                 return {}
-            case Unary("(" | "+", inner):
+            case Unary("(" | "+", inner) if not is_random(expr):
                 return self.terms(inner, adding)
             case Unary("-", inner):
                 self.terms(inner, not adding)

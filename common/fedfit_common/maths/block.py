@@ -32,7 +32,7 @@ class Block:
     trials: Floats | None
     # These rows' places among all that the site uses, for methods that keep a number for each row.
     span: slice
-    # Times and strata, as (2, rows).
+    # Strata and times, as (2, rows); or strata, starts and stops.
     survival: Floats | None = None
 
     @property

@@ -38,6 +38,10 @@ class Capability(Flag):
     CONVEX = auto()
     WEIGHTS = auto()
     VALIDATION = auto()
+    # It has a mean and a variance function, and so Pearson residuals.
+    WORKING_CORRELATION = auto()
+    RANDOM_EFFECTS = auto()
+    FIRTH = auto()
 
 
 class Hazards(NamedTuple):
@@ -136,6 +140,8 @@ class Family(ABC):
     errors: tuple[str, ...] = ("model", "robust", "cluster")
     # Whether weights that are not whole numbers are sampling weights, and make robust errors the default.
     sampling_weights = False
+    # Whether clustered errors have the factor G / (G - 1) and t tests, as in vcovCL, or neither, as in coxph.
+    adjusts_for_clusters = True
     # What exp(coefficient) is called, where it means something.
     ratio = ""
     # What to say under its predictions.
@@ -209,6 +215,10 @@ class Family(ABC):
     def totals(self, data: SiteData, theta: Floats, wanted: Collection[str]) -> Quantities:
         """The loss, its derivatives, and whatever else an Evaluation wants."""
 
+    def group_scores(self, data: SiteData, theta: Floats) -> Floats:
+        """The gradient over each group's rows, as (parameters, groups)."""
+        raise BadInput(f"The {self.name} family has no clustered errors.")
+
     def null_totals(self, data: SiteData, intercept: float) -> Floats:
         """The null model's loss, and its two derivatives in the intercept."""
         raise BadInput(f"The {self.name} family's null model needs no sums.")
@@ -264,3 +274,12 @@ class Family(ABC):
     ) -> Iterator[tuple[Floats, Floats]]:
         """For each thing that is predicted: the rows' values on the link's scale, and their gradients in b."""
         yield b @ x + offset, x
+
+
+def without_deviances(figures: Mapping[str, float]) -> dict[str, float]:
+    """A partial or a conditional likelihood has none."""
+    own = {name: value for name, value in figures.items() if name not in ("deviance", "null_deviance", "dispersion")}
+    for deviance, name in (("deviance", "log_likelihood"), ("null_deviance", "null_log_likelihood")):
+        if deviance in figures:
+            own[name] = -figures[deviance] / 2
+    return own

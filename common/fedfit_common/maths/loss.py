@@ -12,6 +12,7 @@ from fedfit_common.columns import Floats
 from fedfit_common.formula import Terms
 from fedfit_common.maths.block import Block
 from fedfit_common.maths.family import Capability, Family, Measured, Null, Outcome, Points
+from fedfit_common.maths.grouped import group_sums, linear_predictor
 from fedfit_common.maths.layout import Layout
 from fedfit_common.maths.site_data import Cross, Gram, SiteData, Summand, Summands, Total
 from fedfit_common.wire import Quantities
@@ -40,7 +41,7 @@ class Validated(Protocol):
 
 
 class Loss(Family):
-    offers = ~Capability.CONVEX
+    offers = ~(Capability.CONVEX | Capability.WORKING_CORRELATION | Capability.RANDOM_EFFECTS | Capability.FIRTH)
 
     @abstractmethod
     def derivatives(self, y: Floats, eta: Floats) -> Derivatives:
@@ -57,6 +58,10 @@ class Loss(Family):
     @abstractmethod
     def likelihood_terms(self, y: Floats, eta: Floats, weight: Floats, trials: Floats | None) -> Floats:
         """For each row, what `log_likelihood` needs beyond the deviance."""
+
+    def curvature_slope(self, y: Floats, at: Derivatives) -> Floats:
+        """The loss's third derivative, in a family that offers RANDOM_EFFECTS or FIRTH."""
+        raise NotImplementedError
 
     def more_summands(self, block: Block, eta: Floats) -> Offered:
         """Those that only its nuisance's solver asks for."""
@@ -113,6 +118,13 @@ class Loss(Family):
             return {name: summand() for name, summand in offered.items() if name in wanted}
 
         return data.sweep(theta, summands)
+
+    def group_scores(self, data: SiteData, theta: Floats) -> Floats:
+        def scores(block: Block) -> Floats:
+            Z = data.columns(block)
+            return Z * (block.weight * self.derivatives(block.y, linear_predictor(block, Z, theta)).slope)
+
+        return group_sums(data, scores)
 
     def null_totals(self, data: SiteData, intercept: float) -> Floats:
         def summed(block: Block) -> Floats:

@@ -3,6 +3,9 @@
 from collections.abc import Callable, Mapping
 from typing import NamedTuple, Protocol
 
+import numpy as np
+from numpy.typing import NDArray
+
 from fedfit_common.columns import Floats
 from fedfit_common.maths.block import Block
 from fedfit_common.maths.layout import Layout
@@ -41,6 +44,10 @@ class SiteData(Protocol):
     @property
     def width(self) -> int:
         """Z's columns."""
+
+    @property
+    def groups(self) -> NDArray[np.intp]:
+        """Each row's group, counted from 0. A block's are at its span. With no groups, the site is one."""
 
     def sweep(self, coefficients: Floats, summands: Summands) -> Quantities:
         """One pass at one vector of coefficients, or at a stack of them."""

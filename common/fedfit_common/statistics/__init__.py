@@ -4,11 +4,15 @@ from collections.abc import Iterable
 
 from fedfit_common.errors import BadInput
 from fedfit_common.statistics import (  # noqa: F401
+    adaptive,
     bootstrap,
     description,
     first_sums,
+    firth,
+    gee,
     lead,
     median_search,
+    mixed,
     one_shot,
     own_lasso,
     pooled,

@@ -8,6 +8,7 @@ from collections.abc import Callable
 from typing import Any, NamedTuple
 
 from fedfit_common.maths.layout import Layout
+from fedfit_common.model import Model
 from fedfit_common.wire import Design, Rows
 
 
@@ -18,7 +19,11 @@ class Sizes(NamedTuple):
     layout: Layout
     # How many of the model's columns the basis keeps.
     width: int
-    declared_levels: int
+    model: Model
+
+    @property
+    def declared_levels(self) -> int:
+        return len(self.model.declared(self.design))
 
     @property
     def columns(self) -> int:

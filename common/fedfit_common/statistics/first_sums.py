@@ -23,7 +23,7 @@ SMALLEST_SQUARES, LARGEST_SQUARES = 1e-24, 1e34
 def _summary_outputs(request: Summary, sizes: Sizes) -> Outputs:
     """`sums`, `squares` and `spreads` end with the outcome's and the offset's."""
     return {
-        **alike("rows dropped weight constant fractional", numbers()),
+        **alike("rows dropped weight constant fractional repeats groups group_squares", numbers()),
         **alike("sums squares spreads", vectors(sizes.columns + 2)),
         "level_rows": numbers(sizes.declared_levels),
         "level_weights": numbers(len(sizes.layout.levels)),
@@ -48,6 +48,10 @@ def summary(workspace: Workspace, request: Summary, wanted: Collection[str]) -> 
         "level_rows": np.array(workspace.level_rows, np.float64),
         "level_weights": moments.weight * moments.outcome.shares,
     }
+    totals["repeats"] = np.array(workspace.people < workspace.n, np.float64)
+    if "groups" in wanted and workspace.model.terms.group:
+        sizes = np.bincount(workspace.rows.groups).astype(np.float64)
+        totals["groups"], totals["group_squares"] = np.array(len(sizes), np.float64), np.array(sizes @ sizes)
     if "spreads" in wanted:
         apart = moments.mean[:ONES] - decode(request.centres, totals["sums"].shape)
         totals["spreads"] = moments.squares[0, :ONES] + moments.weight * apart**2

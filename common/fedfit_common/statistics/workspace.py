@@ -101,10 +101,13 @@ class Workspace:
 
     @property
     def sizes(self) -> Sizes:
-        return Sizes(self.chosen, self.design, len(self.roster), self.layout, self.basis.size, len(self.level_rows))
+        return Sizes(self.chosen, self.design, len(self.roster), self.layout, self.basis.size, self.model)
 
     def totals(self, theta: Floats, wanted: Collection[str]) -> Quantities:
-        return self.family.totals(self.rows, theta, wanted)
+        if not ("meat" in wanted and self.model.terms.group):
+            return self.family.totals(self.rows, theta, wanted)
+        scores = self.family.group_scores(self.rows, theta)
+        return self.family.totals(self.rows, theta, set(wanted) - {"meat"}) | {"meat": scores @ scores.T}
 
 
 @dataclass(frozen=True)

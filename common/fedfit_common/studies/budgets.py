@@ -9,8 +9,9 @@ from fedfit_common.errors import BadInput
 from fedfit_common.formula import suggest
 from fedfit_common.maths.families import family_for
 from fedfit_common.maths.family import BANDWIDTH, Nuisance
+from fedfit_common.model import has_random_terms
 from fedfit_common.studies.needs import Allowance, Needs
-from fedfit_common.wire import Analysis, Rows
+from fedfit_common.wire import Analysis, Model, Rows
 
 Counts = Mapping[str, int]
 
@@ -40,11 +41,19 @@ METHODS = {
     "cocoa": Method({"dual_ascent": 2000}, first_order=True),
     "block-admm": Method({"block_split": 2000}, first_order=True),
 }
+# The models that Newton's method fits from sums of their own.
+MIXED_ROUNDS, GEE_ROUNDS, FIRTH_STEPS = 20, 30, 50
+OWN_SOLVERS = {
+    "mixed": Method({"mixed_products": MIXED_ROUNDS, "mixed_deviance": MIXED_ROUNDS}, matrices=True),
+    "gee": Method({"working_sums": GEE_ROUNDS}, matrices=True),
+    "firth": Method({"evaluation": 2 * FIRTH_STEPS, "leverages": FIRTH_STEPS}, matrices=True),
+}
 # The set-up, the null model and the errors.
 AROUND_ANY_METHOD = {"summary": 4, "evaluation": 16}
 # Newton's method under a penalty, or for a loss that has no likelihood.
 PROXIMAL_NEWTON = {"batch": 60}
 PLUG_IN_FITS = 10
+MOMENT_ROUNDS = 4
 TUNED_UPDATES = 4
 QUANTILE_PATH = {"batch": 1600}
 
@@ -55,10 +64,18 @@ def method_called(name: str) -> Method:
     return METHODS[name]
 
 
+def solver_of(analysis: Analysis) -> str:
+    """Its key in OWN_SOLVERS or METHODS, which is also its name in a policy's `methods`."""
+    if has_random_terms(analysis.model):
+        return "mixed"
+    return "gee" if analysis.correlation else "firth" if analysis.firth else analysis.method
+
+
 def fit_needs(analysis: Analysis) -> Needs:
-    method, family = method_called(analysis.method), family_for(analysis.model)
+    method, family, solver = method_called(analysis.method), family_for(analysis.model), solver_of(analysis)
+    method = OWN_SOLVERS.get(solver, method)
     penalised = analysis.HasField("penalty")
-    summed = _allowances(_summed(analysis, method))
+    summed = _allowances(_summed(analysis, method)) | for_constants(analysis.model)
     lead = _allowances(_times(method.lead, _problems(analysis)))
     each: dict[str, Allowance] = {}
 
@@ -86,7 +103,15 @@ def fit_needs(analysis: Analysis) -> Needs:
         lead,
         matrices=method.matrices or needs_covariance,
         vectors_only=penalised and (method.first_order or (analysis.method == "csl" and not family.starts_linear)),
+        weighs_groups=solver in ("mixed", "gee"),
     )
+
+
+def for_constants(model: Model) -> dict[str, Allowance]:
+    """For scale(), poly() and ns(df =)."""
+    functions = {node.call.function for each in (model.formula.response, model.formula.right) for node in each.nodes}
+    moments = {"term_moments": Allowance(MOMENT_ROUNDS)} if functions & {"scale", "poly", "ns"} else {}
+    return moments | {"term_search": Allowance(2)} if "ns" in functions else moments
 
 
 def _summed(analysis: Analysis, method: Method) -> Counts:

@@ -4,13 +4,13 @@ from collections.abc import Collection
 
 from fedfit_common.formula import formula_from_wire, render
 from fedfit_common.model import row_options
-from fedfit_common.studies.budgets import fit_needs
+from fedfit_common.studies.budgets import fit_needs, solver_of
 from fedfit_common.studies.needs import Kind, Needs, not_a_stage
 from fedfit_common.studies.options import FITTING, chosen, key_of, word
 from fedfit_common.wire import Analysis, Stage
 
 # `row_options` has its own words for some of these.
-_SAID_APART = ("family", "weights", "subset", "complete", "dictionary", "table", "sites")
+_SAID_APART = ("family", "weights", "subset", "complete", "dictionary", "table", "sites", "most_rows", "fewest_rows")
 
 
 def fit_words(analysis: Analysis, left_open: Collection[str]) -> list[str]:
@@ -46,7 +46,7 @@ def _comparison_words(analysis: Analysis, left_open: Collection[str]) -> list[st
 
 
 FIT = Kind(
-    "fit", fit_words, lambda analysis, stage: fit_needs(analysis), methods=lambda analysis, stage: [analysis.method]
+    "fit", fit_words, lambda analysis, stage: fit_needs(analysis), methods=lambda analysis, stage: [solver_of(analysis)]
 )
 COMPARISON = Kind(
     "compare",
@@ -54,5 +54,5 @@ COMPARISON = Kind(
     _compare,
     most_stages=lambda analysis: 1 + len(analysis.compare.methods),
     sample_stages=lambda analysis: [Stage(method=method) for method in ("", *analysis.compare.methods)],
-    methods=lambda analysis, stage: [stage.method or "newton"],
+    methods=lambda analysis, stage: [solver_of(compared(analysis, stage.method or "newton"))],
 )

@@ -6,7 +6,7 @@ from functools import partial
 from fedfit_common.formula import formula_from_wire, formula_to_wire, from_wire, render
 from fedfit_common.maths.families import family_for
 from fedfit_common.maths.family import MOST_LEVELS
-from fedfit_common.studies.budgets import fit_needs
+from fedfit_common.studies.budgets import fit_needs, for_constants, solver_of
 from fedfit_common.studies.fits import fit_words
 from fedfit_common.studies.needs import MOST_TRIES, Allowance, Kind, Needs, not_a_stage
 from fedfit_common.studies.rows import without_site_term
@@ -49,7 +49,7 @@ def _heterogeneity(analysis: Analysis, stage: Stage) -> Needs:
     model.formula.CopyFrom(formula_to_wire(without_site_term(formula_from_wire(model.formula))))
     return Needs(
         Rows(model=model, sites=_chosen_sites(analysis, stage), shown=True),
-        summed={"summary": Allowance(4), "evaluation": Allowance(3, ("gram",))},
+        summed={"summary": Allowance(4), "evaluation": Allowance(3, ("gram",))} | for_constants(model),
         each={"summary": Allowance(1, ("rows",)), "local_fit": Allowance(1, ("estimate", "weighted_variance"))},
         matrices=True,
     )
@@ -93,5 +93,5 @@ LEAVE_ONE_OUT = Kind(
     _leave_one_out,
     most_stages=lambda analysis: MOST_TRIES + 2 * len(analysis.sites),
     sample_stages=lambda analysis: [Stage(), Stage(part=REFIT, sites=analysis.sites[:1])],
-    methods=lambda analysis, stage: ["leave-one-out", analysis.fitted.method],
+    methods=lambda analysis, stage: ["leave-one-out", solver_of(analysis.fitted)],
 )

@@ -31,6 +31,8 @@ class Needs:
     vectors_only: bool = False
     # A stored fit's design, which the sites then do not agree on anew.
     design: Design | None = None
+    # Whether its sums weigh each group by its size, and anew in every round, which tells the sizes apart.
+    weighs_groups: bool = False
 
 
 class Kind(NamedTuple):

@@ -122,6 +122,13 @@ class Options(TypedDict, total=False):
         "model.dictionary", "FILE", "The consortium's data dictionary: types, levels, ranges and missing codes.")]
     se: Annotated[Word, Option(
         "se", "KIND", "Standard errors: model (default where they exist), robust (HC0) or cluster (by site).")]
+    cluster: Annotated[Text, Option("model.cluster", "COLUMN", "Cluster the errors by this column, within sites.")]
+    correlation: Annotated[Word, Option("correlation", "KIND", "exchangeable, for a GEE.", needs="cluster")]
+    ml: Annotated[Switch, Option("ml", "", "Fit a linear mixed model by maximum likelihood, and not by REML.")]
+    quadrature: Annotated[Count, Option("quadrature", "N", "A mixed model's nodes. Default: Laplace's approximation.")]
+    most_rows: Annotated[Count, Option("model.most_rows", "N", "Use only the first N rows of each group.")]
+    fewest_rows: Annotated[Count, Option("model.fewest_rows", "N", "Leave out groups with fewer rows.")]
+    firth: Annotated[Switch, Option("firth", "", "Firth's logistic regression, which exists under separation.")]
     level: Annotated[Share, Option("level", "SHARE", "Confidence level.", 0.95, is_content=False)]
     penalty: Annotated[Word, Option("penalty.kind", "NAME", f"{', '.join(PENALTIES)}.")]
     lambda_: Annotated[Lambdas, Option(

@@ -78,6 +78,8 @@ def set_names(rows: Rows) -> list[str]:
     filters = sorted(render(each) for each in model.expressions if _can_drop_rows(model, each))
     dotted = render(formula_from_wire(rows.model.formula)) if has_dot(rows.model) else ""
     subset = render(model.subset) if model.subset else ""
+    if model.terms.group and (rows.model.fewest_rows or rows.model.most_rows):
+        filters.append(f"{rows.model.fewest_rows} to {rows.model.most_rows} rows of {render(model.terms.group)}")
     used = json.dumps([rows.model.table, sorted(rows.sites), required, filters, dotted, subset, model.dictionary_key])
     folds = ["", *(f"fold {fold} of {model.folds}" for fold in range(model.folds))]
     return [f"{used} {cut} {fold}" for fold in folds for cut in ["", *map(render, model.cuts)]]

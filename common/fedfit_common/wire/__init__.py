@@ -7,6 +7,7 @@ from fedfit_common.wire.v1.array_pb2 import *
 from fedfit_common.wire.v1.debiasing_pb2 import *
 from fedfit_common.wire.v1.description_pb2 import *
 from fedfit_common.wire.v1.formula_pb2 import *
+from fedfit_common.wire.v1.groups_pb2 import *
 from fedfit_common.wire.v1.optimisers_pb2 import *
 from fedfit_common.wire.v1.penalty_pb2 import *
 from fedfit_common.wire.v1.result_pb2 import *

@@ -8,6 +8,7 @@ import numpy as np
 
 from fedfit.problem import Estimate, Federation, Problem
 from fedfit_common.columns import Floats
+from fedfit_common.errors import BadInput
 from fedfit_common.maths.linear import inverse
 from fedfit_common.wire import Evaluation, Shares, Statistic, encode
 
@@ -23,9 +24,19 @@ def clustered(federation: Federation, problem: Problem, b: Floats, information: 
     errors = np.linalg.norm(problem.original(influence), axis=0)
     note = (
         f"A term has no error if, in effect, fewer than {FEWEST_IN_EFFECT} sites inform it, as when one site has most "
-        "of the rows: it would be far too small. For effects within these sites, add `site` and use --se robust."
+        "of the rows: it would be far too small. Model the sites instead, with (1 | site) or `site`."
     )
     return Estimate(b, None, notes=[note], errors=np.where(too_few, np.nan, errors))
+
+
+def check_clusters(problem: Problem) -> None:
+    """For clusters within sites. Unequal ones count as (sum n)^2 / sum n^2."""
+    if (in_effect := problem.rows**2 / problem.group_squares) < FEWEST_CLUSTERS:
+        raise BadInput(
+            f"--cluster needs at least {FEWEST_CLUSTERS} clusters of like size, or its errors are far too small. "
+            f"`{problem.analysis.model.cluster}` makes {problem.groups:,}, which count as {in_effect:.1f}. "
+            "Make it a random effect or a factor instead."
+        )
 
 
 def _sites_in_effect(federation: Federation, problem: Problem, b: Floats, bread: Floats) -> Floats:

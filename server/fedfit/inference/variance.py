@@ -33,6 +33,10 @@ def test_df(problem: Problem, sites: int) -> int:
     """The degrees of freedom of t tests, or zero for z tests."""
     if problem.se == "cluster":
         return sites - 1
+    if problem.analysis.correlation or problem.model.terms.random:
+        return 0
+    if problem.analysis.model.cluster:
+        return problem.groups - 1 if problem.family.adjusts_for_clusters else 0
     estimated = problem.family.has_dispersion and not problem.analysis.HasField("penalty")
     return max(problem.rows - problem.p, 0) if estimated else 0
 
@@ -60,6 +64,8 @@ def conclude(
         return replace(estimate, figures=figures, notes=[*notes, *estimate.notes])
     if problem.se == "robust":
         covariance = sandwich(information, at["meat"])
+        if problem.analysis.model.cluster and problem.family.adjusts_for_clusters:
+            covariance *= problem.groups / (problem.groups - 1)
     else:
         covariance = figures.get("dispersion", 1.0) * inverse(information)
     return Estimate(b + step, covariance, figures, notes)
@@ -117,7 +123,12 @@ def separation(problem: Problem, direction: Floats) -> NoFit:
     if (is_term := np.array([each.term >= 0 for each in problem.layout.parameters])).any():
         growth *= is_term
     names = [f"`{problem.layout.names[i]}`" for i in np.argsort(-growth)[:5] if growth[i] >= growth.max() / 10]
+    remedies, offers = ["Merge levels, or drop a term."], problem.family.offers
+    if Capability.FIRTH in offers and not (problem.model.terms.random or problem.model.terms.group):
+        remedies.append("Or add --firth, whose estimates are always finite.")
+    if Capability.RANDOM_EFFECTS in offers and problem.model.has_site_term:
+        remedies.append("For a small site, write (1 | site) in place of `site`.")
     return NoFit(
         f"No fit exists, because of separation: {', '.join(names)} can predict some outcomes perfectly, so the "
-        "estimates grow without bound. Merge levels, or drop a term."
+        f"estimates grow without bound. {' '.join(remedies)}"
     )

@@ -19,9 +19,11 @@ from scipy.special import ndtr
 from fedfit_common.columns import Floats, Kind
 from fedfit_common.dictionary import Entry, Source, listed, load_dictionary
 from fedfit_common.errors import BadInput
+from fedfit_common.formula.rendering import label_of
 from fedfit_common.model import FEW_VALUES
 from fedfit_common.studies.options import names
 from fedfit_common.trust.certificates import check_name
+from fedfit_common.wire import Dictionary
 
 NOTICE = "STAND-INS.txt"
 MOST_ROWS, MOST_CELLS = 10**7, 10**8
@@ -37,7 +39,8 @@ UNLISTED_LEVELS = ("a", "b", "c")
 def write_stand_ins(
     dictionary: Source, sites: str | Sequence[str], rows: int, folder: Path, seed: int, table: str
 ) -> list[Path]:
-    entries, listed_sites = load_dictionary(dictionary).columns, list(dict.fromkeys(names(sites)))
+    entries = [each for each in load_dictionary(dictionary).columns if not each.HasField("expression")]
+    listed_sites = list(dict.fromkeys(names(sites)))
     if not entries or not listed_sites:
         raise BadInput("Stand-ins need a dictionary with at least one column, and at least one name in --sites.")
     if not 0 < rows <= MOST_ROWS or rows * len(entries) > MOST_CELLS or seed < 0:
@@ -50,14 +53,15 @@ def write_stand_ins(
     random, written = np.random.default_rng(seed), []
     for site in listed_sites:
         severity = random.normal(random.normal(0, SITE_SPREAD), 1, rows)
-        columns = {entry.name: _column(entry, severity, random) for entry in entries}
+        headers = {each.name: each.sites.get(site, Dictionary.Coding()).name or each.name for each in entries}
+        columns = {headers[each.name]: _as_at(site, each, _column(each, severity, random)) for each in entries}
         csv.write_csv(pa.table(columns), path := folder / f"{site}.csv")
         written.append(path)
         texts = [each for each in entries if each.type == Kind.TEXT]
         # Or a level such as "01" or "NA" would be read as a number, or as missing.
         settings = {
             "table": table,
-            "types": {each.name: "text" for each in texts},
+            "types": {headers[each.name]: "text" for each in texts},
             "not_missing": sorted({*each.levels.texts for each in texts}),
         }
         (folder / f"{site}.toml").write_text(tomlkit.dumps(settings), "utf-8")
@@ -92,6 +96,14 @@ def _column(entry: Entry, severity: Floats, random: np.random.Generator) -> pa.A
         values = values.astype(object)
         values[missing] = None if isinstance(code, float) and code <= 0 else code
     return pa.array(values.tolist())
+
+
+def _as_at(site: str, entry: Entry, column: pa.Array) -> pa.Array:
+    """In the site's own codes."""
+    if not (site in entry.sites and (codes := entry.sites[site].codes)):
+        return column
+    own = {to: code for code, to in sorted(codes.items())}
+    return pa.array([None if each is None else own.get(label_of(each), label_of(each)) for each in column.to_pylist()])
 
 
 def _values(entry: Entry, z: Floats) -> NDArray[Any]:

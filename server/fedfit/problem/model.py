@@ -12,7 +12,7 @@ from fedfit_common.maths.basis import Basis
 from fedfit_common.maths.family import Family
 from fedfit_common.maths.layout import Layout
 from fedfit_common.model import Model
-from fedfit_common.wire import Analysis
+from fedfit_common.wire import Analysis, Design, RandomEffects
 
 
 @dataclass(frozen=True)
@@ -21,6 +21,7 @@ class Problem:
 
     analysis: Analysis
     model: Model
+    design: Design
     layout: Layout
     rows: int
     dropped: int
@@ -47,6 +48,11 @@ class Problem:
     se: str
     # What a given lambda is multiplied by. As in glmnet, the columns' shares of the penalty average 1.
     lambda_factor: float
+    # The groups within sites, if the model has any, and the sum of their squared sizes.
+    groups: int
+    group_squares: float
+    # Whether some person has several rows, which the model takes for different people's.
+    ignores_repeats: bool
 
     @property
     def family(self) -> Family:
@@ -118,6 +124,7 @@ class Estimate:
     band: Band | None = None
     # The pooled mean gradient at the coefficients, where `conclude_at` took it.
     gradient: Floats | None = None
+    random: RandomEffects | None = None
 
 
 Fitter = Callable[[Federation, Problem], Estimate]

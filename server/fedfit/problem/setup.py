@@ -42,6 +42,7 @@ def set_up(federation: Federation, analysis: Analysis, model: Model, design: Des
     wanted = _start_quantities(family) if uses_matrices else []
     if model.weights and family.sampling_weights and not analysis.se:
         wanted.append("fractional")
+    wanted += ["groups", "group_squares"] if model.terms.group else ["repeats"]
     totals = _summarise(federation, model, design, [*wanted, "level_weights"] if layout.levels else wanted)
     rows, weight = round(float(totals["rows"])), float(totals["weight"])
     means, mean_squares = totals["sums"] / weight, totals["squares"] / weight
@@ -69,6 +70,7 @@ def set_up(federation: Federation, analysis: Analysis, model: Model, design: Des
     return Problem(
         analysis=analysis,
         model=model,
+        design=design,
         layout=layout,
         rows=rows,
         dropped=round(float(totals["dropped"])),
@@ -85,8 +87,11 @@ def set_up(federation: Federation, analysis: Analysis, model: Model, design: Des
         deviation=outcome.deviation,
         residual_deviation=residual_deviation,
         penalised=penalised[basis.kept],
-        se=analysis.se or ("robust" if totals.get("fractional") else family.errors[0]),
+        se=analysis.se or ("robust" if totals.get("fractional") or analysis.model.cluster else family.errors[0]),
         lambda_factor=(p - model.terms.intercept) / max(int(penalised.sum()), 1),
+        groups=round(float(totals.get("groups", 0))),
+        group_squares=float(totals.get("group_squares", 0)),
+        ignores_repeats=bool(totals.get("repeats", 0) > 0.5),
     )
 
 

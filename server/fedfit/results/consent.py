@@ -8,7 +8,7 @@ lazy import tomlkit
 
 from fedfit.results.provenance import last_lines, provenance
 from fedfit.results.tabular import Cells, Record, Tabular
-from fedfit_common.dictionary import Entry, as_settings
+from fedfit_common.dictionary import Entry, as_settings, harmonising_words
 from fedfit_common.errors import BadInput
 from fedfit_common.spelling import name_key
 from fedfit_common.wire import Dictionary, Result
@@ -99,4 +99,4 @@ class Catalogue(Tabular):
 
 
 def _meaning(entry: Entry) -> tuple[object, ...]:
-    return entry.type, entry.levels, list(entry.range), entry.missing
+    return entry.type, entry.levels, list(entry.range), entry.missing, harmonising_words(entry)

@@ -14,6 +14,8 @@ from fedfit.results.tabular import pandas
 from fedfit_common.columns import Floats
 from fedfit_common.errors import BadInput
 from fedfit_common.formula import ModelColumn, render
+from fedfit_common.formula.adaptive import explicit_spline
+from fedfit_common.formula.arguments import inputs
 from fedfit_common.maths.families import family_for
 from fedfit_common.maths.layout import Layout
 from fedfit_common.model import Model
@@ -35,6 +37,8 @@ class Coefficient:
     band_low: float = math.nan
     band_high: float = math.nan
     p_adjusted: float = math.nan
+    # Satterthwaite's, in a linear mixed model.
+    df: float = math.nan
 
 
 class Estimates:
@@ -84,6 +88,21 @@ class Estimates:
         }
 
     @property
+    def explicit_terms(self) -> dict[str, str]:
+        """Each scale() and ns(df =), written out with the constants that came from the rows."""
+        found = {}
+        for index, call in self.model.adaptive.items():
+            constants = list(self.result.design.variables[index].constants)
+            if constants and call.function == "ns":
+                found[render(call)] = render(explicit_spline(call, constants))
+            elif constants and call.function == "scale":
+                centre, spread = constants[:2]
+                found[render(call)] = (
+                    f"({render(inputs(call)[0])} {'+' if centre < 0 else '-'} {abs(centre):.10g})/{spread:.10g}"
+                )
+        return found
+
+    @property
     def estimates(self) -> Floats:
         return np.array([each.estimate for each in self.coefficients])
 
@@ -101,14 +120,32 @@ class Estimates:
         with np.errstate(all="ignore"):
             errors = errors if self.covariance is None else np.sqrt(np.diag(self.covariance))
             statistics = estimates / errors
-        p_values, width = reference(statistics, self.result.test_df, self.result.analysis.level)
-        columns = np.stack(
-            [estimates, errors, statistics, p_values, estimates - width * errors, estimates + width * errors]
-        )
+        df = self._own_df()
+        p_values, width = two_sided(statistics, df), half_width(df, self.result.analysis.level)
+        columns = [estimates, errors, statistics, p_values, estimates - width * errors, estimates + width * errors]
         if self.result.analysis.simultaneous:
             half, adjusted = decode(self.result.band_half_widths), decode(self.result.adjusted_p_values)
-            columns = np.vstack([columns, estimates - half, estimates + half, adjusted])
-        return [Coefficient(term, *row) for term, row in zip(self.terms, columns.T.tolist(), strict=True)]
+            columns += [estimates - half, estimates + half, adjusted]
+        if isinstance(df, np.ndarray):
+            columns.append(df)
+        rows = zip(self.terms, *(each.tolist() for each in columns), strict=True)
+        return [Coefficient(**dict(zip(self.fields, row, strict=True))) for row in rows]
+
+    @property
+    def has_own_df(self) -> bool:
+        return self.result.random.HasField("covariance_slopes")
+
+    def df_of(self, weights: Floats) -> Floats | float:
+        """For the sums of coefficients in these columns: Satterthwaite's, or else the fit's own, with 0 for z tests."""
+        if not self.has_own_df or self.covariance is None:
+            return self.result.test_df
+        variances = (np.nan_to_num(self.covariance) @ weights * weights).sum(axis=0)
+        changes = (decode(self.result.random.covariance_slopes) @ weights * weights).sum(axis=1)
+        with np.errstate(all="ignore"):
+            return np.asarray(2 * variances**2 / (changes**2).sum(axis=0))
+
+    def _own_df(self) -> Floats | float:
+        return self.df_of(np.eye(len(self.terms))) if self.has_own_df else self.result.test_df
 
     @property
     def trace(self) -> Floats:
@@ -123,7 +160,12 @@ class Estimates:
     @property
     def fields(self) -> list[str]:
         """The fields of Coefficient that this fit fills."""
-        return [each.name for each in fields(Coefficient)][: None if self.result.analysis.simultaneous else -3]
+        *usual, low, high, adjusted, df = (each.name for each in fields(Coefficient))
+        return (
+            usual
+            + ([low, high, adjusted] if self.result.analysis.simultaneous else [])
+            + ([df] if self.has_own_df else [])
+        )
 
     @property
     def selected(self) -> list[str]:
@@ -171,7 +213,7 @@ class Estimates:
         if alpha is not None and not 0 < alpha < 1:
             raise BadInput("`alpha` must be between 0 and 1, as in 0.05.")
         level = self.result.analysis.level if alpha is None else 1 - alpha
-        half = reference(np.zeros(0), self.result.test_df, level)[1] * self.bse
+        half = half_width(self._own_df(), level) * self.bse
         return pandas().DataFrame({0: self.params - half, 1: self.params + half})
 
     def cov_params(self) -> Any:
@@ -183,11 +225,15 @@ class Estimates:
         return pandas().Series({each.term: getattr(each, field) for each in self.coefficients}, dtype=float)
 
 
-def reference(statistics: Floats, df: float, level: float) -> tuple[Floats, float]:
-    """Two-sided p-values, and the half-width of an interval in standard errors."""
-    if not df:
-        return np.array([math.erfc(abs(z) / math.sqrt(2)) for z in statistics]), NormalDist().inv_cdf((1 + level) / 2)
-    return 2 * stdtr(df, -np.abs(statistics)), float(stdtrit(df, (1 + level) / 2))
+def two_sided(statistics: Floats, df: Floats | float) -> Floats:
+    if not np.any(df):
+        return np.array([math.erfc(abs(z) / math.sqrt(2)) for z in statistics])
+    return np.asarray(2 * stdtr(df, -np.abs(statistics)))
+
+
+def half_width(df: Floats | float, level: float) -> Floats:
+    """Of an interval, in standard errors."""
+    return np.asarray(stdtrit(df, (1 + level) / 2) if np.any(df) else NormalDist().inv_cdf((1 + level) / 2))
 
 
 def json_array(values: Floats) -> Any:

@@ -4,7 +4,7 @@ from typing import Any
 
 lazy from matplotlib.figure import Figure
 
-from fedfit.results import summary
+from fedfit.results import random_effects, summary
 from fedfit.results.estimates import Estimates, json_array
 from fedfit.results.fit_plots import fit_plot
 from fedfit.results.predictions import Predictions
@@ -26,6 +26,15 @@ class Fit(Estimates, Tabular):
         """For each row of a table's file or a frame. `site` stands in for a column of that name."""
         return predict(self, data, site)
 
+    @property
+    def random(self) -> list[random_effects.RandomEffect]:
+        """Each random effect's group, term and standard deviation."""
+        return random_effects.effects(self)
+
+    @property
+    def singular(self) -> bool:
+        return self.result.random.singular
+
     def records(self) -> list[Record]:
         names = self.fields
         return [{name: getattr(each, name) for name in names} for each in self.coefficients]
@@ -34,7 +43,8 @@ class Fit(Estimates, Tabular):
         return summary.heading(self)
 
     def tables(self) -> list[Cells]:
-        return [summary.table(self)] if self.coefficients else []
+        tables = [summary.table(self)] if self.coefficients else []
+        return [*tables, random_effects.table(self)] if self.random else tables
 
     def remarks(self) -> list[str]:
         return summary.remarks(self)
@@ -76,5 +86,13 @@ class Fit(Estimates, Tabular):
             }
         if analysis.simultaneous:
             document |= {"simultaneous": analysis.simultaneous, "selected": self.selected}
+        if self.random:
+            document |= random_effects.as_json(self)
+        if analysis.model.cluster:
+            document["cluster"] = analysis.model.cluster
+        if self.explicit_terms:
+            document["explicit_terms"] = self.explicit_terms
+        if analysis.firth:
+            document["firth"] = True
         document |= self.family.options
         return document | dict.fromkeys(FIGURES) | {name: json_value(value) for name, value in self.figures.items()}

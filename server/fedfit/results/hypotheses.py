@@ -55,7 +55,7 @@ class Tests(Tabular):
         rows = [["", "F" if scaled else "chi-squared", "df", "p"]]
         rows[0] += ["estimate", f"{100 * self.level:g}% interval"] if estimated else []
         for each in self.outcomes:
-            df = f"{each.df}, {each.df_denominator:.0f}" if scaled else str(each.df)
+            df = f"{each.df}, {round(each.df_denominator, 1):.12g}" if scaled else str(each.df)
             size = (
                 ["", ""] if math.isnan(each.estimate) else [number(each.estimate), interval(each.ci_low, each.ci_high)]
             )

@@ -1,7 +1,7 @@
 """A fit's methods, as a paragraph for a paper."""
 
 from fedfit.results.estimates import Estimates
-from fedfit.results.summary import ERROR_NAMES, level_lines
+from fedfit.results.summary import error_words, level_lines, variant_words
 from fedfit_common import RELEASE
 from fedfit_common.model import row_options
 
@@ -12,6 +12,8 @@ def methods_paragraph(fit: Estimates) -> str:
     result, analysis, model = fit.result, fit.result.analysis, fit.result.analysis.model
     sites = f"{len(result.sites)} site{'s' * (len(result.sites) > 1)} ({', '.join(result.sites)})"
     sentences = [f"We fitted a {fit.family.title}, {fit.formula}, to {fit.n:,} rows held at {sites}."]
+    if variant := variant_words(fit):
+        sentences.append(f"It used {variant}.")
     sentences += [f"{line}." for line in level_lines(fit)]
     if options := row_options(model):
         sentences.append(f"The settings were: {'; '.join(options)}.")
@@ -38,8 +40,9 @@ def methods_paragraph(fit: Estimates) -> str:
     sentences.append(f"No row left a site. The sites sent aggregates, which were {seen}{lead}.")
     if result.se:
         law = f"t distribution on {result.test_df:,.0f} degrees of freedom" if result.test_df else "normal distribution"
+        law = "t distribution, with Satterthwaite's degrees of freedom" if fit.has_own_df else law
         sentences.append(
-            f"Standard errors are {ERROR_NAMES[result.se]}. Two-sided Wald tests and {100 * analysis.level:g}% "
+            f"Standard errors are {error_words(fit)}. Two-sided Wald tests and {100 * analysis.level:g}% "
             f"confidence intervals use the {law}."
         )
     if analysis.simultaneous:

@@ -10,10 +10,11 @@ from tempfile import TemporaryDirectory
 
 import numpy as np
 
-from fedfit.results.estimates import Estimates, reference
+from fedfit.results.estimates import Estimates, half_width
 from fedfit.results.predictions import Predictions
 from fedfit_client.design.cohort import as_factor
 from fedfit_client.design.frame import Frame, read_frame
+from fedfit_client.design.harmonised import Harmonised
 from fedfit_client.design.recipe import Recipe
 from fedfit_client.tables import Part, Source, Table, frame_table, open_table, stem
 from fedfit_common.columns import SITE, Column, Flags, Floats
@@ -30,7 +31,7 @@ from fedfit_common.model import LOGICAL_LEVELS, Model
 from fedfit_common.wire import VARIABLE_KIND_FACTOR, Design, Variable
 
 # A site's own file of settings will do, though these mean nothing here.
-_ONLY_AT_A_SITE = ("table", "columns", "person", "memory_gb", "engine", "scheduler")
+_ONLY_AT_A_SITE = ("table", "columns", "person", "rows_are_people", "memory_gb", "engine", "scheduler")
 # A level that a file's reader could take for a number or a truth value.
 _MISTAKABLE = re.compile(r"(?i)(?!\d{4}-\d\d-\d\d).*\d.*|true|false|t|f")
 
@@ -84,25 +85,25 @@ def _was_text(expression: Expr, levels: list[str]) -> bool:
 
 def _predictions(fit: Estimates, table: Table, site: str | None) -> Predictions:
     # A constant stands in for the outcome, which the table need not have.
-    terms = replace(fit.model.terms, response=(Number(0.0),), response_form="single", strata=())
+    terms = replace(fit.model.terms, response=(Number(0.0),), response_form="single", strata=(), random=(), group=None)
     model = replace(fit.model, terms=terms, family=Gaussian(), weights=None, subset=None, complete=())
     design = Design(variables=[*fit.result.design.variables[: len(terms.variables)], Variable()])
     headers = f"headers found: {', '.join(table.names)}"
-    for name in model.reads:
+    table = Harmonised(_typed_as_in_the_fit(table, model, design), model.message.dictionary, "", keeps_own=True)
+    for name in (*sorted(table.behind(each)) for each in model.reads):
         if table.find(name) is None:
             raise BadInput(f"There is no column `{name}`, which the fit needs.{suggest(name, table.names)}", headers)
-    table = _typed_as_in_the_fit(table, model, design)
-    shape = 2, table.rows, len(fit.layout.levels) or 1
-    eta, errors = np.full(shape, np.nan)
+    shape = 3, table.rows, len(fit.layout.levels) or 1
+    eta, errors, df = np.full(shape, np.nan)
     for name, chosen in _sites(fit, model, table, site).items():
         own = np.full(shape, np.nan)
         for part in table.parts:
             if len(used := np.flatnonzero(_usable(model, design, part, name))):
                 own[:, part.start + used] = _linear(fit, Recipe(model, name, design, part), part)
-        eta[chosen], errors[chosen] = own[:, chosen]
+        eta[chosen], errors[chosen], df[chosen] = own[:, chosen]
+    half = half_width(df if fit.has_own_df else fit.result.test_df, fit.result.analysis.level) * errors
     if not fit.layout.levels:
-        eta, errors = eta[:, 0], errors[:, 0]
-    half = reference(np.zeros(0), fit.result.test_df, fit.result.analysis.level)[1] * errors
+        eta, errors, half = eta[:, 0], errors[:, 0], half[:, 0]
     with np.errstate(all="ignore"):
         ends = np.sort([fit.family.mean(eta - half), fit.family.mean(eta + half)], axis=0)
         return Predictions(fit, fit.family.mean(eta), ends[0], ends[1], eta, errors)
@@ -157,7 +158,7 @@ def _check_levels(model: Model, design: Design, frame: Frame, start: int) -> Non
 
 
 def _linear(fit: Estimates, recipe: Recipe, part: Part) -> Floats:
-    """Each usable row's linear predictors, and their errors. As in R, an aliased column counts for nothing."""
+    """Each usable row's linear predictors, their errors and their df. As in R, an aliased column counts for nothing."""
     estimates, pieces = np.nan_to_num(fit.estimates), []
     covariance = None if fit.covariance is None else np.nan_to_num(fit.covariance)
     kept = fit.layout.narrowed(Basis.raw(len(recipe.columns))).kept
@@ -165,8 +166,7 @@ def _linear(fit: Estimates, recipe: Recipe, part: Part) -> Floats:
         x, found = (block.full()[recipe.place] + recipe.shift[:, None])[kept], []
         with np.errstate(all="ignore"):
             for eta, g in fit.family.predictors(fit.layout, estimates, x, 0 if block.offset is None else block.offset):
-                found.append(
-                    [eta, np.nan * eta if covariance is None else np.sqrt(np.abs(np.sum(covariance @ g * g, 0)))]
-                )
+                errors = np.nan * eta if covariance is None else np.sqrt(np.abs(np.sum(covariance @ g * g, 0)))
+                found.append([eta, errors, np.broadcast_to(fit.df_of(g), eta.shape)])
         pieces.append(np.moveaxis(np.array(found), 0, -1))
     return np.concatenate(pieces, axis=1)

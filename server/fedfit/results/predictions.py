@@ -63,6 +63,7 @@ class Predictions(Tabular):
         remarks = {
             f"({hidden:,} more rows; --csv and --json have all)": hidden > 0,
             self.warning: self.warning,
+            "Random effects are taken as zero, as for a typical new group.": self.fit.model.terms.random,
             self.fit.family.prediction_note: self.fit.family.prediction_note,
             f"Taken as zero, since the fit leaves them undefined: {', '.join(self.fit.aliased)}.": self.fit.aliased,
         }

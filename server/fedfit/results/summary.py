@@ -4,22 +4,24 @@ import math
 from collections.abc import Callable
 from functools import partial
 
+from fedfit.results import random_effects
 from fedfit.results.estimates import Coefficient, Estimates
 from fedfit.results.provenance import closing_remarks
 from fedfit.results.tabular import Cells, interval, number, p_value
+from fedfit_common.columns import SITE
 from fedfit_common.formula import render
 from fedfit_common.model import row_options
 from fedfit_common.wire import Result
 
 FIGURE_NAMES = {
     "deviance": "Deviance",
+    "reml_criterion": "REML criterion",
     "null_deviance": "null deviance",
     "log_likelihood": "log-likelihood",
     "aic": "AIC",
     "dispersion": "dispersion",
 }
 LONGEST_FULL_TABLE = 40
-ERROR_NAMES = {"model": "model-based", "robust": "robust (HC0)", "cluster": "clustered by site"}
 
 
 def heading(fit: Estimates) -> list[str]:
@@ -29,7 +31,8 @@ def heading(fit: Estimates) -> list[str]:
     if result.analysis.dry_run:
         lines += ["", f"Dry run: {sites} would accept this model of {len(fit.terms)} columns. No sum was released."]
     else:
-        lines.append(f"{fit.n:,} rows at {sites}{_dropped(result)}")
+        groups = f" in {fit.figures['n_groups']:,.0f} groups" if "n_groups" in fit.figures else ""
+        lines.append(f"{fit.n:,} rows{groups} at {sites}{_dropped(result)}")
         if not fit.converged:
             rounds = result.analysis.rounds
             why = f"stopped after the {rounds} rounds asked for" if rounds else "do not rely on these numbers"
@@ -46,7 +49,7 @@ def level_lines(fit: Estimates) -> list[str]:
         lines.append(f"Modelled outcome: {fit.family.outcome_words(levels)}")
     if references := fit.references:
         lines.append(f"References: {', '.join(f'{name} is {level}' for name, level in references.items())}")
-    return lines
+    return lines + [f"{term} is {explicit}" for term, explicit in fit.explicit_terms.items()]
 
 
 def _dropped(result: Result) -> str:
@@ -68,9 +71,24 @@ def describe_options(fit: Estimates) -> str:
         words.append(f"elastic-net penalty with alpha {tuning.alpha:g}")
     elif tuning.kind:
         words.append(f"{tuning.kind} penalty")
+    words += filter(None, [variant_words(fit)])
     if fit.result.se:
-        words.append(f"{ERROR_NAMES[fit.result.se]} errors")
+        words.append(f"{error_words(fit)} errors")
     return ", ".join([*words, *row_options(analysis.model)])
+
+
+def variant_words(fit: Estimates) -> str:
+    if fit.model.terms.random:
+        return f"random effects by {random_effects.criterion(fit)}"
+    if fit.result.analysis.correlation:
+        return "a GEE with an exchangeable correlation"
+    return "Firth's penalty" if fit.result.analysis.firth else ""
+
+
+def error_words(fit: Estimates) -> str:
+    if fit.result.se == "cluster":
+        return f"clustered by {fit.result.analysis.model.cluster or SITE}"
+    return "robust (HC0)" if fit.result.se == "robust" else "model-based"
 
 
 def table(fit: Estimates) -> Cells:
@@ -79,7 +97,11 @@ def table(fit: Estimates) -> Cells:
     columns: dict[str, Callable[[Coefficient], str]] = {"estimate": lambda each: number(each.estimate)}
     if fit.result.se:
         columns["std. error"] = lambda each: number(each.std_error)
-        columns["t" if fit.result.test_df else "z"] = lambda each: f"{each.statistic:.2f}".replace("nan", "NA")
+        if fit.has_own_df:
+            columns["df"] = lambda each: f"{each.df:.1f}".replace("nan", "NA")
+        columns["t" if fit.result.test_df or fit.has_own_df else "z"] = lambda each: f"{each.statistic:.2f}".replace(
+            "nan", "NA"
+        )
         columns["p"] = lambda each: p_value(each.p_value)
     if ratio:
         columns[ratio] = lambda each: scaled(each.estimate)
@@ -101,8 +123,9 @@ def _shown(fit: Estimates) -> list[Coefficient]:
 def _figures(fit: Estimates) -> str:
     figures = {name: value for name, value in fit.figures.items() if math.isfinite(value)}
     df = figures.pop("df_residual", None)
-    figures.pop("distance", None)
-    if not fit.family.has_dispersion:
+    for shown_elsewhere in ("distance", "n_groups", "sigma"):
+        figures.pop(shown_elsewhere, None)
+    if not (fit.family.has_dispersion or fit.result.analysis.correlation):
         figures.pop("dispersion", None)
     words = []
     for name in [*(each for each in FIGURE_NAMES if each in figures), *sorted(figures.keys() - FIGURE_NAMES.keys())]:
@@ -122,6 +145,8 @@ def remarks(fit: Estimates) -> list[str]:
         remarks.append(f"Approximate: up to about {fit.figures['distance']:.2g} standard errors from the pooled fit.")
     elif result.approximate:
         remarks.append(f"Approximate: {result.analysis.method} does not give the pooled fit exactly.")
+    if result.HasField("random"):
+        remarks += random_effects.remarks(fit)
     remarks += result.notes
     if result.analysis.simultaneous:
         rate = f"{100 * (1 - result.analysis.level):g}%"

@@ -1,6 +1,6 @@
 """Federation over real sites. The design, counts and masks all stay behind its three verbs."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Mapping, Sequence
 
 import numpy as np
 
@@ -58,6 +58,14 @@ class Rounds:
         design.CopyFrom(self.design)
         for index, level in empty:
             design.variables[index].levels.remove(level)
+        self._adopt(design)
+
+    def set_constants(self, constants: Mapping[int, Sequence[float]]) -> None:
+        """Of scale(), poly() and ns(df =), by variable."""
+        design = Design()
+        design.CopyFrom(self.design)
+        for index, each in constants.items():
+            design.variables[index].constants[:] = each
         self._adopt(design)
 
     def verdict(self) -> None:
@@ -122,7 +130,7 @@ class Rounds:
         self._conversation.agree(design, self.lead, self.matrices)
         self._basis, self._moderate, layout = None, False, self.model.layout(design)
         width = layout.narrowed(Basis.raw(len(layout.columns))).size
-        self._sizes = Sizes(self._needs.rows, design, len(self.sites), layout, width, len(self.model.declared(design)))
+        self._sizes = Sizes(self._needs.rows, design, len(self.sites), layout, width, self.model)
 
     def _quantities(self, statistic: Statistic, wanted: Sequence[str]) -> list[Quantity]:
         return quantities_of(outputs_of(statistic, wanted, self._sizes))

@@ -4,11 +4,12 @@ import math
 from dataclasses import replace
 
 from fedfit.inference import bands
+from fedfit.inference.clusters import check_clusters
 from fedfit.inference.distance import is_measured, measured
 from fedfit.problem import Estimate, Federation, Problem
 from fedfit.problem.null_model import null_deviance
 from fedfit.solvers import debiased_lasso
-from fedfit.solvers.catalogue import method_named
+from fedfit.solvers.catalogue import solver_for
 from fedfit.solvers.nuisance import bandwidth, residual_scale, theta
 from fedfit_common.errors import NoFit
 from fedfit_common.maths.family import BANDWIDTH, RESIDUAL_SCALE, THETA, Capability
@@ -21,6 +22,8 @@ def estimate_of(federation: Federation, problem: Problem) -> Estimate:
     analysis = problem.analysis
     if analysis.simultaneous:
         bands.members(problem)  # a misspelt term should not cost a whole fit
+    if analysis.model.cluster:
+        check_clusters(problem)
     estimate = _fitted(federation, problem)
     if is_measured(problem, estimate) and "distance" not in estimate.figures:
         estimate = measured(federation, problem, estimate)
@@ -39,7 +42,7 @@ def _rounding(problem: Problem) -> float:
 
 
 def _fitted(federation: Federation, problem: Problem) -> Estimate:
-    method = method_named(problem.analysis.method)
+    method = solver_for(problem.analysis)
     fit = method.penalised if problem.analysis.HasField("penalty") else method.fit
     assert fit is not None
     if nuisance := problem.family.nuisance:

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 from fedfit.inference.bands import BOOTSTRAPS
 from fedfit.inference.clusters import FEWEST_CLUSTERS
-from fedfit.solvers.catalogue import METHODS, method_named
+from fedfit.solvers.catalogue import METHODS, OWN_SOLVERS, method_named
 from fedfit.solvers.method import PLAIN_LOSS, Method
 from fedfit_common.errors import BadInput
 from fedfit_common.formula import suggest
@@ -14,6 +14,7 @@ from fedfit_common.maths.family import Capability, Family
 from fedfit_common.maths.nodewise import MOST_SITE_DRAWS
 from fedfit_common.maths.penalties import PENALTIES
 from fedfit_common.model import MOST_FOLDS, Model
+from fedfit_common.studies.budgets import solver_of
 from fedfit_common.wire import Analysis
 
 METHOD_OPTIONS = sorted({*each.options for each in METHODS.values()} - {"folds"})
@@ -24,6 +25,7 @@ FEWEST_DRAWS, MOST_DRAWS = 20, 100_000
 def check_analysis(analysis: Analysis) -> None:
     model, method = Model.from_wire(analysis.model, ["."]), method_named(analysis.method)
     family, name = model.family, analysis.method
+    _check_special_models(analysis, model)
     for option in METHOD_OPTIONS:
         if getattr(analysis, option) and option not in (*method.options, *_inference_options(analysis)):
             takers = [each for each in METHODS if option in METHODS[each].options]
@@ -43,10 +45,33 @@ def check_analysis(analysis: Analysis) -> None:
             f"With the {family.name} family and {name}, --se can be {' or '.join(errors)}, not `{analysis.se}`."
         )
     if analysis.se == "cluster" and model.has_site_term:
-        raise BadInput("--se cluster does not hold with a `site` term, which zeroes each site's score. Use robust.")
+        raise BadInput(
+            "--se cluster does not hold with a `site` term, which zeroes each site's score. Drop one; or for a "
+            "patient's repeated rows, use --cluster COLUMN."
+        )
     _check_inference(analysis, family)
     if method.check:
         method.check(analysis)
+
+
+def _check_special_models(analysis: Analysis, model: Model) -> None:
+    """Random effects, clusters and Firth's penalty each need plain Newton, and make their own errors."""
+    special = {"random effects": model.terms.random, "--cluster": analysis.model.cluster, "--firth": analysis.firth}
+    others = {
+        f"--method {analysis.method}": analysis.method != "newton",
+        "--penalty": analysis.HasField("penalty"),
+        f"--se {analysis.se}": analysis.se,
+        "--simultaneous": analysis.simultaneous and not (analysis.model.cluster and analysis.simultaneous == "pooled"),
+    }
+    asked = [name for name, is_given in (special | others).items() if is_given]
+    if len(asked) > 1 and asked[0] in special:
+        raise BadInput(f"A fit with {asked[0]} cannot also have {asked[1]}. Drop one.")
+    if (analysis.ml or analysis.quadrature) and not model.terms.random:
+        raise BadInput("--ml and --quadrature are for a formula with random effects, such as (1 | site). Drop them.")
+    if analysis.model.cluster and "robust" not in model.family.errors:
+        raise BadInput(f"The {model.family.name} family has no robust errors, so no clustered ones. Drop --cluster.")
+    if (solver := OWN_SOLVERS.get(solver_of(analysis))) and solver.check:
+        solver.check(analysis)
 
 
 def _inference_options(analysis: Analysis) -> tuple[str, ...]:
@@ -109,5 +134,8 @@ def check_roster(analysis: Analysis, sites: Sequence[str]) -> None:
     if analysis.se == "cluster" and len(sites) < FEWEST_CLUSTERS:
         raise BadInput(
             f"--se cluster needs at least {FEWEST_CLUSTERS} sites with rows, and there are {len(sites)}: with so few, "
-            "its errors are far too small. Add `site` as a term and use --se robust."
+            "its errors are far too small. Add (1 | site) or `site` as a term; or for a patient's repeated rows, "
+            "use --cluster COLUMN."
         )
+    if len(sites) < 2 and any(each.by_site for each in Model.from_wire(analysis.model, ["."]).terms.random):
+        raise BadInput("A random effect for `site` needs at least 2 sites with rows. Drop that term.")

@@ -11,11 +11,16 @@ from fedfit.rounds.conversation import Conversation
 from fedfit.rounds.summing import Rounds
 from fedfit.solvers.dispatch import estimate_of
 from fedfit.solvers.pairing import check_analysis, check_roster
+from fedfit.studies.constants import learn_constants
 from fedfit_common.columns import Floats
 from fedfit_common.errors import BadInput, Refused, TooFar
 from fedfit_common.wire import Analysis, Array, Path, Result, Stage, encode
 
 VERSION = 1
+REPEATS = (
+    "Some people have several rows, which this fit takes for independent, so its errors may be far too small. "
+    "Add --cluster COLUMN, or a term (1 | COLUMN), with the column that names the person."
+)
 
 
 def check(analysis: Analysis) -> None:
@@ -48,6 +53,7 @@ def problem_of(rounds: Rounds, analysis: Analysis) -> Problem:
         except BadInput:
             rounds.verdict()  # a level that is too rare to name is the better explanation
             raise
+        learn_constants(rounds)
         try:
             return set_up(rounds, analysis, rounds.model, rounds.design)
         except EmptyLevels as found:
@@ -84,7 +90,8 @@ def to_result(problem: Problem, estimate: Estimate, sites: int) -> Result:
         band_half_widths=by_term(estimate.band.half_widths if estimate.band else None),
         adjusted_p_values=by_term(estimate.band.p_values if estimate.band else None),
         figures=estimate.figures | {name: value / problem.lambda_factor for name, value in lambdas.items()},
-        notes=estimate.notes,
+        notes=[*estimate.notes, *([REPEATS] if problem.ignores_repeats and problem.se != "cluster" else [])],
+        random=estimate.random,
         rows=problem.rows,
         rows_dropped=problem.dropped,
         converged=estimate.converged,
@@ -102,4 +109,8 @@ def to_result(problem: Problem, estimate: Estimate, sites: int) -> Result:
         result.MergeFrom(Result(covariance=by_term(covariance)))
     if estimate.covariance is not None or estimate.errors is not None:
         result.se, result.test_df = estimate.se or problem.se, test_df(problem, sites)
+    if problem.groups:
+        result.figures["n_groups"] = problem.groups
+    if problem.analysis.model.cluster and result.se:
+        result.se = "cluster"
     return result

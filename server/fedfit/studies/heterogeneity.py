@@ -22,6 +22,8 @@ def check(analysis: Analysis) -> None:
     if analysis.fitted.HasField("penalty"):
         raise BadInput("Estimates by site need standard errors. Fit the model without --penalty.")
     model = model_of(needs_of(analysis, Stage()).rows, ["."])
+    if model.terms.random or analysis.fitted.model.cluster or analysis.fitted.firth:
+        raise BadInput("Each site's own fit has no random effects, --cluster or --firth. Fit the model without them.")
     require(model.family, Capability.OWN_FITS | Capability.LOSS, "estimates by site")
     if model.has_site_term:
         raise BadInput("A term with `site` in it does not vary within a site. Fit the model without that term.")

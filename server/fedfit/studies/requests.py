@@ -113,6 +113,10 @@ def _with_model(formula: str, options: Mapping[str, object], allowed: Collection
     analysis = _any_study({**options, **{k: v for k, v in implied.items() if options.get(k) is None}}, allowed, in_plan)
     formula = converted(formula, str, 'The formula must be text, as in "died ~ age + sex".')
     analysis.model.formula.CopyFrom(formula_to_wire(parse_formula(formula, in_plan=in_plan)))
+    if analysis.model.cluster == SITE and not analysis.correlation and analysis.se != "model":
+        analysis.model.cluster, analysis.se = "", "cluster"
+    elif analysis.model.cluster and analysis.se in ("robust", "cluster"):
+        analysis.se = ""
     analysis.debias &= method != "debiased-average"
     if analysis.penalty.kind not in ("", "elastic-net"):
         analysis.penalty.alpha = 0.0 if analysis.penalty.kind == "ridge" else 1.0

@@ -108,6 +108,7 @@ class ModelStage(Stage):
         kinds = [_is_factor(each) for each in self._design.variables]
         if kinds != [_is_factor(each) for each in self._cohort.variables()]:
             raise BadInput("The design does not match the formula, or gives a term another type than it has here.")
+        self._take_knots()
 
     def follow(self, request: wire.Request) -> None:
         if request.compute.HasField("basis"):
@@ -148,6 +149,7 @@ class ModelStage(Stage):
         model = self._cohort.model
         naming = [at for at, each in enumerate(model.variables) if SITE in names_in(each)]
         crossed = any(at in term for term in model.terms.terms if len(term) > 1 for at in naming)
+        crossed |= any(each.by_site and each.terms for each in model.terms.random)
         return not crossed and all(names_in(each) == (SITE,) for each in model.expressions if SITE in names_in(each))
 
     def _count(self, request: wire.Request) -> Release:
@@ -160,9 +162,7 @@ class ModelStage(Stage):
             unnamed.variables.extend(map(addition, self._design.variables, self._nameable(), strict=True))
         with suppress(Breach, BadInput):  # the design may yet be added to; if it is not, this comes up again
             moments = self._prepared().moments
-        self._tally = count(
-            self._cohort, self._design, self._design, moments, self._overlaps, self._rebuildable(self._design)
-        )
+        self._tally = self._counts(self._design, self._design, moments, self._rebuildable(self._design))
         counts = self._tally.own.flat() * (not self._is_shown)  # a site whose sums are shown hides nobody
         return self.seal_counts(request, counts[0], counts, unnamed)
 
@@ -204,12 +204,15 @@ class ModelStage(Stage):
 
     def _check_site_intercept(self) -> None:
         """It shows the site's count in each of the model's cells, but none of its squares or products."""
-        counted = count(self._cohort, self._design, self._design, self._prepared().moments, self._overlaps, False)
+        counted = self._counts(self._design, self._design, self._prepared().moments, False)
         _refuse_alone([each for each in breaches(self.policy, counted) if each.rule in COUNTING_RULES], SITE_TERM)
 
     def _own_counts(self, design: Design, moments: Moments | None) -> Counted:
         """Cells are the site's own: a column can have two values here and many elsewhere."""
-        return count(self._cohort, design, self._own_design, moments, self._overlaps, self._rebuildable(design))
+        return self._counts(design, self._own_design, moments, self._rebuildable(design))
+
+    def _counts(self, design: Design, by: Design, moments: Moments | None, matrices: bool) -> Counted:
+        return count(self._cohort, design, by, moments, self._overlaps, matrices, self.needs.weighs_groups)
 
     def _rebuildable(self, design: Design) -> bool:
         if self.needs.rows.HasField("layout"):
@@ -222,7 +225,7 @@ class ModelStage(Stage):
 
     @cached_property
     def _overlaps(self) -> Overlaps:
-        return Overlaps.of(self._cohort.row_sets, self._served.people)
+        return Overlaps.of(self._cohort.row_sets, self._cohort.table_people)
 
     def _nameable(self) -> list[Variable]:
         variables = self._cohort.variables(self.policy.min_cell)
@@ -261,6 +264,15 @@ class ModelStage(Stage):
                     "Have that site correct them, or list them in `missing`."
                 )
         self._cohort = cohort
+
+    def _take_knots(self) -> None:
+        """They make row sets, which are judged like those of any other knots. So they are set only once."""
+        model = self._cohort.model
+        if (splines := model.splines_under(self._design)) != model.splines:
+            if model.splines:
+                raise BadInput("The design moves knots that were agreed.")
+            self._cohort = self._served.cohort(replace(model, splines=splines))
+            vars(self).pop("_overlaps", None)
 
     # Computing.
 
@@ -383,6 +395,10 @@ def check_engine(served: ServedTable, needs: Needs, family: Family) -> None:
     if Capability.SEPARATE_ROWS not in family.offers:
         raise BadInput(
             f"The site runs on a Dask cluster, which cannot fit the {family.name} family. Ask for the threads engine."
+        )
+    if "mixed_deviance" in needs.summed and not family.quadratic:
+        raise BadInput(
+            "The site runs on a Dask cluster, which fits only linear mixed models. Ask for the threads engine."
         )
     if needs.summed.keys() & {"dual_ascent", "block_split", "quantile_split"}:
         raise BadInput("The site runs on a Dask cluster, where this method cannot run. Use --method newton.")

@@ -56,6 +56,7 @@ class RowSets:
 
 def _row_sets(served: ServedTable, rows: Rows) -> list[Bits]:
     try:
+        served = served.under(rows.model.dictionary)
         return served.cohort(served.model(rows, served.dot(rows))).row_sets
     except BadInput:  # the study itself will end in the same error, and release nothing
         return []

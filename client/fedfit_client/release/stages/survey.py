@@ -40,6 +40,10 @@ class SurveyStage(Stage):
         if self._served.own_site is not OwnSite.ABSENT:
             served.append(OWN_SITE)
         named = set(map(name_key, named_in_description(self._analysis)))
+        entries = entries_of(self._analysis.model.dictionary)
+        for entry in (entries[key] for key in sorted(named) if key in entries and entries[key].HasField("expression")):
+            self._served.check_serves(entry.name)
+            served.append(entry.name)
         opened = wire.Opened(dot=served, has_rows=True, offer=self.offer(True))
         for name in (each for each in served if not named or name_key(each) in named):
             column, variable = self._survey(name)

@@ -5,6 +5,7 @@ from collections.abc import Callable
 from fedfit_common.errors import BadInput
 from fedfit_common.formula import suggest
 from fedfit_common.maths.families.binomial import Binomial
+from fedfit_common.maths.families.conditional_logistic import ConditionalLogistic
 from fedfit_common.maths.families.cox import Cox
 from fedfit_common.maths.families.huber import Huber
 from fedfit_common.maths.families.multinomial import Multinomial
@@ -30,6 +31,7 @@ FAMILIES: dict[str, Callable[[Model], Family]] = {
     "multinomial": Multinomial,
     "quasi-poisson": QuasiPoisson,
     "quasi-binomial": QuasiBinomial,
+    "conditional-logistic": ConditionalLogistic,
 }
 
 

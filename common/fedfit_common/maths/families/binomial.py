@@ -84,6 +84,9 @@ class Binomial(Loss):
         self.ratio = {"logit": "odds ratio", "log": "risk ratio"}.get(self.link, "")
         if self.link in ("logit", "probit", "cloglog"):
             self.offers |= Capability.CONVEX
+        self.offers |= Capability.WORKING_CORRELATION
+        if self.canonical and not self.has_dispersion:
+            self.offers |= Capability.RANDOM_EFFECTS | Capability.FIRTH
 
     @property
     def title(self) -> str:
@@ -101,6 +104,9 @@ class Binomial(Loss):
         if (y * (1 - y)).any():
             value = value + sum(share * np.log(np.where(share > 0, share, 1)) for share in (y, 1 - y))
         return Derivatives(value, slope, curvature)
+
+    def curvature_slope(self, y: Floats, at: Derivatives) -> Floats:
+        return at.curvature * (1 - 2 * (y + at.slope))
 
     def predictor(self, mean: float) -> float:
         return LINKS[self.link][1](mean)

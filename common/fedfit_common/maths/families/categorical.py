@@ -17,6 +17,7 @@ from fedfit_common.formula.syntax import Call, unwrap
 from fedfit_common.maths.block import Block
 from fedfit_common.maths.families.binomial import Binomial
 from fedfit_common.maths.family import MOST_LEVELS, Capability, Family, Levels, Measured, Null, Outcome
+from fedfit_common.maths.grouped import group_sums, linear_predictor
 from fedfit_common.maths.layout import Layout
 from fedfit_common.maths.loss import Loss
 from fedfit_common.maths.site_data import Cross, Gram, SiteData, Summand, Summands, Total
@@ -99,6 +100,18 @@ class Categorical(Family):
         totals["gradient"] = np.append(sums["blocks"], sums["thresholds"])
         totals["likelihood"] = totals["pearson"] = np.zeros(())
         return totals | {"information": totals["hessian"]} if "information" in wanted else totals
+
+    def group_scores(self, data: SiteData, theta: Floats) -> Floats:
+        B, thresholds = data.layout.split(theta)
+
+        def scores(block: Block) -> Floats:
+            Z = data.columns(block)
+            _, by_predictor, by_threshold = self.slopes(
+                block.y.astype(np.intp), linear_predictor(block, Z, B), thresholds
+            )
+            return block.weight * np.vstack([*(each * Z for each in by_predictor), by_threshold])
+
+        return group_sums(data, scores)
 
     def measure(self, data: SiteData, own: Outcome) -> Measured:
         return Measured(_deviance(own, own.shares))

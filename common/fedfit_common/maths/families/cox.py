@@ -9,7 +9,8 @@ import numpy as np
 from fedfit_common.columns import SITE, Flags, Floats
 from fedfit_common.errors import BadInput
 from fedfit_common.formula import ModelColumn, Name, Terms
-from fedfit_common.maths.family import Capability, Family, Levels, Measured, Null, Outcome, Points
+from fedfit_common.maths.family import Capability, Family, Levels, Measured, Null, Outcome, Points, without_deviances
+from fedfit_common.maths.grouped import by_group
 from fedfit_common.maths.layout import Layout
 from fedfit_common.maths.risk_sets import RiskSets, total
 from fedfit_common.maths.site_data import SiteData
@@ -29,6 +30,7 @@ class Cox(Family):
     outcome_range = "0 for censored and 1 for an event, or 1 and 2, or logical"
     outcome_kind = "event"
     sampling_weights = True
+    adjusts_for_clusters = False
     ratio = "hazard ratio"
     prediction_note = "Predictions are hazard ratios against a row whose columns are all zero."
     canonical = True
@@ -89,6 +91,9 @@ class Cox(Family):
             totals["gram"] = total(strata, 0 * theta, ["hessian"], with_offset=False)["hessian"]
         return totals
 
+    def group_scores(self, data: SiteData, theta: Floats) -> Floats:
+        return by_group(data.groups, self._risk_sets(data).scores(theta), int(data.groups.max()) + 1)
+
     def null_totals(self, data: SiteData, intercept: float) -> Floats:
         """The baseline absorbs an intercept, so there is nothing to solve."""
         return np.array([total(self._risk_sets(data).strata, np.zeros(data.width))["loss"], 0, 1])
@@ -119,13 +124,7 @@ class Cox(Family):
         return Null(np.array([0.0 if outcome.mean > 0 else math.nan]), 1.0, outcome.mean, min(4 * outcome.mean, 1))
 
     def reported(self, figures: dict[str, float], outcome_total: float) -> dict[str, float]:
-        """A partial likelihood has no deviance."""
-        own = {
-            name: value for name, value in figures.items() if name not in ("deviance", "null_deviance", "dispersion")
-        }
-        for deviance, name in (("deviance", "log_likelihood"), ("null_deviance", "null_log_likelihood")):
-            if deviance in figures:
-                own[name] = -figures[deviance] / 2
+        own = without_deviances(figures)
         return own if math.isnan(outcome_total) else own | {"n_events": round(outcome_total)}
 
     def _risk_sets(self, data: SiteData) -> RiskSets:

@@ -26,6 +26,10 @@ class PowerVariance(Loss):
         self.ratio = self.log_ratio if self.link == "log" else ""
         if self.link == self.convex_link and self.nuisance is None:
             self.offers |= Capability.CONVEX
+        if self.nuisance is None:
+            self.offers |= Capability.WORKING_CORRELATION
+        if self.quadratic or (self.canonical and self.nuisance is None and not self.has_dispersion):
+            self.offers |= Capability.RANDOM_EFFECTS
 
     @abstractmethod
     def half_deviance(self, y: Floats, mean: Floats) -> Floats: ...
@@ -89,6 +93,9 @@ class Poisson(PowerVariance):
     def likelihood_terms(self, y: Floats, eta: Floats, weight: Floats, trials: Floats | None) -> Floats:
         # The log-gamma function carries the likelihood over to counts that are not whole, where R gives -Inf.
         return np.asarray(weight * (xlogy(y, y) - y - gammaln(y + 1)))
+
+    def curvature_slope(self, y: Floats, at: Derivatives) -> Floats:
+        return at.curvature
 
     def allows(self, y: Floats) -> Flags:
         return y >= 0

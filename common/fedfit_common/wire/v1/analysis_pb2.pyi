@@ -22,7 +22,7 @@ VARIABLE_KIND_TWO_VALUED: VariableKind
 VARIABLE_KIND_MANY_VALUED: VariableKind
 
 class Analysis(_message.Message):
-    __slots__ = ("model", "method", "se", "level", "sites", "timeout_seconds", "dry_run", "seed", "lead", "published", "rounds", "rho", "penalty", "debias", "simultaneous", "draws", "band_terms", "design", "description_step", "validation", "heterogeneity", "describe", "compare", "leave_one_out", "proposal", "catalogue", "extension", "fitted", "name", "purpose", "default_sites")
+    __slots__ = ("model", "method", "se", "level", "sites", "timeout_seconds", "dry_run", "seed", "lead", "published", "rounds", "rho", "penalty", "debias", "simultaneous", "draws", "band_terms", "design", "description_step", "validation", "heterogeneity", "describe", "compare", "leave_one_out", "proposal", "catalogue", "extension", "fitted", "name", "purpose", "default_sites", "ml", "quadrature", "correlation", "firth")
     MODEL_FIELD_NUMBER: _ClassVar[int]
     METHOD_FIELD_NUMBER: _ClassVar[int]
     SE_FIELD_NUMBER: _ClassVar[int]
@@ -54,6 +54,10 @@ class Analysis(_message.Message):
     NAME_FIELD_NUMBER: _ClassVar[int]
     PURPOSE_FIELD_NUMBER: _ClassVar[int]
     DEFAULT_SITES_FIELD_NUMBER: _ClassVar[int]
+    ML_FIELD_NUMBER: _ClassVar[int]
+    QUADRATURE_FIELD_NUMBER: _ClassVar[int]
+    CORRELATION_FIELD_NUMBER: _ClassVar[int]
+    FIRTH_FIELD_NUMBER: _ClassVar[int]
     model: Model
     method: str
     se: str
@@ -85,7 +89,11 @@ class Analysis(_message.Message):
     name: str
     purpose: str
     default_sites: bool
-    def __init__(self, model: _Optional[_Union[Model, _Mapping]] = ..., method: _Optional[str] = ..., se: _Optional[str] = ..., level: _Optional[float] = ..., sites: _Optional[_Iterable[str]] = ..., timeout_seconds: _Optional[float] = ..., dry_run: _Optional[bool] = ..., seed: _Optional[int] = ..., lead: _Optional[str] = ..., published: _Optional[bool] = ..., rounds: _Optional[int] = ..., rho: _Optional[float] = ..., penalty: _Optional[_Union[Tuning, _Mapping]] = ..., debias: _Optional[bool] = ..., simultaneous: _Optional[str] = ..., draws: _Optional[int] = ..., band_terms: _Optional[_Iterable[str]] = ..., design: _Optional[_Union[Design, _Mapping]] = ..., description_step: _Optional[_Union[_description_pb2.DescriptionStep, _Mapping]] = ..., validation: _Optional[_Union[_validation_pb2.ValidationTask, _Mapping]] = ..., heterogeneity: _Optional[_Union[_validation_pb2.HeterogeneityTask, _Mapping]] = ..., describe: _Optional[_Union[_description_pb2.DescribeTask, _Mapping]] = ..., compare: _Optional[_Union[CompareTask, _Mapping]] = ..., leave_one_out: _Optional[_Union[_validation_pb2.LeaveOneOutTask, _Mapping]] = ..., proposal: _Optional[_Union[Proposal, _Mapping]] = ..., catalogue: _Optional[_Union[CatalogueTask, _Mapping]] = ..., extension: _Optional[str] = ..., fitted: _Optional[_Union[Analysis, _Mapping]] = ..., name: _Optional[str] = ..., purpose: _Optional[str] = ..., default_sites: _Optional[bool] = ...) -> None: ...
+    ml: bool
+    quadrature: int
+    correlation: str
+    firth: bool
+    def __init__(self, model: _Optional[_Union[Model, _Mapping]] = ..., method: _Optional[str] = ..., se: _Optional[str] = ..., level: _Optional[float] = ..., sites: _Optional[_Iterable[str]] = ..., timeout_seconds: _Optional[float] = ..., dry_run: _Optional[bool] = ..., seed: _Optional[int] = ..., lead: _Optional[str] = ..., published: _Optional[bool] = ..., rounds: _Optional[int] = ..., rho: _Optional[float] = ..., penalty: _Optional[_Union[Tuning, _Mapping]] = ..., debias: _Optional[bool] = ..., simultaneous: _Optional[str] = ..., draws: _Optional[int] = ..., band_terms: _Optional[_Iterable[str]] = ..., design: _Optional[_Union[Design, _Mapping]] = ..., description_step: _Optional[_Union[_description_pb2.DescriptionStep, _Mapping]] = ..., validation: _Optional[_Union[_validation_pb2.ValidationTask, _Mapping]] = ..., heterogeneity: _Optional[_Union[_validation_pb2.HeterogeneityTask, _Mapping]] = ..., describe: _Optional[_Union[_description_pb2.DescribeTask, _Mapping]] = ..., compare: _Optional[_Union[CompareTask, _Mapping]] = ..., leave_one_out: _Optional[_Union[_validation_pb2.LeaveOneOutTask, _Mapping]] = ..., proposal: _Optional[_Union[Proposal, _Mapping]] = ..., catalogue: _Optional[_Union[CatalogueTask, _Mapping]] = ..., extension: _Optional[str] = ..., fitted: _Optional[_Union[Analysis, _Mapping]] = ..., name: _Optional[str] = ..., purpose: _Optional[str] = ..., default_sites: _Optional[bool] = ..., ml: _Optional[bool] = ..., quadrature: _Optional[int] = ..., correlation: _Optional[str] = ..., firth: _Optional[bool] = ...) -> None: ...
 
 class CompareTask(_message.Message):
     __slots__ = ("methods",)
@@ -162,7 +170,7 @@ class Tuning(_message.Message):
     def __init__(self, kind: _Optional[str] = ..., choice: _Optional[str] = ..., lambdas: _Optional[_Iterable[float]] = ..., path_length: _Optional[int] = ..., alpha: _Optional[float] = ..., exempt: _Optional[_Iterable[str]] = ...) -> None: ...
 
 class Model(_message.Message):
-    __slots__ = ("formula", "family", "link", "weights", "subset", "complete", "table", "tau", "folds", "ties", "dictionary")
+    __slots__ = ("formula", "family", "link", "weights", "subset", "complete", "table", "tau", "folds", "ties", "dictionary", "cluster", "most_rows", "fewest_rows")
     FORMULA_FIELD_NUMBER: _ClassVar[int]
     FAMILY_FIELD_NUMBER: _ClassVar[int]
     LINK_FIELD_NUMBER: _ClassVar[int]
@@ -174,6 +182,9 @@ class Model(_message.Message):
     FOLDS_FIELD_NUMBER: _ClassVar[int]
     TIES_FIELD_NUMBER: _ClassVar[int]
     DICTIONARY_FIELD_NUMBER: _ClassVar[int]
+    CLUSTER_FIELD_NUMBER: _ClassVar[int]
+    MOST_ROWS_FIELD_NUMBER: _ClassVar[int]
+    FEWEST_ROWS_FIELD_NUMBER: _ClassVar[int]
     formula: _formula_pb2.Formula
     family: str
     link: str
@@ -185,7 +196,10 @@ class Model(_message.Message):
     folds: int
     ties: str
     dictionary: _description_pb2.Dictionary
-    def __init__(self, formula: _Optional[_Union[_formula_pb2.Formula, _Mapping]] = ..., family: _Optional[str] = ..., link: _Optional[str] = ..., weights: _Optional[str] = ..., subset: _Optional[_Union[_formula_pb2.Expression, _Mapping]] = ..., complete: _Optional[_Iterable[str]] = ..., table: _Optional[str] = ..., tau: _Optional[float] = ..., folds: _Optional[int] = ..., ties: _Optional[str] = ..., dictionary: _Optional[_Union[_description_pb2.Dictionary, _Mapping]] = ...) -> None: ...
+    cluster: str
+    most_rows: int
+    fewest_rows: int
+    def __init__(self, formula: _Optional[_Union[_formula_pb2.Formula, _Mapping]] = ..., family: _Optional[str] = ..., link: _Optional[str] = ..., weights: _Optional[str] = ..., subset: _Optional[_Union[_formula_pb2.Expression, _Mapping]] = ..., complete: _Optional[_Iterable[str]] = ..., table: _Optional[str] = ..., tau: _Optional[float] = ..., folds: _Optional[int] = ..., ties: _Optional[str] = ..., dictionary: _Optional[_Union[_description_pb2.Dictionary, _Mapping]] = ..., cluster: _Optional[str] = ..., most_rows: _Optional[int] = ..., fewest_rows: _Optional[int] = ...) -> None: ...
 
 class Design(_message.Message):
     __slots__ = ("dot", "variables")
@@ -196,7 +210,7 @@ class Design(_message.Message):
     def __init__(self, dot: _Optional[_Iterable[str]] = ..., variables: _Optional[_Iterable[_Union[Variable, _Mapping]]] = ...) -> None: ...
 
 class Variable(_message.Message):
-    __slots__ = ("kind", "levels", "logical", "few_valued", "values", "places")
+    __slots__ = ("kind", "levels", "logical", "few_valued", "values", "places", "constants")
     class PlacesEntry(_message.Message):
         __slots__ = ("key", "value")
         KEY_FIELD_NUMBER: _ClassVar[int]
@@ -210,10 +224,12 @@ class Variable(_message.Message):
     FEW_VALUED_FIELD_NUMBER: _ClassVar[int]
     VALUES_FIELD_NUMBER: _ClassVar[int]
     PLACES_FIELD_NUMBER: _ClassVar[int]
+    CONSTANTS_FIELD_NUMBER: _ClassVar[int]
     kind: VariableKind
     levels: _containers.RepeatedScalarFieldContainer[str]
     logical: bool
     few_valued: bool
     values: _containers.RepeatedScalarFieldContainer[str]
     places: _containers.ScalarMap[str, float]
-    def __init__(self, kind: _Optional[_Union[VariableKind, str]] = ..., levels: _Optional[_Iterable[str]] = ..., logical: _Optional[bool] = ..., few_valued: _Optional[bool] = ..., values: _Optional[_Iterable[str]] = ..., places: _Optional[_Mapping[str, float]] = ...) -> None: ...
+    constants: _containers.RepeatedScalarFieldContainer[float]
+    def __init__(self, kind: _Optional[_Union[VariableKind, str]] = ..., levels: _Optional[_Iterable[str]] = ..., logical: _Optional[bool] = ..., few_valued: _Optional[bool] = ..., values: _Optional[_Iterable[str]] = ..., places: _Optional[_Mapping[str, float]] = ..., constants: _Optional[_Iterable[float]] = ...) -> None: ...

@@ -26,43 +26,53 @@ from fedfit_common.wire.v1 import array_pb2 as fedfit_dot_v1_dot_array__pb2
 from fedfit_common.wire.v1 import formula_pb2 as fedfit_dot_v1_dot_formula__pb2
 
 
-DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x1b\x66\x65\x64\x66it/v1/description.proto\x12\tfedfit.v1\x1a\x15\x66\x65\x64\x66it/v1/array.proto\x1a\x17\x66\x65\x64\x66it/v1/formula.proto\"\x85\x02\n\nDictionary\x12,\n\x07\x63olumns\x18\x01 \x03(\x0b\x32\x1b.fedfit.v1.Dictionary.Entry\x1a\x9e\x01\n\x05\x45ntry\x12\x0c\n\x04name\x18\x01 \x01(\t\x12\x0c\n\x04type\x18\x02 \x01(\t\x12\r\n\x05label\x18\x03 \x01(\t\x12,\n\x06levels\x18\x04 \x01(\x0b\x32\x1c.fedfit.v1.Dictionary.Values\x12\r\n\x05range\x18\x05 \x03(\x01\x12-\n\x07missing\x18\x06 \x01(\x0b\x32\x1c.fedfit.v1.Dictionary.Values\x1a(\n\x06Values\x12\x0f\n\x07numbers\x18\x01 \x03(\x01\x12\r\n\x05texts\x18\x02 \x03(\t\"x\n\x0c\x44\x65scribeTask\x12\x0f\n\x07\x63olumns\x18\x01 \x03(\t\x12!\n\x02\x62y\x18\x02 \x01(\x0b\x32\x15.fedfit.v1.Expression\x12\x0f\n\x07\x62y_site\x18\x03 \x01(\x08\x12\x10\n\x08own_rows\x18\x04 \x01(\x08\x12\x11\n\tlist_only\x18\x05 \x01(\x08\"<\n\x06Layout\x12\x0f\n\x07numbers\x18\x01 \x03(\t\x12\x0f\n\x07\x66\x61\x63tors\x18\x02 \x03(\t\x12\x10\n\x08\x63omplete\x18\x03 \x03(\t\"\xd8\x01\n\x14\x44\x65scriptionStatistic\x12!\n\x07\x63\x65ntres\x18\x02 \x01(\x0b\x32\x10.fedfit.v1.Array\x12\x1f\n\x05\x65\x64ges\x18\x03 \x01(\x0b\x32\x10.fedfit.v1.Array\x12\x38\n\x08searches\x18\x05 \x03(\x0b\x32&.fedfit.v1.DescriptionStatistic.Search\x1a\x36\n\x06Search\x12\x0e\n\x06number\x18\x01 \x01(\r\x12\r\n\x05group\x18\x02 \x01(\r\x12\r\n\x05share\x18\x03 \x01(\x01J\x04\x08\x01\x10\x02J\x04\x08\x04\x10\x05\"\x90\x03\n\x08TableOne\x12+\n\x07\x63olumns\x18\x01 \x03(\x0b\x32\x1a.fedfit.v1.TableOne.Column\x12\x10\n\x08\x63omplete\x18\x02 \x03(\t\x12\x17\n\ntable_rows\x18\x03 \x01(\x04H\x00\x88\x01\x01\x1a\x9c\x02\n\x06\x43olumn\x12\x0c\n\x04name\x18\x01 \x01(\t\x12\r\n\x05label\x18\x02 \x01(\t\x12\x0c\n\x04type\x18\x03 \x01(\t\x12\x0e\n\x06levels\x18\x04 \x03(\t\x12\x10\n\x08\x65mpty_at\x18\x05 \x03(\t\x12\x10\n\x08warnings\x18\x06 \x03(\t\x12\x0f\n\x07\x63ounted\x18\x07 \x01(\x08\x12\x14\n\x07missing\x18\x08 \x01(\x04H\x00\x88\x01\x01\x12\'\n\x07summary\x18\t \x01(\x0b\x32\x16.fedfit.v1.Description\x12\'\n\x07\x62y_site\x18\n \x01(\x0b\x32\x16.fedfit.v1.Description\x12\x12\n\nsuppressed\x18\x0b \x01(\t\x12\x1a\n\x12suppressed_by_site\x18\x0c \x01(\tB\n\n\x08_missingB\r\n\x0b_table_rows\"\xe4\x03\n\x0b\x44\x65scription\x12\x0e\n\x06levels\x18\x04 \x03(\t\x12,\n\x06groups\x18\x05 \x03(\x0b\x32\x1c.fedfit.v1.Description.Group\x12\x12\n\ntoo_coarse\x18\x07 \x01(\x08\x12.\n\x07surveys\x18\x01 \x03(\x0b\x32\x1d.fedfit.v1.Description.Survey\x12\x17\n\ntable_rows\x18\x02 \x01(\x04H\x00\x88\x01\x01\x12\x34\n\x07missing\x18\x03 \x03(\x0b\x32#.fedfit.v1.Description.MissingEntry\x1a.\n\x0cMissingEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12\r\n\x05value\x18\x02 \x01(\x04:\x02\x38\x01\x1aR\n\x06Survey\x12\x0c\n\x04site\x18\x01 \x01(\t\x12\x0e\n\x06served\x18\x02 \x03(\t\x12\x0c\n\x04type\x18\x03 \x01(\t\x12\x10\n\x08has_rows\x18\x04 \x01(\x08J\x04\x08\x05\x10\x06J\x04\x08\x06\x10\x07\x1ak\n\x05Group\x12\x0c\n\x04name\x18\x01 \x01(\t\x12\x0c\n\x04rows\x18\x02 \x01(\x04\x12\x12\n\nlevel_rows\x18\x03 \x03(\x04\x12\x0c\n\x04mean\x18\x04 \x01(\x01\x12\x11\n\tdeviation\x18\x05 \x01(\x01\x12\x11\n\tquartiles\x18\x06 \x03(\x01\x42\r\n\x0b_table_rowsJ\x04\x08\x06\x10\x07\"\x93\x01\n\x0f\x44\x65scriptionStep\x12-\n\x04step\x18\x01 \x01(\x0e\x32\x1f.fedfit.v1.DescriptionStep.Step\"Q\n\x04Step\x12\x14\n\x10STEP_UNSPECIFIED\x10\x00\x12\x0f\n\x0bSTEP_SURVEY\x10\x01\x12\x10\n\x0cSTEP_MISSING\x10\x02\x12\x10\n\x0cSTEP_SUMMARY\x10\x03\x62\x06proto3')
+DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x1b\x66\x65\x64\x66it/v1/description.proto\x12\tfedfit.v1\x1a\x15\x66\x65\x64\x66it/v1/array.proto\x1a\x17\x66\x65\x64\x66it/v1/formula.proto\"\xb1\x04\n\nDictionary\x12,\n\x07\x63olumns\x18\x01 \x03(\x0b\x32\x1b.fedfit.v1.Dictionary.Entry\x1a\xcc\x02\n\x05\x45ntry\x12\x0c\n\x04name\x18\x01 \x01(\t\x12\x0c\n\x04type\x18\x02 \x01(\t\x12\r\n\x05label\x18\x03 \x01(\t\x12,\n\x06levels\x18\x04 \x01(\x0b\x32\x1c.fedfit.v1.Dictionary.Values\x12\r\n\x05range\x18\x05 \x03(\x01\x12-\n\x07missing\x18\x06 \x01(\x0b\x32\x1c.fedfit.v1.Dictionary.Values\x12)\n\nexpression\x18\x07 \x01(\x0b\x32\x15.fedfit.v1.Expression\x12\x35\n\x05sites\x18\x08 \x03(\x0b\x32&.fedfit.v1.Dictionary.Entry.SitesEntry\x1aJ\n\nSitesEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12+\n\x05value\x18\x02 \x01(\x0b\x32\x1c.fedfit.v1.Dictionary.Coding:\x02\x38\x01\x1a|\n\x06\x43oding\x12\x0c\n\x04name\x18\x01 \x01(\t\x12\x36\n\x05\x63odes\x18\x02 \x03(\x0b\x32\'.fedfit.v1.Dictionary.Coding.CodesEntry\x1a,\n\nCodesEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12\r\n\x05value\x18\x02 \x01(\t:\x02\x38\x01\x1a(\n\x06Values\x12\x0f\n\x07numbers\x18\x01 \x03(\x01\x12\r\n\x05texts\x18\x02 \x03(\t\"x\n\x0c\x44\x65scribeTask\x12\x0f\n\x07\x63olumns\x18\x01 \x03(\t\x12!\n\x02\x62y\x18\x02 \x01(\x0b\x32\x15.fedfit.v1.Expression\x12\x0f\n\x07\x62y_site\x18\x03 \x01(\x08\x12\x10\n\x08own_rows\x18\x04 \x01(\x08\x12\x11\n\tlist_only\x18\x05 \x01(\x08\"<\n\x06Layout\x12\x0f\n\x07numbers\x18\x01 \x03(\t\x12\x0f\n\x07\x66\x61\x63tors\x18\x02 \x03(\t\x12\x10\n\x08\x63omplete\x18\x03 \x03(\t\"\xd8\x01\n\x14\x44\x65scriptionStatistic\x12!\n\x07\x63\x65ntres\x18\x02 \x01(\x0b\x32\x10.fedfit.v1.Array\x12\x1f\n\x05\x65\x64ges\x18\x03 \x01(\x0b\x32\x10.fedfit.v1.Array\x12\x38\n\x08searches\x18\x05 \x03(\x0b\x32&.fedfit.v1.DescriptionStatistic.Search\x1a\x36\n\x06Search\x12\x0e\n\x06number\x18\x01 \x01(\r\x12\r\n\x05group\x18\x02 \x01(\r\x12\r\n\x05share\x18\x03 \x01(\x01J\x04\x08\x01\x10\x02J\x04\x08\x04\x10\x05\"\x90\x03\n\x08TableOne\x12+\n\x07\x63olumns\x18\x01 \x03(\x0b\x32\x1a.fedfit.v1.TableOne.Column\x12\x10\n\x08\x63omplete\x18\x02 \x03(\t\x12\x17\n\ntable_rows\x18\x03 \x01(\x04H\x00\x88\x01\x01\x1a\x9c\x02\n\x06\x43olumn\x12\x0c\n\x04name\x18\x01 \x01(\t\x12\r\n\x05label\x18\x02 \x01(\t\x12\x0c\n\x04type\x18\x03 \x01(\t\x12\x0e\n\x06levels\x18\x04 \x03(\t\x12\x10\n\x08\x65mpty_at\x18\x05 \x03(\t\x12\x10\n\x08warnings\x18\x06 \x03(\t\x12\x0f\n\x07\x63ounted\x18\x07 \x01(\x08\x12\x14\n\x07missing\x18\x08 \x01(\x04H\x00\x88\x01\x01\x12\'\n\x07summary\x18\t \x01(\x0b\x32\x16.fedfit.v1.Description\x12\'\n\x07\x62y_site\x18\n \x01(\x0b\x32\x16.fedfit.v1.Description\x12\x12\n\nsuppressed\x18\x0b \x01(\t\x12\x1a\n\x12suppressed_by_site\x18\x0c \x01(\tB\n\n\x08_missingB\r\n\x0b_table_rows\"\xe4\x03\n\x0b\x44\x65scription\x12\x0e\n\x06levels\x18\x04 \x03(\t\x12,\n\x06groups\x18\x05 \x03(\x0b\x32\x1c.fedfit.v1.Description.Group\x12\x12\n\ntoo_coarse\x18\x07 \x01(\x08\x12.\n\x07surveys\x18\x01 \x03(\x0b\x32\x1d.fedfit.v1.Description.Survey\x12\x17\n\ntable_rows\x18\x02 \x01(\x04H\x00\x88\x01\x01\x12\x34\n\x07missing\x18\x03 \x03(\x0b\x32#.fedfit.v1.Description.MissingEntry\x1a.\n\x0cMissingEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12\r\n\x05value\x18\x02 \x01(\x04:\x02\x38\x01\x1aR\n\x06Survey\x12\x0c\n\x04site\x18\x01 \x01(\t\x12\x0e\n\x06served\x18\x02 \x03(\t\x12\x0c\n\x04type\x18\x03 \x01(\t\x12\x10\n\x08has_rows\x18\x04 \x01(\x08J\x04\x08\x05\x10\x06J\x04\x08\x06\x10\x07\x1ak\n\x05Group\x12\x0c\n\x04name\x18\x01 \x01(\t\x12\x0c\n\x04rows\x18\x02 \x01(\x04\x12\x12\n\nlevel_rows\x18\x03 \x03(\x04\x12\x0c\n\x04mean\x18\x04 \x01(\x01\x12\x11\n\tdeviation\x18\x05 \x01(\x01\x12\x11\n\tquartiles\x18\x06 \x03(\x01\x42\r\n\x0b_table_rowsJ\x04\x08\x06\x10\x07\"\x93\x01\n\x0f\x44\x65scriptionStep\x12-\n\x04step\x18\x01 \x01(\x0e\x32\x1f.fedfit.v1.DescriptionStep.Step\"Q\n\x04Step\x12\x14\n\x10STEP_UNSPECIFIED\x10\x00\x12\x0f\n\x0bSTEP_SURVEY\x10\x01\x12\x10\n\x0cSTEP_MISSING\x10\x02\x12\x10\n\x0cSTEP_SUMMARY\x10\x03\x62\x06proto3')
 
 _globals = globals()
 _builder.BuildMessageAndEnumDescriptors(DESCRIPTOR, _globals)
 _builder.BuildTopDescriptorsAndMessages(DESCRIPTOR, 'fedfit_common.wire.v1.description_pb2', _globals)
 if not _descriptor._USE_C_DESCRIPTORS:
   DESCRIPTOR._loaded_options = None
+  _globals['_DICTIONARY_ENTRY_SITESENTRY']._loaded_options = None
+  _globals['_DICTIONARY_ENTRY_SITESENTRY']._serialized_options = b'8\001'
+  _globals['_DICTIONARY_CODING_CODESENTRY']._loaded_options = None
+  _globals['_DICTIONARY_CODING_CODESENTRY']._serialized_options = b'8\001'
   _globals['_DESCRIPTION_MISSINGENTRY']._loaded_options = None
   _globals['_DESCRIPTION_MISSINGENTRY']._serialized_options = b'8\001'
   _globals['_DICTIONARY']._serialized_start=91
-  _globals['_DICTIONARY']._serialized_end=352
+  _globals['_DICTIONARY']._serialized_end=652
   _globals['_DICTIONARY_ENTRY']._serialized_start=152
-  _globals['_DICTIONARY_ENTRY']._serialized_end=310
-  _globals['_DICTIONARY_VALUES']._serialized_start=312
-  _globals['_DICTIONARY_VALUES']._serialized_end=352
-  _globals['_DESCRIBETASK']._serialized_start=354
-  _globals['_DESCRIBETASK']._serialized_end=474
-  _globals['_LAYOUT']._serialized_start=476
-  _globals['_LAYOUT']._serialized_end=536
-  _globals['_DESCRIPTIONSTATISTIC']._serialized_start=539
-  _globals['_DESCRIPTIONSTATISTIC']._serialized_end=755
-  _globals['_DESCRIPTIONSTATISTIC_SEARCH']._serialized_start=689
-  _globals['_DESCRIPTIONSTATISTIC_SEARCH']._serialized_end=743
-  _globals['_TABLEONE']._serialized_start=758
-  _globals['_TABLEONE']._serialized_end=1158
-  _globals['_TABLEONE_COLUMN']._serialized_start=859
-  _globals['_TABLEONE_COLUMN']._serialized_end=1143
-  _globals['_DESCRIPTION']._serialized_start=1161
-  _globals['_DESCRIPTION']._serialized_end=1645
-  _globals['_DESCRIPTION_MISSINGENTRY']._serialized_start=1385
-  _globals['_DESCRIPTION_MISSINGENTRY']._serialized_end=1431
-  _globals['_DESCRIPTION_SURVEY']._serialized_start=1433
-  _globals['_DESCRIPTION_SURVEY']._serialized_end=1515
-  _globals['_DESCRIPTION_GROUP']._serialized_start=1517
-  _globals['_DESCRIPTION_GROUP']._serialized_end=1624
-  _globals['_DESCRIPTIONSTEP']._serialized_start=1648
-  _globals['_DESCRIPTIONSTEP']._serialized_end=1795
-  _globals['_DESCRIPTIONSTEP_STEP']._serialized_start=1714
-  _globals['_DESCRIPTIONSTEP_STEP']._serialized_end=1795
+  _globals['_DICTIONARY_ENTRY']._serialized_end=484
+  _globals['_DICTIONARY_ENTRY_SITESENTRY']._serialized_start=410
+  _globals['_DICTIONARY_ENTRY_SITESENTRY']._serialized_end=484
+  _globals['_DICTIONARY_CODING']._serialized_start=486
+  _globals['_DICTIONARY_CODING']._serialized_end=610
+  _globals['_DICTIONARY_CODING_CODESENTRY']._serialized_start=566
+  _globals['_DICTIONARY_CODING_CODESENTRY']._serialized_end=610
+  _globals['_DICTIONARY_VALUES']._serialized_start=612
+  _globals['_DICTIONARY_VALUES']._serialized_end=652
+  _globals['_DESCRIBETASK']._serialized_start=654
+  _globals['_DESCRIBETASK']._serialized_end=774
+  _globals['_LAYOUT']._serialized_start=776
+  _globals['_LAYOUT']._serialized_end=836
+  _globals['_DESCRIPTIONSTATISTIC']._serialized_start=839
+  _globals['_DESCRIPTIONSTATISTIC']._serialized_end=1055
+  _globals['_DESCRIPTIONSTATISTIC_SEARCH']._serialized_start=989
+  _globals['_DESCRIPTIONSTATISTIC_SEARCH']._serialized_end=1043
+  _globals['_TABLEONE']._serialized_start=1058
+  _globals['_TABLEONE']._serialized_end=1458
+  _globals['_TABLEONE_COLUMN']._serialized_start=1159
+  _globals['_TABLEONE_COLUMN']._serialized_end=1443
+  _globals['_DESCRIPTION']._serialized_start=1461
+  _globals['_DESCRIPTION']._serialized_end=1945
+  _globals['_DESCRIPTION_MISSINGENTRY']._serialized_start=1685
+  _globals['_DESCRIPTION_MISSINGENTRY']._serialized_end=1731
+  _globals['_DESCRIPTION_SURVEY']._serialized_start=1733
+  _globals['_DESCRIPTION_SURVEY']._serialized_end=1815
+  _globals['_DESCRIPTION_GROUP']._serialized_start=1817
+  _globals['_DESCRIPTION_GROUP']._serialized_end=1924
+  _globals['_DESCRIPTIONSTEP']._serialized_start=1948
+  _globals['_DESCRIPTIONSTEP']._serialized_end=2095
+  _globals['_DESCRIPTIONSTEP_STEP']._serialized_start=2014
+  _globals['_DESCRIPTIONSTEP_STEP']._serialized_end=2095
 # @@protoc_insertion_point(module_scope)

@@ -12,20 +12,45 @@ DESCRIPTOR: _descriptor.FileDescriptor
 class Dictionary(_message.Message):
     __slots__ = ("columns",)
     class Entry(_message.Message):
-        __slots__ = ("name", "type", "label", "levels", "range", "missing")
+        __slots__ = ("name", "type", "label", "levels", "range", "missing", "expression", "sites")
+        class SitesEntry(_message.Message):
+            __slots__ = ("key", "value")
+            KEY_FIELD_NUMBER: _ClassVar[int]
+            VALUE_FIELD_NUMBER: _ClassVar[int]
+            key: str
+            value: Dictionary.Coding
+            def __init__(self, key: _Optional[str] = ..., value: _Optional[_Union[Dictionary.Coding, _Mapping]] = ...) -> None: ...
         NAME_FIELD_NUMBER: _ClassVar[int]
         TYPE_FIELD_NUMBER: _ClassVar[int]
         LABEL_FIELD_NUMBER: _ClassVar[int]
         LEVELS_FIELD_NUMBER: _ClassVar[int]
         RANGE_FIELD_NUMBER: _ClassVar[int]
         MISSING_FIELD_NUMBER: _ClassVar[int]
+        EXPRESSION_FIELD_NUMBER: _ClassVar[int]
+        SITES_FIELD_NUMBER: _ClassVar[int]
         name: str
         type: str
         label: str
         levels: Dictionary.Values
         range: _containers.RepeatedScalarFieldContainer[float]
         missing: Dictionary.Values
-        def __init__(self, name: _Optional[str] = ..., type: _Optional[str] = ..., label: _Optional[str] = ..., levels: _Optional[_Union[Dictionary.Values, _Mapping]] = ..., range: _Optional[_Iterable[float]] = ..., missing: _Optional[_Union[Dictionary.Values, _Mapping]] = ...) -> None: ...
+        expression: _formula_pb2.Expression
+        sites: _containers.MessageMap[str, Dictionary.Coding]
+        def __init__(self, name: _Optional[str] = ..., type: _Optional[str] = ..., label: _Optional[str] = ..., levels: _Optional[_Union[Dictionary.Values, _Mapping]] = ..., range: _Optional[_Iterable[float]] = ..., missing: _Optional[_Union[Dictionary.Values, _Mapping]] = ..., expression: _Optional[_Union[_formula_pb2.Expression, _Mapping]] = ..., sites: _Optional[_Mapping[str, Dictionary.Coding]] = ...) -> None: ...
+    class Coding(_message.Message):
+        __slots__ = ("name", "codes")
+        class CodesEntry(_message.Message):
+            __slots__ = ("key", "value")
+            KEY_FIELD_NUMBER: _ClassVar[int]
+            VALUE_FIELD_NUMBER: _ClassVar[int]
+            key: str
+            value: str
+            def __init__(self, key: _Optional[str] = ..., value: _Optional[str] = ...) -> None: ...
+        NAME_FIELD_NUMBER: _ClassVar[int]
+        CODES_FIELD_NUMBER: _ClassVar[int]
+        name: str
+        codes: _containers.ScalarMap[str, str]
+        def __init__(self, name: _Optional[str] = ..., codes: _Optional[_Mapping[str, str]] = ...) -> None: ...
     class Values(_message.Message):
         __slots__ = ("numbers", "texts")
         NUMBERS_FIELD_NUMBER: _ClassVar[int]

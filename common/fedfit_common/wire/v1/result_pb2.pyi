@@ -12,7 +12,7 @@ from typing import ClassVar as _ClassVar, Optional as _Optional, Union as _Union
 DESCRIPTOR: _descriptor.FileDescriptor
 
 class Result(_message.Message):
-    __slots__ = ("study", "analysis", "terms", "estimates", "covariance", "se", "test_df", "figures", "notes", "rows", "rows_dropped", "dropped_withheld", "sites", "sites_without_rows", "masked", "rounds", "bytes", "seconds", "audit_hash", "converged", "approximate", "trace", "lead", "errors", "path", "band_half_widths", "adjusted_p_values", "design", "description_step", "validation", "heterogeneity", "table_versions", "table_one", "parts", "held", "catalogues", "frozen")
+    __slots__ = ("study", "analysis", "terms", "estimates", "covariance", "se", "test_df", "figures", "notes", "rows", "rows_dropped", "dropped_withheld", "sites", "sites_without_rows", "masked", "rounds", "bytes", "seconds", "audit_hash", "converged", "approximate", "trace", "lead", "errors", "path", "band_half_widths", "adjusted_p_values", "design", "description_step", "validation", "heterogeneity", "table_versions", "table_one", "parts", "held", "catalogues", "frozen", "random")
     class FiguresEntry(_message.Message):
         __slots__ = ("key", "value")
         KEY_FIELD_NUMBER: _ClassVar[int]
@@ -71,6 +71,7 @@ class Result(_message.Message):
     HELD_FIELD_NUMBER: _ClassVar[int]
     CATALOGUES_FIELD_NUMBER: _ClassVar[int]
     FROZEN_FIELD_NUMBER: _ClassVar[int]
+    RANDOM_FIELD_NUMBER: _ClassVar[int]
     study: str
     analysis: _analysis_pb2.Analysis
     terms: _containers.RepeatedScalarFieldContainer[str]
@@ -108,7 +109,27 @@ class Result(_message.Message):
     held: _containers.RepeatedCompositeFieldContainer[Held]
     catalogues: _containers.MessageMap[str, _rounds_pb2.Catalogue]
     frozen: float
-    def __init__(self, study: _Optional[str] = ..., analysis: _Optional[_Union[_analysis_pb2.Analysis, _Mapping]] = ..., terms: _Optional[_Iterable[str]] = ..., estimates: _Optional[_Union[_array_pb2.Array, _Mapping]] = ..., covariance: _Optional[_Union[_array_pb2.Array, _Mapping]] = ..., se: _Optional[str] = ..., test_df: _Optional[float] = ..., figures: _Optional[_Mapping[str, float]] = ..., notes: _Optional[_Iterable[str]] = ..., rows: _Optional[int] = ..., rows_dropped: _Optional[int] = ..., dropped_withheld: _Optional[bool] = ..., sites: _Optional[_Iterable[str]] = ..., sites_without_rows: _Optional[_Iterable[str]] = ..., masked: _Optional[bool] = ..., rounds: _Optional[int] = ..., bytes: _Optional[int] = ..., seconds: _Optional[float] = ..., audit_hash: _Optional[str] = ..., converged: _Optional[bool] = ..., approximate: _Optional[bool] = ..., trace: _Optional[_Union[_array_pb2.Array, _Mapping]] = ..., lead: _Optional[str] = ..., errors: _Optional[_Union[_array_pb2.Array, _Mapping]] = ..., path: _Optional[_Union[Path, _Mapping]] = ..., band_half_widths: _Optional[_Union[_array_pb2.Array, _Mapping]] = ..., adjusted_p_values: _Optional[_Union[_array_pb2.Array, _Mapping]] = ..., design: _Optional[_Union[_analysis_pb2.Design, _Mapping]] = ..., description_step: _Optional[_Union[_description_pb2.Description, _Mapping]] = ..., validation: _Optional[_Union[_validation_pb2.Validation, _Mapping]] = ..., heterogeneity: _Optional[_Union[_validation_pb2.Heterogeneity, _Mapping]] = ..., table_versions: _Optional[_Mapping[str, str]] = ..., table_one: _Optional[_Union[_description_pb2.TableOne, _Mapping]] = ..., parts: _Optional[_Iterable[_Union[Part, _Mapping]]] = ..., held: _Optional[_Iterable[_Union[Held, _Mapping]]] = ..., catalogues: _Optional[_Mapping[str, _rounds_pb2.Catalogue]] = ..., frozen: _Optional[float] = ...) -> None: ...
+    random: RandomEffects
+    def __init__(self, study: _Optional[str] = ..., analysis: _Optional[_Union[_analysis_pb2.Analysis, _Mapping]] = ..., terms: _Optional[_Iterable[str]] = ..., estimates: _Optional[_Union[_array_pb2.Array, _Mapping]] = ..., covariance: _Optional[_Union[_array_pb2.Array, _Mapping]] = ..., se: _Optional[str] = ..., test_df: _Optional[float] = ..., figures: _Optional[_Mapping[str, float]] = ..., notes: _Optional[_Iterable[str]] = ..., rows: _Optional[int] = ..., rows_dropped: _Optional[int] = ..., dropped_withheld: _Optional[bool] = ..., sites: _Optional[_Iterable[str]] = ..., sites_without_rows: _Optional[_Iterable[str]] = ..., masked: _Optional[bool] = ..., rounds: _Optional[int] = ..., bytes: _Optional[int] = ..., seconds: _Optional[float] = ..., audit_hash: _Optional[str] = ..., converged: _Optional[bool] = ..., approximate: _Optional[bool] = ..., trace: _Optional[_Union[_array_pb2.Array, _Mapping]] = ..., lead: _Optional[str] = ..., errors: _Optional[_Union[_array_pb2.Array, _Mapping]] = ..., path: _Optional[_Union[Path, _Mapping]] = ..., band_half_widths: _Optional[_Union[_array_pb2.Array, _Mapping]] = ..., adjusted_p_values: _Optional[_Union[_array_pb2.Array, _Mapping]] = ..., design: _Optional[_Union[_analysis_pb2.Design, _Mapping]] = ..., description_step: _Optional[_Union[_description_pb2.Description, _Mapping]] = ..., validation: _Optional[_Union[_validation_pb2.Validation, _Mapping]] = ..., heterogeneity: _Optional[_Union[_validation_pb2.Heterogeneity, _Mapping]] = ..., table_versions: _Optional[_Mapping[str, str]] = ..., table_one: _Optional[_Union[_description_pb2.TableOne, _Mapping]] = ..., parts: _Optional[_Iterable[_Union[Part, _Mapping]]] = ..., held: _Optional[_Iterable[_Union[Held, _Mapping]]] = ..., catalogues: _Optional[_Mapping[str, _rounds_pb2.Catalogue]] = ..., frozen: _Optional[float] = ..., random: _Optional[_Union[RandomEffects, _Mapping]] = ...) -> None: ...
+
+class RandomEffects(_message.Message):
+    __slots__ = ("terms", "singular", "covariance_slopes")
+    class Term(_message.Message):
+        __slots__ = ("group", "columns", "covariance")
+        GROUP_FIELD_NUMBER: _ClassVar[int]
+        COLUMNS_FIELD_NUMBER: _ClassVar[int]
+        COVARIANCE_FIELD_NUMBER: _ClassVar[int]
+        group: str
+        columns: _containers.RepeatedScalarFieldContainer[str]
+        covariance: _array_pb2.Array
+        def __init__(self, group: _Optional[str] = ..., columns: _Optional[_Iterable[str]] = ..., covariance: _Optional[_Union[_array_pb2.Array, _Mapping]] = ...) -> None: ...
+    TERMS_FIELD_NUMBER: _ClassVar[int]
+    SINGULAR_FIELD_NUMBER: _ClassVar[int]
+    COVARIANCE_SLOPES_FIELD_NUMBER: _ClassVar[int]
+    terms: _containers.RepeatedCompositeFieldContainer[RandomEffects.Term]
+    singular: bool
+    covariance_slopes: _array_pb2.Array
+    def __init__(self, terms: _Optional[_Iterable[_Union[RandomEffects.Term, _Mapping]]] = ..., singular: _Optional[bool] = ..., covariance_slopes: _Optional[_Union[_array_pb2.Array, _Mapping]] = ...) -> None: ...
 
 class Held(_message.Message):
     __slots__ = ("site", "refusal")

@@ -25,40 +25,47 @@ _sym_db = _symbol_database.Default()
 from fedfit_common.wire.v1 import array_pb2 as fedfit_dot_v1_dot_array__pb2
 from fedfit_common.wire.v1 import debiasing_pb2 as fedfit_dot_v1_dot_debiasing__pb2
 from fedfit_common.wire.v1 import description_pb2 as fedfit_dot_v1_dot_description__pb2
+from fedfit_common.wire.v1 import groups_pb2 as fedfit_dot_v1_dot_groups__pb2
 from fedfit_common.wire.v1 import optimisers_pb2 as fedfit_dot_v1_dot_optimisers__pb2
 from fedfit_common.wire.v1 import penalty_pb2 as fedfit_dot_v1_dot_penalty__pb2
 from fedfit_common.wire.v1 import validation_pb2 as fedfit_dot_v1_dot_validation__pb2
 
 
-DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x1a\x66\x65\x64\x66it/v1/statistics.proto\x12\tfedfit.v1\x1a\x15\x66\x65\x64\x66it/v1/array.proto\x1a\x19\x66\x65\x64\x66it/v1/debiasing.proto\x1a\x1b\x66\x65\x64\x66it/v1/description.proto\x1a\x1a\x66\x65\x64\x66it/v1/optimisers.proto\x1a\x17\x66\x65\x64\x66it/v1/penalty.proto\x1a\x1a\x66\x65\x64\x66it/v1/validation.proto\"\xea\x07\n\tStatistic\x12%\n\x07summary\x18\x01 \x01(\x0b\x32\x12.fedfit.v1.SummaryH\x00\x12+\n\nevaluation\x18\x02 \x01(\x0b\x32\x15.fedfit.v1.EvaluationH\x00\x12(\n\tlocal_fit\x18\x03 \x01(\x0b\x32\x13.fedfit.v1.LocalFitH\x00\x12(\n\trao_score\x18\x04 \x01(\x0b\x32\x13.fedfit.v1.RaoScoreH\x00\x12)\n\tconsensus\x18\x05 \x01(\x0b\x32\x14.fedfit.v1.ConsensusH\x00\x12)\n\tsurrogate\x18\x06 \x01(\x0b\x32\x14.fedfit.v1.SurrogateH\x00\x12*\n\nown_errors\x18\x07 \x01(\x0b\x32\x14.fedfit.v1.OwnErrorsH\x00\x12!\n\x05\x62\x61tch\x18\x08 \x01(\x0b\x32\x10.fedfit.v1.BatchH\x00\x12\x32\n\x0equantile_split\x18\t \x01(\x0b\x32\x18.fedfit.v1.QuantileSplitH\x00\x12#\n\x06\x62\x61llot\x18\n \x01(\x0b\x32\x11.fedfit.v1.BallotH\x00\x12,\n\x0b\x64ual_ascent\x18\x0b \x01(\x0b\x32\x15.fedfit.v1.DualAscentH\x00\x12,\n\x0b\x62lock_split\x18\x0c \x01(\x0b\x32\x15.fedfit.v1.BlockSplitH\x00\x12>\n\x14surrogate_validation\x18\r \x01(\x0b\x32\x1e.fedfit.v1.SurrogateValidationH\x00\x12.\n\x0cown_debiased\x18\x0e \x01(\x0b\x32\x16.fedfit.v1.OwnDebiasedH\x00\x12-\n\x0bmultipliers\x18\x0f \x01(\x0b\x32\x16.fedfit.v1.MultipliersH\x00\x12\x30\n\rscore_profile\x18\x10 \x01(\x0b\x32\x17.fedfit.v1.ScoreProfileH\x00\x12.\n\x0clead_inverse\x18\x11 \x01(\x0b\x32\x16.fedfit.v1.LeadInverseH\x00\x12\x30\n\rmedian_search\x18\x12 \x01(\x0b\x32\x17.fedfit.v1.MedianSearchH\x00\x12\x36\n\x0b\x64\x65scription\x18\x13 \x01(\x0b\x32\x1f.fedfit.v1.DescriptionStatisticH\x00\x12\x34\n\nvalidation\x18\x14 \x01(\x0b\x32\x1e.fedfit.v1.ValidationStatisticH\x00\x12#\n\x06shares\x18\x15 \x01(\x0b\x32\x11.fedfit.v1.SharesH\x00\x12\r\n\x05scale\x18\x64 \x01(\x01\x42\x06\n\x04kind\",\n\x07Summary\x12!\n\x07\x63\x65ntres\x18\x01 \x01(\x0b\x32\x10.fedfit.v1.Array\"V\n\x06Shares\x12&\n\x0c\x63oefficients\x18\x01 \x01(\x0b\x32\x10.fedfit.v1.Array\x12$\n\ndirections\x18\x02 \x01(\x0b\x32\x10.fedfit.v1.Array\"L\n\nEvaluation\x12&\n\x0c\x63oefficients\x18\x01 \x01(\x0b\x32\x10.fedfit.v1.Array\x12\x16\n\x0enull_intercept\x18\x02 \x01(\x01\"Q\n\x05\x42\x61tch\x12&\n\x0c\x63oefficients\x18\x01 \x01(\x0b\x32\x10.fedfit.v1.Array\x12\x10\n\x08left_out\x18\x02 \x03(\r\x12\x0e\n\x06\x63urved\x18\x03 \x03(\r\"^\n\x08LocalFit\x12\r\n\x05ridge\x18\x01 \x01(\x01\x12 \n\x06\x61nchor\x18\x02 \x01(\x0b\x32\x10.fedfit.v1.Array\x12\x11\n\ttolerance\x18\x03 \x01(\x01\x12\x0e\n\x06robust\x18\x04 \x01(\x08\"C\n\x08RaoScore\x12&\n\x0c\x63oefficients\x18\x01 \x01(\x0b\x32\x10.fedfit.v1.Array\x12\x0f\n\x07refresh\x18\x02 \x01(\x08\"\xdb\x01\n\tConsensus\x12#\n\tconsensus\x18\x01 \x01(\x0b\x32\x10.fedfit.v1.Array\x12!\n\x07mixture\x18\x02 \x01(\x0b\x32\x10.fedfit.v1.Array\x12\x0c\n\x04keep\x18\x03 \x01(\r\x12\x12\n\nrelaxation\x18\x04 \x01(\x01\x12\x0b\n\x03rho\x18\x05 \x01(\x01\x12\x16\n\x0erho_per_weight\x18\x06 \x01(\x01\x12\x16\n\x0epreconditioned\x18\x07 \x01(\x08\x12\x11\n\ttolerance\x18\x08 \x01(\x01\x12\x14\n\x0cproduct_unit\x18\t \x01(\x01\"\xe4\x01\n\tSurrogate\x12&\n\x0c\x63oefficients\x18\x01 \x01(\x0b\x32\x10.fedfit.v1.Array\x12\"\n\x08gradient\x18\x02 \x01(\x0b\x32\x10.fedfit.v1.Array\x12\x11\n\tpublished\x18\x03 \x01(\x08\x12\x1e\n\x04move\x18\x04 \x01(\x0b\x32\x10.fedfit.v1.Array\x12 \n\x06\x63hange\x18\x05 \x01(\x0b\x32\x10.fedfit.v1.Array\x12\x11\n\ttolerance\x18\x06 \x01(\x01\x12#\n\x07penalty\x18\x07 \x01(\x0b\x32\x12.fedfit.v1.Penalty\"3\n\tOwnErrors\x12&\n\x0c\x63oefficients\x18\x01 \x01(\x0b\x32\x10.fedfit.v1.Array\"e\n\x0cMedianSearch\x12&\n\x0c\x63oefficients\x18\x01 \x01(\x0b\x32\x10.fedfit.v1.Array\x12\x1f\n\x05\x65\x64ges\x18\x02 \x01(\x0b\x32\x10.fedfit.v1.Array\x12\x0c\n\x04rows\x18\x03 \x01(\x04\"|\n\x05\x42\x61sis\x12 \n\x06\x63\x65ntre\x18\x01 \x01(\x0b\x32\x10.fedfit.v1.Array\x12\x1f\n\x05scale\x18\x02 \x01(\x0b\x32\x10.fedfit.v1.Array\x12\x0c\n\x04kept\x18\x03 \x03(\r\x12\"\n\x08rotation\x18\x04 \x01(\x0b\x32\x10.fedfit.v1.Arrayb\x06proto3')
+DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x1a\x66\x65\x64\x66it/v1/statistics.proto\x12\tfedfit.v1\x1a\x15\x66\x65\x64\x66it/v1/array.proto\x1a\x19\x66\x65\x64\x66it/v1/debiasing.proto\x1a\x1b\x66\x65\x64\x66it/v1/description.proto\x1a\x16\x66\x65\x64\x66it/v1/groups.proto\x1a\x1a\x66\x65\x64\x66it/v1/optimisers.proto\x1a\x17\x66\x65\x64\x66it/v1/penalty.proto\x1a\x1a\x66\x65\x64\x66it/v1/validation.proto\"\x8b\n\n\tStatistic\x12%\n\x07summary\x18\x01 \x01(\x0b\x32\x12.fedfit.v1.SummaryH\x00\x12+\n\nevaluation\x18\x02 \x01(\x0b\x32\x15.fedfit.v1.EvaluationH\x00\x12(\n\tlocal_fit\x18\x03 \x01(\x0b\x32\x13.fedfit.v1.LocalFitH\x00\x12(\n\trao_score\x18\x04 \x01(\x0b\x32\x13.fedfit.v1.RaoScoreH\x00\x12)\n\tconsensus\x18\x05 \x01(\x0b\x32\x14.fedfit.v1.ConsensusH\x00\x12)\n\tsurrogate\x18\x06 \x01(\x0b\x32\x14.fedfit.v1.SurrogateH\x00\x12*\n\nown_errors\x18\x07 \x01(\x0b\x32\x14.fedfit.v1.OwnErrorsH\x00\x12!\n\x05\x62\x61tch\x18\x08 \x01(\x0b\x32\x10.fedfit.v1.BatchH\x00\x12\x32\n\x0equantile_split\x18\t \x01(\x0b\x32\x18.fedfit.v1.QuantileSplitH\x00\x12#\n\x06\x62\x61llot\x18\n \x01(\x0b\x32\x11.fedfit.v1.BallotH\x00\x12,\n\x0b\x64ual_ascent\x18\x0b \x01(\x0b\x32\x15.fedfit.v1.DualAscentH\x00\x12,\n\x0b\x62lock_split\x18\x0c \x01(\x0b\x32\x15.fedfit.v1.BlockSplitH\x00\x12>\n\x14surrogate_validation\x18\r \x01(\x0b\x32\x1e.fedfit.v1.SurrogateValidationH\x00\x12.\n\x0cown_debiased\x18\x0e \x01(\x0b\x32\x16.fedfit.v1.OwnDebiasedH\x00\x12-\n\x0bmultipliers\x18\x0f \x01(\x0b\x32\x16.fedfit.v1.MultipliersH\x00\x12\x30\n\rscore_profile\x18\x10 \x01(\x0b\x32\x17.fedfit.v1.ScoreProfileH\x00\x12.\n\x0clead_inverse\x18\x11 \x01(\x0b\x32\x16.fedfit.v1.LeadInverseH\x00\x12\x30\n\rmedian_search\x18\x12 \x01(\x0b\x32\x17.fedfit.v1.MedianSearchH\x00\x12\x36\n\x0b\x64\x65scription\x18\x13 \x01(\x0b\x32\x1f.fedfit.v1.DescriptionStatisticH\x00\x12\x34\n\nvalidation\x18\x14 \x01(\x0b\x32\x1e.fedfit.v1.ValidationStatisticH\x00\x12#\n\x06shares\x18\x15 \x01(\x0b\x32\x11.fedfit.v1.SharesH\x00\x12\x32\n\x0emixed_products\x18\x16 \x01(\x0b\x32\x18.fedfit.v1.MixedProductsH\x00\x12\x32\n\x0emixed_deviance\x18\x17 \x01(\x0b\x32\x18.fedfit.v1.MixedDevianceH\x00\x12.\n\x0cworking_sums\x18\x18 \x01(\x0b\x32\x16.fedfit.v1.WorkingSumsH\x00\x12)\n\tleverages\x18\x19 \x01(\x0b\x32\x14.fedfit.v1.LeveragesH\x00\x12.\n\x0cterm_moments\x18\x1a \x01(\x0b\x32\x16.fedfit.v1.TermMomentsH\x00\x12,\n\x0bterm_search\x18\x1b \x01(\x0b\x32\x15.fedfit.v1.TermSearchH\x00\x12\r\n\x05scale\x18\x64 \x01(\x01\x42\x06\n\x04kind\",\n\x07Summary\x12!\n\x07\x63\x65ntres\x18\x01 \x01(\x0b\x32\x10.fedfit.v1.Array\"V\n\x06Shares\x12&\n\x0c\x63oefficients\x18\x01 \x01(\x0b\x32\x10.fedfit.v1.Array\x12$\n\ndirections\x18\x02 \x01(\x0b\x32\x10.fedfit.v1.Array\"V\n\tLeverages\x12&\n\x0c\x63oefficients\x18\x01 \x01(\x0b\x32\x10.fedfit.v1.Array\x12!\n\x07inverse\x18\x02 \x01(\x0b\x32\x10.fedfit.v1.Array\"\r\n\x0bTermMoments\"-\n\nTermSearch\x12\x1f\n\x05\x65\x64ges\x18\x01 \x01(\x0b\x32\x10.fedfit.v1.Array\"L\n\nEvaluation\x12&\n\x0c\x63oefficients\x18\x01 \x01(\x0b\x32\x10.fedfit.v1.Array\x12\x16\n\x0enull_intercept\x18\x02 \x01(\x01\"Q\n\x05\x42\x61tch\x12&\n\x0c\x63oefficients\x18\x01 \x01(\x0b\x32\x10.fedfit.v1.Array\x12\x10\n\x08left_out\x18\x02 \x03(\r\x12\x0e\n\x06\x63urved\x18\x03 \x03(\r\"^\n\x08LocalFit\x12\r\n\x05ridge\x18\x01 \x01(\x01\x12 \n\x06\x61nchor\x18\x02 \x01(\x0b\x32\x10.fedfit.v1.Array\x12\x11\n\ttolerance\x18\x03 \x01(\x01\x12\x0e\n\x06robust\x18\x04 \x01(\x08\"C\n\x08RaoScore\x12&\n\x0c\x63oefficients\x18\x01 \x01(\x0b\x32\x10.fedfit.v1.Array\x12\x0f\n\x07refresh\x18\x02 \x01(\x08\"\xdb\x01\n\tConsensus\x12#\n\tconsensus\x18\x01 \x01(\x0b\x32\x10.fedfit.v1.Array\x12!\n\x07mixture\x18\x02 \x01(\x0b\x32\x10.fedfit.v1.Array\x12\x0c\n\x04keep\x18\x03 \x01(\r\x12\x12\n\nrelaxation\x18\x04 \x01(\x01\x12\x0b\n\x03rho\x18\x05 \x01(\x01\x12\x16\n\x0erho_per_weight\x18\x06 \x01(\x01\x12\x16\n\x0epreconditioned\x18\x07 \x01(\x08\x12\x11\n\ttolerance\x18\x08 \x01(\x01\x12\x14\n\x0cproduct_unit\x18\t \x01(\x01\"\xe4\x01\n\tSurrogate\x12&\n\x0c\x63oefficients\x18\x01 \x01(\x0b\x32\x10.fedfit.v1.Array\x12\"\n\x08gradient\x18\x02 \x01(\x0b\x32\x10.fedfit.v1.Array\x12\x11\n\tpublished\x18\x03 \x01(\x08\x12\x1e\n\x04move\x18\x04 \x01(\x0b\x32\x10.fedfit.v1.Array\x12 \n\x06\x63hange\x18\x05 \x01(\x0b\x32\x10.fedfit.v1.Array\x12\x11\n\ttolerance\x18\x06 \x01(\x01\x12#\n\x07penalty\x18\x07 \x01(\x0b\x32\x12.fedfit.v1.Penalty\"3\n\tOwnErrors\x12&\n\x0c\x63oefficients\x18\x01 \x01(\x0b\x32\x10.fedfit.v1.Array\"e\n\x0cMedianSearch\x12&\n\x0c\x63oefficients\x18\x01 \x01(\x0b\x32\x10.fedfit.v1.Array\x12\x1f\n\x05\x65\x64ges\x18\x02 \x01(\x0b\x32\x10.fedfit.v1.Array\x12\x0c\n\x04rows\x18\x03 \x01(\x04\"|\n\x05\x42\x61sis\x12 \n\x06\x63\x65ntre\x18\x01 \x01(\x0b\x32\x10.fedfit.v1.Array\x12\x1f\n\x05scale\x18\x02 \x01(\x0b\x32\x10.fedfit.v1.Array\x12\x0c\n\x04kept\x18\x03 \x03(\r\x12\"\n\x08rotation\x18\x04 \x01(\x0b\x32\x10.fedfit.v1.Arrayb\x06proto3')
 
 _globals = globals()
 _builder.BuildMessageAndEnumDescriptors(DESCRIPTOR, _globals)
 _builder.BuildTopDescriptorsAndMessages(DESCRIPTOR, 'fedfit_common.wire.v1.statistics_pb2', _globals)
 if not _descriptor._USE_C_DESCRIPTORS:
   DESCRIPTOR._loaded_options = None
-  _globals['_STATISTIC']._serialized_start=202
-  _globals['_STATISTIC']._serialized_end=1204
-  _globals['_SUMMARY']._serialized_start=1206
-  _globals['_SUMMARY']._serialized_end=1250
-  _globals['_SHARES']._serialized_start=1252
-  _globals['_SHARES']._serialized_end=1338
-  _globals['_EVALUATION']._serialized_start=1340
-  _globals['_EVALUATION']._serialized_end=1416
-  _globals['_BATCH']._serialized_start=1418
-  _globals['_BATCH']._serialized_end=1499
-  _globals['_LOCALFIT']._serialized_start=1501
-  _globals['_LOCALFIT']._serialized_end=1595
-  _globals['_RAOSCORE']._serialized_start=1597
-  _globals['_RAOSCORE']._serialized_end=1664
-  _globals['_CONSENSUS']._serialized_start=1667
-  _globals['_CONSENSUS']._serialized_end=1886
-  _globals['_SURROGATE']._serialized_start=1889
-  _globals['_SURROGATE']._serialized_end=2117
-  _globals['_OWNERRORS']._serialized_start=2119
-  _globals['_OWNERRORS']._serialized_end=2170
-  _globals['_MEDIANSEARCH']._serialized_start=2172
-  _globals['_MEDIANSEARCH']._serialized_end=2273
-  _globals['_BASIS']._serialized_start=2275
-  _globals['_BASIS']._serialized_end=2399
+  _globals['_STATISTIC']._serialized_start=226
+  _globals['_STATISTIC']._serialized_end=1517
+  _globals['_SUMMARY']._serialized_start=1519
+  _globals['_SUMMARY']._serialized_end=1563
+  _globals['_SHARES']._serialized_start=1565
+  _globals['_SHARES']._serialized_end=1651
+  _globals['_LEVERAGES']._serialized_start=1653
+  _globals['_LEVERAGES']._serialized_end=1739
+  _globals['_TERMMOMENTS']._serialized_start=1741
+  _globals['_TERMMOMENTS']._serialized_end=1754
+  _globals['_TERMSEARCH']._serialized_start=1756
+  _globals['_TERMSEARCH']._serialized_end=1801
+  _globals['_EVALUATION']._serialized_start=1803
+  _globals['_EVALUATION']._serialized_end=1879
+  _globals['_BATCH']._serialized_start=1881
+  _globals['_BATCH']._serialized_end=1962
+  _globals['_LOCALFIT']._serialized_start=1964
+  _globals['_LOCALFIT']._serialized_end=2058
+  _globals['_RAOSCORE']._serialized_start=2060
+  _globals['_RAOSCORE']._serialized_end=2127
+  _globals['_CONSENSUS']._serialized_start=2130
+  _globals['_CONSENSUS']._serialized_end=2349
+  _globals['_SURROGATE']._serialized_start=2352
+  _globals['_SURROGATE']._serialized_end=2580
+  _globals['_OWNERRORS']._serialized_start=2582
+  _globals['_OWNERRORS']._serialized_end=2633
+  _globals['_MEDIANSEARCH']._serialized_start=2635
+  _globals['_MEDIANSEARCH']._serialized_end=2736
+  _globals['_BASIS']._serialized_start=2738
+  _globals['_BASIS']._serialized_end=2862
 # @@protoc_insertion_point(module_scope)

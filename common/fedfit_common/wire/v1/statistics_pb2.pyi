@@ -1,6 +1,7 @@
 from fedfit_common.wire.v1 import array_pb2 as _array_pb2
 from fedfit_common.wire.v1 import debiasing_pb2 as _debiasing_pb2
 from fedfit_common.wire.v1 import description_pb2 as _description_pb2
+from fedfit_common.wire.v1 import groups_pb2 as _groups_pb2
 from fedfit_common.wire.v1 import optimisers_pb2 as _optimisers_pb2
 from fedfit_common.wire.v1 import penalty_pb2 as _penalty_pb2
 from fedfit_common.wire.v1 import validation_pb2 as _validation_pb2
@@ -13,7 +14,7 @@ from typing import ClassVar as _ClassVar, Optional as _Optional, Union as _Union
 DESCRIPTOR: _descriptor.FileDescriptor
 
 class Statistic(_message.Message):
-    __slots__ = ("summary", "evaluation", "local_fit", "rao_score", "consensus", "surrogate", "own_errors", "batch", "quantile_split", "ballot", "dual_ascent", "block_split", "surrogate_validation", "own_debiased", "multipliers", "score_profile", "lead_inverse", "median_search", "description", "validation", "shares", "scale")
+    __slots__ = ("summary", "evaluation", "local_fit", "rao_score", "consensus", "surrogate", "own_errors", "batch", "quantile_split", "ballot", "dual_ascent", "block_split", "surrogate_validation", "own_debiased", "multipliers", "score_profile", "lead_inverse", "median_search", "description", "validation", "shares", "mixed_products", "mixed_deviance", "working_sums", "leverages", "term_moments", "term_search", "scale")
     SUMMARY_FIELD_NUMBER: _ClassVar[int]
     EVALUATION_FIELD_NUMBER: _ClassVar[int]
     LOCAL_FIT_FIELD_NUMBER: _ClassVar[int]
@@ -35,6 +36,12 @@ class Statistic(_message.Message):
     DESCRIPTION_FIELD_NUMBER: _ClassVar[int]
     VALIDATION_FIELD_NUMBER: _ClassVar[int]
     SHARES_FIELD_NUMBER: _ClassVar[int]
+    MIXED_PRODUCTS_FIELD_NUMBER: _ClassVar[int]
+    MIXED_DEVIANCE_FIELD_NUMBER: _ClassVar[int]
+    WORKING_SUMS_FIELD_NUMBER: _ClassVar[int]
+    LEVERAGES_FIELD_NUMBER: _ClassVar[int]
+    TERM_MOMENTS_FIELD_NUMBER: _ClassVar[int]
+    TERM_SEARCH_FIELD_NUMBER: _ClassVar[int]
     SCALE_FIELD_NUMBER: _ClassVar[int]
     summary: Summary
     evaluation: Evaluation
@@ -57,8 +64,14 @@ class Statistic(_message.Message):
     description: _description_pb2.DescriptionStatistic
     validation: _validation_pb2.ValidationStatistic
     shares: Shares
+    mixed_products: _groups_pb2.MixedProducts
+    mixed_deviance: _groups_pb2.MixedDeviance
+    working_sums: _groups_pb2.WorkingSums
+    leverages: Leverages
+    term_moments: TermMoments
+    term_search: TermSearch
     scale: float
-    def __init__(self, summary: _Optional[_Union[Summary, _Mapping]] = ..., evaluation: _Optional[_Union[Evaluation, _Mapping]] = ..., local_fit: _Optional[_Union[LocalFit, _Mapping]] = ..., rao_score: _Optional[_Union[RaoScore, _Mapping]] = ..., consensus: _Optional[_Union[Consensus, _Mapping]] = ..., surrogate: _Optional[_Union[Surrogate, _Mapping]] = ..., own_errors: _Optional[_Union[OwnErrors, _Mapping]] = ..., batch: _Optional[_Union[Batch, _Mapping]] = ..., quantile_split: _Optional[_Union[_optimisers_pb2.QuantileSplit, _Mapping]] = ..., ballot: _Optional[_Union[_optimisers_pb2.Ballot, _Mapping]] = ..., dual_ascent: _Optional[_Union[_optimisers_pb2.DualAscent, _Mapping]] = ..., block_split: _Optional[_Union[_optimisers_pb2.BlockSplit, _Mapping]] = ..., surrogate_validation: _Optional[_Union[_optimisers_pb2.SurrogateValidation, _Mapping]] = ..., own_debiased: _Optional[_Union[_debiasing_pb2.OwnDebiased, _Mapping]] = ..., multipliers: _Optional[_Union[_debiasing_pb2.Multipliers, _Mapping]] = ..., score_profile: _Optional[_Union[_debiasing_pb2.ScoreProfile, _Mapping]] = ..., lead_inverse: _Optional[_Union[_debiasing_pb2.LeadInverse, _Mapping]] = ..., median_search: _Optional[_Union[MedianSearch, _Mapping]] = ..., description: _Optional[_Union[_description_pb2.DescriptionStatistic, _Mapping]] = ..., validation: _Optional[_Union[_validation_pb2.ValidationStatistic, _Mapping]] = ..., shares: _Optional[_Union[Shares, _Mapping]] = ..., scale: _Optional[float] = ...) -> None: ...
+    def __init__(self, summary: _Optional[_Union[Summary, _Mapping]] = ..., evaluation: _Optional[_Union[Evaluation, _Mapping]] = ..., local_fit: _Optional[_Union[LocalFit, _Mapping]] = ..., rao_score: _Optional[_Union[RaoScore, _Mapping]] = ..., consensus: _Optional[_Union[Consensus, _Mapping]] = ..., surrogate: _Optional[_Union[Surrogate, _Mapping]] = ..., own_errors: _Optional[_Union[OwnErrors, _Mapping]] = ..., batch: _Optional[_Union[Batch, _Mapping]] = ..., quantile_split: _Optional[_Union[_optimisers_pb2.QuantileSplit, _Mapping]] = ..., ballot: _Optional[_Union[_optimisers_pb2.Ballot, _Mapping]] = ..., dual_ascent: _Optional[_Union[_optimisers_pb2.DualAscent, _Mapping]] = ..., block_split: _Optional[_Union[_optimisers_pb2.BlockSplit, _Mapping]] = ..., surrogate_validation: _Optional[_Union[_optimisers_pb2.SurrogateValidation, _Mapping]] = ..., own_debiased: _Optional[_Union[_debiasing_pb2.OwnDebiased, _Mapping]] = ..., multipliers: _Optional[_Union[_debiasing_pb2.Multipliers, _Mapping]] = ..., score_profile: _Optional[_Union[_debiasing_pb2.ScoreProfile, _Mapping]] = ..., lead_inverse: _Optional[_Union[_debiasing_pb2.LeadInverse, _Mapping]] = ..., median_search: _Optional[_Union[MedianSearch, _Mapping]] = ..., description: _Optional[_Union[_description_pb2.DescriptionStatistic, _Mapping]] = ..., validation: _Optional[_Union[_validation_pb2.ValidationStatistic, _Mapping]] = ..., shares: _Optional[_Union[Shares, _Mapping]] = ..., mixed_products: _Optional[_Union[_groups_pb2.MixedProducts, _Mapping]] = ..., mixed_deviance: _Optional[_Union[_groups_pb2.MixedDeviance, _Mapping]] = ..., working_sums: _Optional[_Union[_groups_pb2.WorkingSums, _Mapping]] = ..., leverages: _Optional[_Union[Leverages, _Mapping]] = ..., term_moments: _Optional[_Union[TermMoments, _Mapping]] = ..., term_search: _Optional[_Union[TermSearch, _Mapping]] = ..., scale: _Optional[float] = ...) -> None: ...
 
 class Summary(_message.Message):
     __slots__ = ("centres",)
@@ -73,6 +86,24 @@ class Shares(_message.Message):
     coefficients: _array_pb2.Array
     directions: _array_pb2.Array
     def __init__(self, coefficients: _Optional[_Union[_array_pb2.Array, _Mapping]] = ..., directions: _Optional[_Union[_array_pb2.Array, _Mapping]] = ...) -> None: ...
+
+class Leverages(_message.Message):
+    __slots__ = ("coefficients", "inverse")
+    COEFFICIENTS_FIELD_NUMBER: _ClassVar[int]
+    INVERSE_FIELD_NUMBER: _ClassVar[int]
+    coefficients: _array_pb2.Array
+    inverse: _array_pb2.Array
+    def __init__(self, coefficients: _Optional[_Union[_array_pb2.Array, _Mapping]] = ..., inverse: _Optional[_Union[_array_pb2.Array, _Mapping]] = ...) -> None: ...
+
+class TermMoments(_message.Message):
+    __slots__ = ()
+    def __init__(self) -> None: ...
+
+class TermSearch(_message.Message):
+    __slots__ = ("edges",)
+    EDGES_FIELD_NUMBER: _ClassVar[int]
+    edges: _array_pb2.Array
+    def __init__(self, edges: _Optional[_Union[_array_pb2.Array, _Mapping]] = ...) -> None: ...
 
 class Evaluation(_message.Message):
     __slots__ = ("coefficients", "null_intercept")

@@ -294,7 +294,7 @@ class _Continuation:
 
 
 def _narrowed(federation: Federation, problem: Problem, loss: Quantile) -> Estimate:
-    nid = problem.se == "robust" and problem.p <= MOST_NID_COLUMNS
+    nid = problem.se == "robust" and not problem.groups and problem.p <= MOST_NID_COLUMNS
     reach = _hall_sheather(loss, problem.rows)
     path = _Continuation(federation, problem, loss, (0, -reach, reach) if nid else (0,))
     path.follow(expect_ties=True)

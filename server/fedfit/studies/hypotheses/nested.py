@@ -4,9 +4,11 @@ import math
 
 from fedfit.results.fit import Fit
 from fedfit.results.hypotheses import Outcome, Tests, tail
+from fedfit.results.random_effects import criterion
 from fedfit_common.columns import SITE
 from fedfit_common.errors import BadInput
 from fedfit_common.formula import Expr, declared_levels, names_in, render
+from fedfit_common.formula.adaptive import width_of
 from fedfit_common.formula.arguments import inputs
 from fedfit_common.formula.syntax import Call
 from fedfit_common.model import Model
@@ -17,31 +19,56 @@ def likelihood_ratio(first: Fit, second: Fit) -> Tests:
     """An F test where the family has a dispersion, as R's anova() gives. The order of the fits does not matter."""
     small, large = sorted((first, second), key=_size)
     for fit in (small, large):
-        exact = fit.converged and not fit.result.approximate and not fit.result.analysis.HasField("penalty")
+        is_penalised = fit.result.analysis.HasField("penalty") or fit.result.analysis.firth
+        exact = fit.converged and not fit.result.approximate and not is_penalised
         if not (exact and "log_likelihood" in fit.figures):
             raise BadInput(
-                f"The study {fit.study} is not a maximum-likelihood fit. Use --method newton, no --penalty and a "
-                f"family with a likelihood; or Wald tests, with `fedfit test {fit.study}`."
+                f"The study {fit.study} is not a maximum-likelihood fit. Use --method newton, no --penalty or "
+                f"--firth, and a family with a likelihood; or Wald tests, with `fedfit test {fit.study}`."
             )
     _check_alike(small, large)
     _check_nested(small, large)
+    varying = _added_random_terms(small, large)
     notes = _check_rows(small, large)
+    if varying:
+        notes.append("A variance of zero is at the edge of its range, so this p-value is too large: up to twice.")
     if {small.result.se, large.result.se} != {"model"}:
         notes.append("This test trusts the model's own variance. Wald tests use the fit's robust errors.")
-    if large.family.has_dispersion:
+    is_scaled = large.family.has_dispersion and not large.random
+    if is_scaled:
         gain = (small.figures["deviance"] - large.figures["deviance"]) / large.figures["dispersion"]
     else:
         gain = 2 * (large.figures["log_likelihood"] - small.figures["log_likelihood"])
-    df_denominator = large.figures["df_residual"] if large.family.has_dispersion else 0
+    df_denominator = large.figures["df_residual"] if is_scaled else 0
     figures = tail(max(gain, 0), _size(large) - _size(small), df_denominator)
     added = [large.model.terms.label(each) for each in large.model.terms.terms if _key(large, each) not in _keys(small)]
     studies = {each.study: each.formula for each in (small, large)}
-    outcome = Outcome(" + ".join(added) or "(Intercept)", *figures)
+    outcome = Outcome(" + ".join(added + varying) or "(Intercept)", *figures)
     return Tests("likelihood-ratio", studies, [outcome], large.result.analysis.level, notes)
 
 
 def _size(fit: Fit) -> int:
-    return len(fit.terms) - len(fit.aliased)
+    variances = sum(math.comb(len(each.columns) + 1, 2) for each in fit.result.random.terms)
+    return len(fit.terms) - len(fit.aliased) + variances
+
+
+def _added_random_terms(small: Fit, large: Fit) -> list[str]:
+    """Raises BadInput unless the random parts are nested, and their likelihoods of one kind."""
+
+    def varying(fit: Fit) -> list[tuple[str, set[str]]]:
+        by_site = {each.group for each in fit.model.terms.random if each.by_site}
+        inner = render(fit.model.terms.group) if fit.model.terms.group else ""
+        return [(SITE if each.group in by_site else inner, set(each.columns)) for each in fit.result.random.terms]
+
+    few, many = varying(small), varying(large)
+    if not all(any(group == other and columns <= more for other, more in many) for group, columns in few):
+        raise BadInput(f"The fits are not nested: {small.study} has a random effect that {large.study} lacks.")
+    kinds = {criterion(fit) if fit.random else "" for fit in (small, large)}
+    if "REML" in kinds and (len(kinds) > 1 or sorted(small.terms) != sorted(large.terms)):
+        raise BadInput("REML likelihoods compare only mixed models with the same fixed terms. Fit both with --ml.")
+    if len(kinds - {""}) > 1:
+        raise BadInput(f"{small.study} and {large.study} differ in their --quadrature. Fit both with the same.")
+    return [f"({' + '.join(sorted(columns))} | {group})" for group, columns in many if (group, columns) not in few]
 
 
 def _key(fit: Fit, term: tuple[int, ...]) -> frozenset[Expr]:
@@ -61,6 +88,8 @@ def _check_alike(small: Fit, large: Fit) -> None:
             "offset": set(terms.offsets),
             "strata": set(terms.strata),
             **{f"--{name}": value for name, value in fit.family.options.items()},
+            "matched sets": None if model.cluster or terms.random else terms.group,
+            "--most-rows or --fewest-rows": (model.most_rows, model.fewest_rows),
             "--weights": model.weights,
             "--subset": fit.model.subset,
             "--table": model.table,
@@ -73,14 +102,29 @@ def _check_alike(small: Fit, large: Fit) -> None:
 
 
 def _check_nested(small: Fit, large: Fit) -> None:
-    def straightened(variable: Expr) -> Expr:
-        """A spline holds the straight line, and a factor of a number holds the number."""
-        holds = isinstance(variable, Call) and variable.function in ("ns", "factor") and not declared_levels(variable)
-        return inputs(variable)[0] if holds and isinstance(variable, Call) else variable
+    def simplest(variable: Expr) -> Expr:
+        """A spline or a polynomial holds the straight line, and a factor of a number holds the number."""
+        if (
+            isinstance(variable, Call)
+            and variable.function in ("ns", "poly", "scale", "factor")
+            and not declared_levels(variable)
+        ):
+            return inputs(variable)[0]
+        return variable
+
+    def is_held(variable: Expr) -> bool:
+        """Beside an intercept, by one of the larger fit's main effects."""
+        degree = _degree(variable)
+        for (other,) in (key for key in _keys(large) if len(key) == 1):
+            if variable == simplest(other) or (
+                degree and simplest(variable) == simplest(other) and degree <= _degree(other)
+            ):
+                return True
+        return False
 
     held = _keys(large)
     if large.model.terms.intercept:
-        held |= {frozenset(map(straightened, key)) for key in held if len(key) == 1}
+        held |= {key for key in _keys(small) if len(key) == 1 and is_held(*key)}
     for key in _keys(small) - held:
         term = ":".join(sorted(map(render, key))) or "(Intercept)"
         raise BadInput(
@@ -89,6 +133,11 @@ def _check_nested(small: Fit, large: Fit) -> None:
         )
     if _size(small) == _size(large):
         raise BadInput(f"{small.study} and {large.study} are the same model. Name a fit with more terms.")
+
+
+def _degree(variable: Expr) -> int:
+    """Zero unless it is poly() or scale()."""
+    return width_of(variable) if isinstance(variable, Call) and variable.function in ("poly", "scale") else 0
 
 
 def _deciding_columns(model: Model) -> list[str]:

@@ -7,7 +7,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from fedfit.results.estimates import reference
+from fedfit.results.estimates import half_width
 from fedfit.results.fit import Fit
 from fedfit.results.hypotheses import Outcome, Tests, tail
 from fedfit_common.columns import Floats
@@ -74,6 +74,8 @@ def _test(fit: Fit, name: str, rows: Floats, *, sized: bool) -> Outcome:
     defined, df_denominator = np.isfinite(fit.estimates), fit.result.test_df
     if rows[:, :-1][:, ~defined].any():
         raise BadInput(f"`{name}` uses a coefficient that the fit leaves undefined. Avoid {', '.join(fit.aliased)}.")
+    if fit.has_own_df and len(rows):
+        df_denominator = _satterthwaite(fit, rows[:, :-1])
     if not len(rows):
         return Outcome(name, math.nan, 0, df_denominator or math.nan, math.nan)
     weights = rows[:, :-1][:, defined]
@@ -91,5 +93,16 @@ def _test(fit: Fit, name: str, rows: Floats, *, sized: bool) -> Outcome:
     if not sized:
         return outcome
     estimate, error = float(values[0]), float(errors[0])
-    half = error * reference(values, df_denominator, fit.result.analysis.level)[1]
+    half = error * float(half_width(df_denominator, fit.result.analysis.level))
     return replace(outcome, estimate=estimate, std_error=error, ci_low=estimate - half, ci_high=estimate + half)
+
+
+def _satterthwaite(fit: Fit, weights: Floats) -> float:
+    """As in lmerTest: the df of an F whose mean is that of the independent contrasts' squared t statistics."""
+    assert fit.covariance is not None
+    sizes, directions = np.linalg.eigh(weights @ np.nan_to_num(fit.covariance) @ weights.T)
+    df = np.asarray(fit.df_of(weights.T @ directions[:, sizes > 1e-14 * sizes[-1]]))
+    if len(df) == 1 or (df <= 2).any():
+        return float(df[0]) if len(df) == 1 else 2.0
+    mean = float(np.sum(df / (df - 2)))
+    return 2 * mean / (mean - len(df))
