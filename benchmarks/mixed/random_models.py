@@ -38,14 +38,14 @@ SOURCES = [
     Source("studies/opt", {"birthweight": "gaussian", "depth_after": "gaussian"}, "age bmi depth_before", "arm"),
     Source("cases/heart", {"I(num > 0)": "binomial", "num": "poisson", "thalach": "gaussian"}, "age oldpeak", "sex"),
     Source("cases/nmes1988", {"visits": "poisson", "I(hospital > 0)": "binomial"}, "age school chronic", "gender"),
-    Source("cases/lung", {"wt.loss": "gaussian", "I(status == 2)": "binomial"}, "age ph.karno", "sex"),
+    Source("cases/lung", {"wt.loss": "gaussian", "status": "binomial"}, "age ph.karno", "sex"),
 ]
 
 
 def draw(seed, shared):
     rng = np.random.default_rng(seed)
     source = SOURCES[seed % len(SOURCES)]
-    sites = {path.stem: pd.read_csv(path) for path in sorted((shared / source.folder / "sites").glob("*.csv"))}
+    sites = {path.stem: pd.read_csv(path, na_values="?") for path in sorted((shared / source.folder / "sites").glob("*.csv"))}
     kept = rng.permutation(list(sites))[: rng.integers(min(4, len(sites)), len(sites) + 1)]
     sites = {str(name): sites[name].rename(columns={source.group: "id"}) for name in sorted(kept)}
     outcome = str(rng.choice(list(source.outcomes)))

@@ -60,7 +60,7 @@ def main():
     arguments = parser.parse_args()
     sites, larger = draw(arguments.patients), draw(10 * arguments.patients)
     print(
-        "| model | lme4, s | command, s | Python, s | lme4 over those | rounds | deviance less lme4's | Python, 10 times the patients |"
+        "| model | lme4, s | command, s | Python, s | ratios | rounds | deviance less lme4's | 10 times the patients |"
     )
     print("|---" * 8 + "|")
     for name in arguments.models:

@@ -8,6 +8,7 @@ from scipy.special import expit
 from sklearn.linear_model import Lasso
 
 import fedfit
+from benchmarks.bands import Design
 from fedfit.simulation import Simulation
 from tests.debiasing.sparse_tables import REAL, design, sparse_sites
 from tests.tables_for_fits import SET_UP_ROUNDS, errors, estimates
@@ -164,3 +165,10 @@ def test_a_repeated_column_is_named():
     sites = {name: each.assign(twice=2 * each.x3) for name, each in sparse_sites().items()}
     with pytest.raises(fedfit.NoFit, match="`x3` is constant, or a combination"):
         Simulation(sites, "y ~ .", debias=True).fit()
+
+
+@pytest.mark.parametrize(("replication", "converged"), [(21, True), (41, False)])
+def test_csl_needs_a_lead_with_three_rows_for_each_nonzero_coefficient(replication, converged):
+    design = Design("small", "toeplitz", "linear-16", "like")
+    fit = design.federate(design.draw(replication), 64).fit(method="csl", rounds=4, seed=replication)
+    assert (fit.converged, fit.figures["n_nonzero"] + 1 < 64 / 3) == (converged, converged)

@@ -14,7 +14,7 @@ from fedfit_common.wire import Analysis
 from tests import reference
 
 FORMULA = "y ~ x + z"
-NEEDED = {"penalty": "elastic-net", "lambda_": "cv", "simultaneous": "pooled"}
+NEEDED = {"penalty": "elastic-net", "lambda_": "cv", "simultaneous": "pooled", "cluster": "id"}
 STUDIES = [
     build_analysis(FORMULA, family="quantile", tau=0.2, weights="w", subset="x > 1", complete="a,b", se="cluster"),
     build_analysis(FORMULA, **NEEDED, alpha=0, unpenalised="x", folds=3, path_length=9, debias=True, band_terms="z"),

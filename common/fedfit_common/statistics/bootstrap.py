@@ -91,7 +91,8 @@ def lead_inverse(workspace: Workspace, request: LeadInverse, wanted: Collection[
     at = workspace.totals(b, ["information"])
     H = at["information"] / workspace.moments.weight
     theta = nodewise_inverse(H, rows, factors)
-    if not request.published and np.count_nonzero(b) < rows / 3:
+    is_sparse = np.count_nonzero(b) < rows / 3
+    if is_sparse and not request.published:
         theta = exact_on(b != 0, theta, H)
 
     if max(request.band, default=0) >= len(basis.scale):
@@ -103,6 +104,8 @@ def lead_inverse(workspace: Workspace, request: LeadInverse, wanted: Collection[
         W *= stretch(theta, H, variances, spread, workspace.moments.weight / rows)
     elsewhere = max(1 - workspace.moments.weight / request.weight, 0)
     remainder = _remainder(H, b != 0, g, spread / request.weight) * elsewhere / rows
+    if elsewhere and not is_sparse:  # the inverse is rough even on the support, and leaves too much to be settled
+        remainder = max(remainder, 1.0)
     wider = 1.0 if request.published else math.sqrt(1 + remainder)
     W = wider * basis.original(W)
     errors = np.sqrt(np.mean(W**2, axis=0))

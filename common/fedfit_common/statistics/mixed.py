@@ -23,9 +23,9 @@ MOST_POINTS, MOST_NODES = 7, 50
 
 
 def _count(points: Array) -> int:
-    if not (points.shape and 0 < points.shape[0] <= MOST_POINTS):
+    if (count := max(points.shape[:1], default=1)) > MOST_POINTS:
         raise BadInput("The request asks for more points than a mixed model needs.")
-    return points.shape[0]
+    return max(count, 1)
 
 
 def _products_outputs(request: MixedProducts, sizes: Sizes) -> Outputs:
