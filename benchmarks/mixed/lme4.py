@@ -3,6 +3,7 @@
 import json
 import subprocess
 import tempfile
+import time
 from pathlib import Path
 
 import pandas as pd
@@ -21,4 +22,6 @@ def answers(cases):
             jobs.append({"table": table, "formula": formula, "family": options["family"], **settings})
         Path(scratch, "jobs.json").write_text(json.dumps(jobs))
         command = ["Rscript", Path(__file__).with_suffix(".R"), f"{scratch}/jobs.json"]
-        return json.loads(subprocess.run(command, check=True, stdout=subprocess.PIPE).stdout)
+        began = time.perf_counter()
+        found = json.loads(subprocess.run(command, check=True, stdout=subprocess.PIPE).stdout)
+        return [each | {"whole": time.perf_counter() - began} for each in found]

@@ -45,7 +45,9 @@ SOURCES = [
 def draw(seed, shared):
     rng = np.random.default_rng(seed)
     source = SOURCES[seed % len(SOURCES)]
-    sites = {path.stem: pd.read_csv(path, na_values="?") for path in sorted((shared / source.folder / "sites").glob("*.csv"))}
+    sites = {
+        path.stem: pd.read_csv(path, na_values="?") for path in sorted((shared / source.folder / "sites").glob("*.csv"))
+    }
     kept = rng.permutation(list(sites))[: rng.integers(min(4, len(sites)), len(sites) + 1)]
     sites = {str(name): sites[name].rename(columns={source.group: "id"}) for name in sorted(kept)}
     outcome = str(rng.choice(list(source.outcomes)))

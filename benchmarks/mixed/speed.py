@@ -1,6 +1,6 @@
 """Mixed models at 4 sites, beside lme4 on the pooled table: python -m benchmarks.mixed.speed [--patients 40000].
 
-fedfit's time is the whole command's, from CSV files, with TLS, masks and the log. lme4's is the fit's alone.
+Each is timed as a fit of tables in memory, and as a whole command from CSV files. fedfit has TLS, masks and the log on.
 """
 
 import argparse
@@ -59,10 +59,8 @@ def main():
     parser.add_argument("--models", nargs="+", choices=MODELS, default=list(MODELS))
     arguments = parser.parse_args()
     sites, larger = draw(arguments.patients), draw(10 * arguments.patients)
-    print(
-        "| model | lme4, s | command, s | Python, s | ratios | rounds | deviance less lme4's | 10 times the patients |"
-    )
-    print("|---" * 8 + "|")
+    print("| model | fit: lme4 / fedfit, s | command | rounds | deviance less lme4's | 10 times the patients |")
+    print("|---" * 6 + "|")
     for name in arguments.models:
         outcome, family = MODELS[name]
         formula = f"{outcome} ~ time + age + arm + marker + (1 | id)"
@@ -71,10 +69,10 @@ def main():
             began = time.perf_counter()
             consortium.fit(formula, family=family)
             growth = (time.perf_counter() - began) / fit
-        seconds, excess = theirs["seconds"], -2 * result["log_likelihood"] - theirs["deviance"]
+        pairs = [f"{a:.3g} / {b:.3g} = {a / b:.1f}" for a, b in ((theirs["seconds"], fit), (theirs["whole"], whole))]
+        excess = -2 * result["log_likelihood"] - theirs["deviance"]
         print(
-            f"| {name} | {seconds:.1f} | {whole:.1f} | {fit:.2f} | {seconds / whole:.1f}, {seconds / fit:.1f} "
-            f"| {result['rounds']} | {excess:.1g} | {growth:.1f} times as long |",
+            f"| {name} | {' | '.join(pairs)} | {result['rounds']} | {excess:.1g} | {growth:.1f} times as long |",
             flush=True,
         )
 

@@ -15,6 +15,8 @@ from fedfit_common.model import Model
 
 # Sizes and patterns are counted in this many classes each, so that every site's counts line up.
 CLASSES, EXACT_SIZES = 256, 192
+# A rare pattern can share its class with a common one, but hardly in each of several hashings.
+HASHINGS = 4
 
 
 def within_limits(table: Table, model: Model, site: str, groups: Groups) -> Table:
@@ -53,7 +55,7 @@ def group_slopes(model: Model) -> list[int]:
 
 
 def people_by_class(groups: Groups, people: People, hashes: Hashes | None) -> Floats:
-    """A row of counts by the size of their group; and with slopes, another by its pattern of values."""
+    """A row of counts by the size of their group; and with slopes, more rows by its pattern of values."""
     sizes = np.bincount(groups)
     classes: list[NDArray[np.integer]] = [
         np.where(sizes < EXACT_SIZES, sizes, EXACT_SIZES + sizes % (CLASSES - EXACT_SIZES))
@@ -61,6 +63,6 @@ def people_by_class(groups: Groups, people: People, hashes: Hashes | None) -> Fl
     if hashes is not None:
         patterns = np.zeros(len(sizes), np.uint64)
         np.add.at(patterns, groups, hashes)
-        classes.append((patterns % CLASSES).astype(np.intp))
+        classes += [(patterns >> np.uint64(8 * byte)).astype(np.uint8) for byte in range(HASHINGS)]
     members = (np.unique(people * CLASSES + each[groups]) % CLASSES for each in classes)
     return np.array([np.bincount(each, minlength=CLASSES) for each in members], np.float64)

@@ -66,7 +66,7 @@ class Counts(NamedTuple):
     overlaps: Floats
     # For a model of events, those that had enough rows at risk. Otherwise empty.
     events: Floats
-    # Where sums weigh each group by its size: a row of counts by that size, and with slopes another by their values.
+    # Where sums weigh each group by its size: a row of counts by that size, and with slopes more by their values.
     group_classes: Floats
 
     def flat(self) -> Floats:

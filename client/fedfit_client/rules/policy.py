@@ -30,6 +30,7 @@ class Policy:
     trust_everyone: Switch = False
     matrices: Switch = True
     quantile_admm: Switch = False
+    rare_patterns: Switch = False
     # None allows all.
     methods: Annotated[tuple[str, ...] | None, "a list of names"] = None
     analysts: Annotated[tuple[str, ...] | None, "a list of names"] = None
@@ -56,6 +57,7 @@ NAMED = {
         trust_everyone=True,
         serve_identifiers=True,
         quantile_admm=True,
+        rare_patterns=True,
     ),
 }
 

@@ -27,8 +27,9 @@ from fedfit_common.columns import SITE
 from fedfit_common.wire import Refusal
 
 ASK_OPERATOR = "ask the site's operator"
+NOT_PEOPLE = f"or if a group is not one person, {ASK_OPERATOR} to set `person` or `rows_are_people`"
 # With more than this, the sums of one pattern cannot be told from the others'. `benchmarks/rare_groups.py` measures it.
-MOST_SEPARABLE_PATTERNS = 12
+MOST_SEPARABLE_PATTERNS = 40
 THE_STUDY, THE_REQUEST = Term("the study"), Term("the request")
 
 
@@ -167,24 +168,26 @@ def enough_events(policy: Policy, rows: Counted) -> Faults:
 
 
 def common_group_sizes(policy: Policy, rows: Counted) -> Faults:
-    own, judged = rows.own.group_classes, rows.judged.group_classes
-    if not len(own):
-        return
-    rare = (own > 0) & (judged < policy.min_cell)
-    not_people = f"; or if a group is not one person, {ASK_OPERATOR} to set `person` or `rows_are_people`"
-    sizes, commonest = np.flatnonzero(rare[0]), judged[0].argmax()
-    for option, kind, is_rare in (
-        ("--most-rows", "large", sizes >= commonest),
-        ("--fewest-rows", "small", sizes < commonest),
-    ):
-        if is_rare.any():
-            reason = f"fewer than {policy.min_cell} people are in groups of some {kind} size, whose sums it would show"
-            yield Fault(Term("the groups"), reason, f"leave only common sizes, with {option} N{not_people}")
-    if rare[1:].any() and np.count_nonzero(judged[1]) <= MOST_SEPARABLE_PATTERNS and not sizes.size:
-        reason = f"fewer than {policy.min_cell} people share some pattern of a random slope's values, which would show"
-        yield Fault(
-            Term("the groups"), reason, f"keep complete groups, with --fewest-rows N, or drop the slope{not_people}"
+    own, judged = rows.own.group_classes[:1].ravel(), rows.judged.group_classes[:1].ravel()
+    rare = np.flatnonzero((own > 0) & (judged < policy.min_cell))
+    for is_large in sorted({bool(size >= judged.argmax()) for size in rare}):
+        kind, option = ("large", "--most-rows") if is_large else ("small", "--fewest-rows")
+        reason = f"fewer than {policy.min_cell} people are in groups of some {kind} size, whose sums it would show"
+        yield Fault(Term("the groups"), reason, f"leave only common sizes, with {option} N; {NOT_PEOPLE}")
+
+
+def common_patterns(policy: Policy, rows: Counted) -> Faults:
+    own, judged = rows.own.group_classes[1:], rows.judged.group_classes[1:]
+    are_few = np.count_nonzero(judged, axis=1).max(initial=0) <= MOST_SEPARABLE_PATTERNS
+    if are_few and not policy.rare_patterns and ((own > 0) & (judged < policy.min_cell)).any():
+        reason = (
+            f"fewer than {policy.min_cell} people have some pattern of visits, whose sums a random slope would show"
         )
+        remedy = (
+            "keep complete groups, with --fewest-rows N, or drop the slope; or "
+            f"{ASK_OPERATOR} to set `rare_patterns = true` in its policy"
+        )
+        yield Fault(Term("the groups"), reason, remedy)
 
 
 def full_tails(policy: Policy, rows: Counted) -> Faults:
@@ -310,8 +313,10 @@ RULES = (
          "A Cox model needs {min_cell} events that had 3 or more rows at risk, "
          "and a matched study as many sets with both a case and a control."),
     Rule("group sizes", Counted, common_group_sizes,
-         "In a mixed model or a GEE, the groups of each size hold nobody, or at least {min_cell} people. "
-         "So do those with each pattern of values in a random slope, where there are few patterns."),
+         "In a mixed model or a GEE, the groups of each size hold nobody, or at least {min_cell} people."),
+    Rule("group patterns", Counted, common_patterns,
+         "A random slope may show the coordinator the sums of a patient whose pattern of visits is rare: "
+         "{rare_patterns}."),
     Rule("tails", Counted, full_tails, "A quantile regression has {min_tail:g} rows expected on each side."),
     Rule("tails", Released, no_extreme_quantiles, "A quartile has {min_tail:g} rows expected on each side."),
     Rule("steps", Released, soft_steps, "In a validation, {min_rows} rows lie on each edge between groups."),

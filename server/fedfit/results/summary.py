@@ -73,7 +73,7 @@ def describe_options(fit: Estimates) -> str:
         words.append(f"{tuning.kind} penalty")
     words += filter(None, [variant_words(fit)])
     if fit.result.se:
-        words.append(f"{error_words(fit)} errors")
+        words.append(f"errors {error_words(fit)}" if fit.result.se == "cluster" else f"{error_words(fit)} errors")
     return ", ".join([*words, *row_options(analysis.model)])
 
 

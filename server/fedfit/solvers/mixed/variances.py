@@ -3,13 +3,15 @@
 import numpy as np
 
 from fedfit.problem import Problem
-from fedfit.solvers.mixed.search import FLAT, Point, scaled_curvatures
+from fedfit.solvers.mixed.search import Point, scaled_curvatures
 from fedfit_common.columns import Floats
 from fedfit_common.errors import NoFit
 from fedfit_common.wire import RandomEffects, encode
 
 # As in lme4, though on standardised columns.
 SINGULAR = 1e-4
+# The deviance's curvature in a variance whose standard error is ten times the residual's variance, or its own size.
+UNKNOWN = 0.02
 
 
 def random_effects(problem: Problem, last: Point, theta: Floats, sigma: float = 1.0) -> RandomEffects:
@@ -29,9 +31,12 @@ def _check_identified(problem: Problem, last: Point, theta: Floats) -> None:
     """Where the deviance is flat, the covariances must not change. They do not if Lambda only turns."""
     structure, fixed = problem.model.structure(problem.design), len(last.x) - len(theta)
     sizes, directions = scaled_curvatures(last, fixed)
-    for direction in directions.T[np.abs(sizes) < FLAT]:
-        for factor, change in zip(structure.factors(theta), structure.factors(direction[fixed:]), strict=True):
-            if np.abs(factor @ change.T + change @ factor.T).max(initial=0) > 0.02:
+    # What is left of the gradient bends the deviance along a flat valley that curves.
+    flat = UNKNOWN + 2 * float(np.linalg.norm(last.gradient @ directions))
+    for size, direction in zip(sizes, directions.T, strict=True):
+        for factor, move in zip(structure.factors(theta), structure.factors(direction[fixed:]), strict=True):
+            change = np.abs(factor @ move.T + move @ factor.T).max(initial=0) / (factor @ factor.T).max(initial=1)
+            if change > 0.02 and size < flat * min(change, 1) ** 2:
                 raise NoFit(
                     "No fit exists: the rows cannot tell some of the random effects' variances apart. Drop a random "
                     "slope that does not vary within groups, or a random term that repeats a fixed one."
