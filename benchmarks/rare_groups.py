@@ -92,9 +92,7 @@ def main():
             )
             print(f"  by {odd}, among {classes} classes: {recovered}; {refused}", flush=True)
 
-    print(
-        f"Of {TABLES} honest tables of 300 patients, those refused for (1 | id), for (1 + time | id), and with the remedy:"
-    )
+    print(f"Of {TABLES} tables of 300 patients, those refused for (1 | id), for (1 + time | id), and with a remedy:")
     designs = {
         "5 visits, some drop out": (lambda rng: range(min(rng.geometric(0.1), 5)), {}),
         "5 visits, 10% missed": (

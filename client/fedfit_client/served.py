@@ -119,7 +119,8 @@ class ServedTable:
             advice = " A group need not be served, if the site names it as its `person`." if is_group else ""
             if self.frozen:
                 advice += " A column served since the plan's rows were frozen needs `fedfit propose --fresh`."
-            raise unserved(each, self.columns, advice, self.table.names)
+            own = self.table.header_for(each) if isinstance(self.table, Harmonised) else each
+            raise unserved(own, self.columns, advice, self.table.names)
 
     def serves(self, name: str) -> bool:
         return not self._unserved_behind(name)

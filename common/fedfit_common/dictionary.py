@@ -3,7 +3,7 @@
 import math
 import os
 import tomllib
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import Annotated, Any, TypedDict
@@ -12,10 +12,10 @@ import numpy as np
 
 from fedfit_common.columns import SITE, Column, Kind, Labels, Numbers
 from fedfit_common.errors import BadInput
-from fedfit_common.formula import Expr, from_wire, names_in, parse_expression, render, to_wire
+from fedfit_common.formula import Expr, declared_levels, from_wire, names_in, parse_expression, render, suggest, to_wire
 from fedfit_common.formula.factors import as_labels, translate
 from fedfit_common.formula.rendering import label_of
-from fedfit_common.formula.syntax import Call, is_constant
+from fedfit_common.formula.syntax import Call, is_constant, unwrap
 from fedfit_common.settings import checked
 from fedfit_common.spelling import name_key
 from fedfit_common.wire import Dictionary
@@ -139,6 +139,16 @@ def own_columns(dictionary: Dictionary, site: str, name: str) -> list[str]:
     return [renamed.get(name_key(each)) or each for each in names]
 
 
+def check_sites(dictionary: Dictionary, members: Collection[str]) -> None:
+    """A misspelt site would go without its own names and codes."""
+    for entry in dictionary.columns:
+        if site := min(set(entry.sites) - set(members), default=""):
+            raise BadInput(
+                f"The dictionary's [columns.{entry.name}] names a site `{site}`, and there is none."
+                f"{suggest(site, members)} Correct it, or remove it."
+            )
+
+
 def harmonising_words(entry: Entry) -> list[str]:
     """How the column comes about, unless every site holds it as it is."""
     words = [f"{entry.name} is {render(from_wire(entry.expression))}"] if entry.HasField("expression") else []
@@ -153,6 +163,9 @@ def listed(values: Dictionary.Values) -> list[float | str]:
 
 
 def level_names(entry: Entry) -> list[str]:
+    """Those listed, or else those that its expression declares."""
+    if entry.HasField("expression") and not listed(entry.levels):
+        return list(declared_levels(from_wire(entry.expression)) or ())
     return [label_of(each) for each in listed(entry.levels)]
 
 
@@ -179,6 +192,10 @@ def conform(column: Column, entry: Entry) -> Column:
 
 
 def wrong_type(entry: Entry) -> BadInput:
+    if entry.HasField("expression"):
+        return BadInput(
+            f"The dictionary's expression for `{entry.name}` is not of type {entry.type}. Correct its `type`."
+        )
     return BadInput(
         f"{MISMATCH}: `{entry.name}` is not of type {entry.type}. Correct the dictionary; "
         "or the site can set `types` or `missing` in its table's settings."
@@ -244,6 +261,11 @@ def _check_derived(derived: Sequence[Entry]) -> None:
             raise BadInput(f"{where}, an `expression` must use a column, and cannot be a date or go with `sites`.")
         if isinstance(expression, Call) and expression.function in ("ns", "poly"):
             raise BadInput(f"{where}, the `expression` makes several columns. Write it in the formula instead.")
+        is_choice = isinstance(inner := unwrap(expression), Call) and inner.function == "ifelse"
+        if entry.type == Kind.TEXT and not (is_choice or level_names(entry)):
+            raise BadInput(
+                f"{where}, the `expression` does not say which levels it has. List them, in order, in `levels`."
+            )
         for name in (each for each in names_in(expression) if name_key(each) in undefined):
             raise BadInput(
                 f"{where}, the `expression` cannot use `{name}`: only tables' columns, and those derived above it."

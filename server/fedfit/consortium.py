@@ -30,6 +30,7 @@ from fedfit.studies.requests import (
     heterogeneity_of,
     validation_of,
 )
+from fedfit_common.dictionary import check_sites
 from fedfit_common.errors import BadInput, Unreachable
 from fedfit_common.files import is_locked, printable
 from fedfit_common.studies import roster_of
@@ -276,6 +277,9 @@ class Consortium:
         everywhere = [] if all(each.sites for each in (*fits, *studies)) else self._all_sites()
         for each in (*fits, *studies):
             each.sites[:] = list(each.sites or each.fitted.sites or everywhere)
+        for dictionary in (each.model.dictionary for each in (*fits, *studies)):
+            if any(entry.sites for entry in dictionary.columns):
+                check_sites(dictionary, [each.name for each in self.sites() if each.role == Role.SITE])
         if analysis.HasField("proposal"):
             analysis.sites[:] = sorted({*roster_of(each) for each in studies})
 

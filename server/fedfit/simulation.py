@@ -4,6 +4,7 @@ Studies take a deployment's own path, through each site's gate, rules and masks.
 """
 
 import threading
+import weakref
 from collections.abc import Callable, Collection, Mapping
 from pathlib import Path
 from typing import Unpack
@@ -20,6 +21,7 @@ from fedfit_client.rules.policy import load_policy
 from fedfit_client.settings import Settings, TableSettings
 from fedfit_client.site import Site
 from fedfit_client.tables import frame_table
+from fedfit_common.dictionary import check_sites
 from fedfit_common.studies.options import Options
 from fedfit_common.trust.audit import JSON, Head
 from fedfit_common.trust.certificates import Authority, Credentials, Role, new_key, signing_request
@@ -57,12 +59,14 @@ class Simulation:
             settings = Settings({"default": TableSettings(frame_table(frame), None)}, rules)
             own = credentials(name, Role.SITE)
             self.sites[name] = Site(Path(), own, settings, _NoLog(), Desk(None), rehearsal=True)
+            weakref.finalize(self, self.sites[name].desk.close)
             self.sites[name].secret = name.encode()  # so that its folds repeat
         self._station = Station(_Gates(self.sites, coordinator), _NoLog(), lambda: coordinator, dict)
 
     def fit(self, **options: Unpack[Options]) -> Fit:
         analysis = build_analysis(self._formula, **(self._options | options))
         analysis.sites[:] = list(analysis.sites or self.sites)
+        check_sites(analysis.model.dictionary, self.sites)
         check_request(analysis)
         self._studies += 1
         study = f"simulation-{self._studies}"

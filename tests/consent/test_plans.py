@@ -132,6 +132,20 @@ def test_an_entry_one_row_away_is_held_and_the_rest_run(ungranted, north):
     assert ungranted.operator.fit("visits ~ sex + age").n == 449
 
 
+def test_grouped_models_run_under_a_plan_and_a_cap_that_drops_one_row_is_held(ungranted):
+    for name in NAMES:
+        patients = [each // 3 for each in range(150)] + [0] * (name == "north")
+        table(name, len(patients)).assign(id=patients).to_csv(ungranted.folder / "tables" / f"{name}.csv", index=False)
+    plan = [
+        entries(clustered="visits ~ age") + '\ncluster = "id"',
+        entries(capped="visits ~ age + (1 | id)") + "\nmost_rows = 3",
+        entries(by_site="visits ~ poly(age, 2) + (1 | site)"),
+    ]
+    assert propose(ungranted, "\n".join(plan)).held == ["capped"]
+    assert ungranted.operator.fit("visits ~ age", cluster="id").n == 451
+    assert ungranted.operator.fit("visits ~ poly(age, 2) + (1 | site)").converged
+
+
 def test_complete_mends_a_clash(ungranted):
     with_missing(ungranted, north=1)
     plan = f'{entries(crude="visits ~ sex")}\ncomplete = ["age"]\n{entries(adjusted="visits ~ sex + age")}'

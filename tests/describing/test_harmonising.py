@@ -114,3 +114,19 @@ def test_a_value_with_no_code_is_an_error(column):
     sites = AS_HELD | {"s02": AS_HELD["s02"].replace({"f": "w", "yes": "ja"})}
     with pytest.raises(fedfit.BadInput, match=f"`{column}` has a value outside"):
         Simulation(sites, f"real ~ {column}", dictionary=DICTIONARY).fit()
+
+
+def test_a_derived_factor_keeps_its_expressions_order():
+    band = 'cut(kg, breaks = c(0, 75, Inf), labels = c("low", "high"))'
+    dictionary = with_columns(band={"type": "text", "expression": band})
+    derived = Simulation(AS_HELD, "band ~ real", family="binomial", dictionary=dictionary).fit()
+    assert derived.outcome_level == "high"
+    assert_allclose(estimates(derived), estimates(Simulation(CLEAN, f"{band} ~ real", family="binomial").fit()))
+    with pytest.raises(fedfit.BadInput, match="which levels it has"):
+        load_dictionary(with_columns(band={"type": "text", "expression": 'relevel(sex, "female")'}))
+
+
+def test_a_misspelt_site_is_an_error():
+    dictionary = with_columns(real={"type": "number", "sites": {"S01": {"name": "other"}}})
+    with fedfit.rehearse(AS_HELD) as sites, pytest.raises(fedfit.BadInput, match="a site `S01`"):
+        sites.fit("real ~ kg", dictionary=dictionary)

@@ -87,6 +87,14 @@ def test_a_cluster_gives_the_same_fit_even_when_a_worker_is_killed(folder, usual
     assert len(passes) > 6
 
 
+def test_groups_that_span_parts_on_a_cluster(folder, dask):
+    dictionary = {"version": 1, "columns": {"z": {"type": "number", "expression": "2 * x1"}}}
+    settings = ["", f'engine = "dask"\nscheduler = "{dask.scheduler.address}"']
+    for formula, options in [("real ~ scale(z) + (1 | trials)", {}), ("real ~ z", {"cluster": "x2"})]:
+        shared = {"policy": "open", "family": "gaussian", "dictionary": dictionary, **options}
+        assert_same(*(fitted(folder, each, formula, **shared) for each in settings))
+
+
 def test_a_method_that_cannot_run_on_a_cluster_says_so_first(folder, dask):
     with pytest.raises(fedfit.BadInput, match=r"s00.*Dask cluster.*newton"):
         fitted(

@@ -101,3 +101,21 @@ def test_ifelse_cannot_pick_out_one_row():
     top = ALL.nlargest(2, "x1").x1.mean()
     with pytest.raises(fedfit.Refused):
         fitted(f"real ~ ifelse(x1 > {top}, x2, x2 + 1)")
+
+
+def test_ifelse_does_not_pass_an_undefined_value_off_as_missing():
+    assert fitted("real ~ ifelse(x1 > 0, sqrt(x1), gappy)").converged
+    with pytest.raises(fedfit.BadInput, match="infinite or undefined"):
+        fitted("real ~ ifelse(x3 > 0, sqrt(x1), 0)")
+
+
+def test_predict_reads_as_text_what_a_term_compares_with_text(tmp_path):
+    sites = {name: each.assign(g=each.g.map({"a": "1", "b": "2", "c": "3+"})) for name, each in SITES.items()}
+    fit = fitted('real ~ ifelse(g == "1", x1, 0)', sites)
+    (tmp_path / "new.csv").write_text("g,x1\n1,2\n")
+    assert fit.predict(tmp_path / "new.csv").prediction == pytest.approx(estimates(fit) @ [1, 2])
+
+
+def test_each_site_left_out_would_scale_the_outcome_anew():
+    with fedfit.rehearse(SITES) as sites, pytest.raises(fedfit.BadInput, match="scale"):
+        sites.validate(sites.fit("scale(real) ~ x1"), leave_one_out=True)

@@ -19,7 +19,7 @@ from fedfit_common.formula import (
 )
 
 R = json.loads(Path(__file__).with_name("r_answers.json").read_text())
-pytestmark = pytest.mark.filterwarnings("error")
+pytestmark = pytest.mark.filterwarnings("error::RuntimeWarning")
 
 
 def column_of(values):

@@ -70,9 +70,7 @@ def test_lmer_is_a_maximum_of_the_marginal_likelihood(random, ml):
 
 
 def test_lmer_against_statsmodels():
-    theirs = smf.mixedlm("y ~ x + time", ALL, groups="patient", re_formula="time").fit(
-        method="nm", xtol=1e-7, ftol=1e-12, maxiter=2000
-    )
+    theirs = smf.mixedlm("y ~ x + time", ALL, groups="patient", re_formula="time").fit(method="nm", maxiter=2000)
     fit = fitted("y ~ x + time + (1 + time | id)")
     assert fit.llf == pytest.approx(theirs.llf, abs=1e-6)
     assert_allclose(covariances_of(fit)["id", ("(Intercept)", "time")], theirs.cov_re, rtol=2e-3)
@@ -207,6 +205,7 @@ def test_separation_is_never_a_fit():
         ("y ~ x + (1 | site)", {"sites": "s0"}, "at least 2 sites"),
         ("y ~ time + (1 | x)", {}, "cannot be told from the residuals"),
         ("y ~ arm + (1 + arm | id)", {}, "cannot tell some"),
+        ("I(id %% 2) ~ x + (1 | id)", {"family": "binomial"}, "within groups"),
         ("y ~ x + (1 | id)", {"method": "admm"}, "--method admm"),
         ("y ~ x + (1 | id)", {"penalty": "lasso"}, "--penalty"),
         ("y ~ x + (1 | id)", {"weights": "positive"}, "--weights"),

@@ -110,21 +110,21 @@ class Harmonised(Table):
     def find(self, name: str) -> str | None:
         if (key := name_key(name)) in self._sources.expressions:
             return self._sources.entries[key].name
-        found = (header := self._table.find(self._own(name))) and self.name_of(header)
+        found = (header := self._table.find(self.header_for(name))) and self.name_of(header)
         return found if found and name_key(found) == key else None
 
     def kind(self, name: str) -> Kind:
         if self._is_made(name):
             return Kind(self._sources.entries[name_key(name)].type)
-        return self._table.kind(self._own(name))
+        return self._table.kind(self.header_for(name))
 
     def is_numbered(self, name: str) -> bool:
-        return not self._is_made(name) and self._table.is_numbered(self._own(name))
+        return not self._is_made(name) and self._table.is_numbered(self.header_for(name))
 
     def identifier_like(self, name: str) -> bool:
-        return any(self._table.identifier_like(self._own(each)) for each in self.behind(name))
+        return any(self._table.identifier_like(self.header_for(each)) for each in self.behind(name))
 
-    def _own(self, name: str) -> str:
+    def header_for(self, name: str) -> str:
         return self._sources.headers.get(name_key(name), name)
 
     def _is_made(self, name: str) -> bool:

@@ -10,6 +10,7 @@ from fedfit_common.errors import BadInput
 from fedfit_common.formula.adaptive import is_adaptive, width_of
 from fedfit_common.formula.arguments import constants, inputs, labels
 from fedfit_common.formula.factors import FACTOR_FUNCTIONS, Intervals, Recoding, as_labels, is_wholly_missing, translate
+from fedfit_common.formula.missing import has_gaps, required_names
 from fedfit_common.formula.rendering import excerpt
 from fedfit_common.formula.splines import NaturalSpline
 from fedfit_common.formula.suggestions import suggest
@@ -130,7 +131,10 @@ class _Evaluator:
         test, *branches = inputs(call)
         chosen, (yes, no) = self._numbers(test, call), map(self.column, branches)
         if isinstance(yes, Numbers) and isinstance(no, Numbers):
-            values = np.where(np.isnan(chosen), np.nan, np.where(chosen != 0, yes.values, no.values))
+            chosen, first_values, second_values = map(
+                self._marked, inputs(call), (chosen, yes.values, no.values), strict=True
+            )
+            values = np.where(np.isfinite(chosen), np.where(chosen != 0, first_values, second_values), chosen)
             return Numbers(values, yes.logical and no.logical)
         if not all(isinstance(each, Labels) or is_wholly_missing(each) for each in (yes, no)):
             raise BadInput(
@@ -140,6 +144,13 @@ class _Evaluator:
         place = {level: at for at, level in enumerate(dict.fromkeys(*each.levels for each in sides))}
         first, second = (translate(each.codes, [place[level] for level in each.levels]) for each in sides)
         return Labels(np.where(np.isnan(chosen), np.int32(-1), np.where(chosen != 0, first, second)), tuple(place))
+
+    def _marked(self, expr: Expr, values: Floats) -> Floats:
+        """What is undefined, as log(-1) is, becomes infinite, so that ifelse() cannot pass it off as missing."""
+        if has_gaps(expr):
+            return values
+        is_missing = reduce(np.logical_or, (self._columns[name].missing() for name in required_names(expr)), np.False_)
+        return np.where(np.isnan(values) & ~is_missing, np.inf, values)
 
     def _call(self, call: Call) -> Column:
         arguments = inputs(call)

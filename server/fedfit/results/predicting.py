@@ -18,13 +18,14 @@ from fedfit_client.design.harmonised import Harmonised
 from fedfit_client.design.recipe import Recipe
 from fedfit_client.tables import Part, Source, Table, frame_table, open_table, stem
 from fedfit_common.columns import SITE, Column, Flags, Floats
+from fedfit_common.dictionary import derivations
 from fedfit_common.errors import BadInput
 from fedfit_common.files import read_toml
 from fedfit_common.formula import Expr, Name, evaluate, names_in, render, suggest
 from fedfit_common.formula.factors import as_labels
 from fedfit_common.formula.levels import column_behind
 from fedfit_common.formula.rendering import label_of
-from fedfit_common.formula.syntax import Number, unwrap
+from fedfit_common.formula.syntax import Chain, Number, Text, unwrap, walk
 from fedfit_common.maths.basis import Basis
 from fedfit_common.maths.families.power_variance import Gaussian
 from fedfit_common.model import LOGICAL_LEVELS, Model
@@ -69,6 +70,12 @@ def _typed_as_in_the_fit(table: Table, model: Model, design: Design) -> Table:
         name, levels = column_behind(expression), list(variable.levels)
         if name and table.find(name) and variable.kind == VARIABLE_KIND_FACTOR and _was_text(expression, levels):
             texts[name] = levels
+    derived = derivations(model.message.dictionary, model.reads).values()
+    for node in (*walk(each) for each in (*model.expressions, *derived)):
+        match node:
+            case Chain(("==" | "!=" | "%in%",), (Name(name), other)) if table.find(name):
+                if quoted := [each.value for each in walk(other) if isinstance(each, Text)]:
+                    texts.setdefault(name, []).extend(quoted)
     mistakable = [name for name, levels in texts.items() if name == SITE or any(map(_MISTAKABLE.fullmatch, levels))]
     return table.with_texts(mistakable, (*levels for levels in texts.values()))
 

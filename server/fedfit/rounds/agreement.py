@@ -32,7 +32,8 @@ def agree_model(rows: Rows, opened: Mapping[str, Opened]) -> tuple[Model, dict[s
     kinds = agree_types(model.reads, opened)
     if not any(each.has_rows for each in opened.values()):
         blank = [f"`{name}`" for name in model.reads if name not in (*kinds, model.only_groups)]
-        cause = f"{', '.join(blank)} has no values at any site" if blank else "check missing values and --subset"
+        chooser = "--fewest-rows" if rows.model.fewest_rows else "--subset"
+        cause = f"{', '.join(blank)} has no values at any site" if blank else f"check missing values and {chooser}"
         raise BadInput(f"No site has a row that is complete in the model's variables: {cause}.")
     for site, each in opened.items():
         if each.has_rows and len(each.variables) != len(model.variables):

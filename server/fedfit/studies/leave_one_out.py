@@ -8,6 +8,7 @@ from fedfit.rounds.summing import Rounds
 from fedfit.studies import fit, validation
 from fedfit.studies.parts import as_shown, part, without_refusers
 from fedfit_common.errors import BadInput, error_for
+from fedfit_common.formula.adaptive import is_adaptive
 from fedfit_common.model import Model
 from fedfit_common.studies.follow_ups import HELD_OUT, REFIT, refitted
 from fedfit_common.wire import Analysis, Failure, Part, Result, Stage
@@ -21,6 +22,8 @@ def check(analysis: Analysis) -> None:
     fit.check(analysis.fitted)
     if model.has_site_term:
         raise BadInput("A site that is left out has no coefficient. Fit the model without `site`, and validate that.")
+    if is_adaptive(model.terms.response[-1]):
+        raise BadInput("Each fit would scale the outcome anew, so the sites' figures would not compare. Drop scale().")
     if len(analysis.fitted.sites) < 2:
         raise BadInput("Leaving one site out needs a fit to 2 or more sites. Add sites to the fit.")
 

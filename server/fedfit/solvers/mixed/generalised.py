@@ -10,11 +10,13 @@ from fedfit.problem import Estimate, Federation, Problem
 from fedfit.solvers.mixed.search import FLAT, NEAR, NotSettled, Point, minimise
 from fedfit.solvers.mixed.variances import random_effects
 from fedfit_common.columns import Floats
-from fedfit_common.errors import BadInput, TooFar
+from fedfit_common.errors import BadInput, NoFit, TooFar
 from fedfit_common.maths.linear import inverse, is_definite
 from fedfit_common.wire import MixedDeviance, Statistic, encode
 
 FIRST_FACTORS = (0.15, 0.5, 1.5)
+# Beyond this deviation in the log odds, a minimum is only an artefact of approximating the likelihood.
+WIDEST = 10
 
 
 def fit(federation: Federation, problem: Problem) -> Estimate:
@@ -37,6 +39,11 @@ def fit(federation: Federation, problem: Problem) -> Estimate:
     known = across @ directions[:, sizes > FLAT] / np.sqrt(sizes[sizes > FLAT])
     if _is_drifting(step[:p]) or not is_definite(information := (H - known @ known.T) / 2):
         raise separation(problem, step[:p])
+    if problem.family.outcome_kind == "share" and np.abs(last.x[p:]).max() > WIDEST:
+        raise NoFit(
+            "No sound fit exists: the outcome hardly varies within groups, so their variance grows without bound. "
+            "Use one row for each group, or --cluster. If events are only rare, try --quadrature 25."
+        )
     x, deviance = last.x + step, last.deviance - 2 * float(last.totals["likelihood"])
     figures = {
         "deviance": deviance,

@@ -55,7 +55,8 @@ def minimise(evaluate: Callable[[Floats], list[Point]], first: list[Point], fixe
 class NotSettled(NoFit):
     def __init__(self, last: Point, move: Floats) -> None:
         super().__init__(
-            f"The mixed model did not converge in {MIXED_ROUNDS} rounds. Use fewer random slopes, or fewer terms."
+            f"The mixed model did not converge in {MIXED_ROUNDS} rounds. Check that the outcome varies within "
+            "groups, or use fewer random slopes."
         )
         self.last, self.move = last, move
 

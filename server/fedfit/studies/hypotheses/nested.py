@@ -30,7 +30,7 @@ def likelihood_ratio(first: Fit, second: Fit) -> Tests:
     _check_nested(small, large)
     varying = _added_random_terms(small, large)
     notes = _check_rows(small, large)
-    if varying:
+    if len(large.random) > len(small.random):
         notes.append("A variance of zero is at the edge of its range, so this p-value is too large: up to twice.")
     if {small.result.se, large.result.se} != {"model"}:
         notes.append("This test trusts the model's own variance. Wald tests use the fit's robust errors.")
@@ -102,29 +102,10 @@ def _check_alike(small: Fit, large: Fit) -> None:
 
 
 def _check_nested(small: Fit, large: Fit) -> None:
-    def simplest(variable: Expr) -> Expr:
-        """A spline or a polynomial holds the straight line, and a factor of a number holds the number."""
-        if (
-            isinstance(variable, Call)
-            and variable.function in ("ns", "poly", "scale", "factor")
-            and not declared_levels(variable)
-        ):
-            return inputs(variable)[0]
-        return variable
-
-    def is_held(variable: Expr) -> bool:
-        """Beside an intercept, by one of the larger fit's main effects."""
-        degree = _degree(variable)
-        for (other,) in (key for key in _keys(large) if len(key) == 1):
-            if variable == simplest(other) or (
-                degree and simplest(variable) == simplest(other) and degree <= _degree(other)
-            ):
-                return True
-        return False
-
     held = _keys(large)
     if large.model.terms.intercept:
-        held |= {key for key in _keys(small) if len(key) == 1 and is_held(*key)}
+        main_effects = [*key for key in held if len(key) == 1]
+        held |= {key for key in _keys(small) if len(key) == 1 and any(_holds(each, *key) for each in main_effects)}
     for key in _keys(small) - held:
         term = ":".join(sorted(map(render, key))) or "(Intercept)"
         raise BadInput(
@@ -133,6 +114,20 @@ def _check_nested(small: Fit, large: Fit) -> None:
         )
     if _size(small) == _size(large):
         raise BadInput(f"{small.study} and {large.study} are the same model. Name a fit with more terms.")
+
+
+def _holds(larger: Expr, smaller: Expr) -> bool:
+    """Beside an intercept, a spline or a factor of a number holds the number, and a polynomial any lower one."""
+    if _degree(smaller):
+        return _subject(smaller) == _subject(larger) and _degree(smaller) <= max(_degree(larger), 1)
+    return smaller == _subject(larger)
+
+
+def _subject(variable: Expr) -> Expr:
+    match variable:
+        case Call("ns" | "poly" | "scale" | "factor") if not declared_levels(variable):
+            return inputs(variable)[0]
+    return variable
 
 
 def _degree(variable: Expr) -> int:
