@@ -85,7 +85,7 @@ def clustered_fit(rng, sizes):
 
 def test_cluster_errors_are_withheld_when_one_site_has_most_rows():
     found = clustered_fit(np.random.default_rng(5), [1300] + [30] * 29)
-    assert np.isnan(errors(found)).all() and "--se robust" in found.summary()
+    assert np.isnan(errors(found)).all() and "(1 | site)" in found.summary()
 
 
 def test_cluster_errors_cover_when_sites_share_the_rows():

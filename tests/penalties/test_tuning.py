@@ -51,9 +51,7 @@ def test_the_curve_agrees_with_scikit_learn_on_the_same_folds(family):
             if family == "gaussian":
                 row[held] = (Lasso(lam, tol=1e-12).fit(X[~held], y[~held]).predict(X[held]) - y[held]) ** 2 / 2
             else:
-                peer = LogisticRegression(
-                    alpha=lam * np.sum(~held), l1_ratio=1, solver="saga", tol=1e-9, max_iter=10_000
-                )
+                peer = LogisticRegression(alpha=lam * np.sum(~held), l1_ratio=1, solver="newton-cd", tol=1e-10)
                 eta = peer.fit(X[~held], y[~held]).decision_function(X[held])
                 row[held] = np.logaddexp(0, eta) - y[held] * eta
     np.testing.assert_allclose(fit.path["cv_loss"], losses.mean(1), rtol=1e-4)
