@@ -137,6 +137,8 @@ def test_check_tells_the_causes_apart(empty, north, monkeypatch):
     assert "not this consortium's" in cause(certificate=foreign, authority=other.certificate)
     own = empty.coordinator._own
     stale = empty.coordinator.authority.issue(signing_request(own.key), "c", Role.COORDINATOR, -10, ["127.0.0.1"])
+    # Or the coordinator could renew it before the check.
+    monkeypatch.setattr("fedfit.coordinator.server.renewal_time", lambda _: float("inf"))
     empty.coordinator._own = replace(own, certificate=stale)
     assert "coordinator's certificate has expired" in cause()
 
