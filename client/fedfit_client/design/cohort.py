@@ -142,7 +142,8 @@ def gather_cohort(table: Table, model: Model, site: str, secret: int = 0, people
     cohort.size = cohort.rows
     if people is not None:
         used = np.unpackbits(cohort.row_sets[0], count=table.rows).view(bool)
-        cohort.people, cohort.size = people[used], len(np.unique(people[used]))
+        cohort.people = people[used]
+        cohort.size = len(np.unique(cohort.people))
         if groups is not None:
             cohort.groups = np.unique(groups[used], return_inverse=True)[1]
             if model.message.cluster:  # the sum of a few clusters' squared scores would show each

@@ -6,11 +6,11 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from fedfit_client.tables import Part, Table
-from fedfit_common.columns import Column, Kind, Labels, Numbers
+from fedfit_common.columns import Column, Kind, Numbers
 from fedfit_common.dictionary import Entry, conform, entries_of, outside
 from fedfit_common.errors import BadInput
 from fedfit_common.formula import Expr, evaluate, from_wire, has_gaps, names_in, required_names
-from fedfit_common.formula.factors import as_labels, translate
+from fedfit_common.formula.factors import as_labels, relabelled
 from fedfit_common.formula.rendering import label_of
 from fedfit_common.spelling import name_key
 from fedfit_common.wire import Dictionary
@@ -69,25 +69,18 @@ class Harmonised(Table):
         entries = entries_of(dictionary)
         codings = {key: each.sites[site] for key, each in entries.items() if site in each.sites}
         derived = {key: each for key, each in entries.items() if each.HasField("expression")}
-        self._table, self._sources = (
-            table,
-            _Sources(
-                entries,
-                {key: each.name for key, each in codings.items() if each.name},
-                {key: dict(each.codes) for key, each in codings.items() if each.codes},
-                {
-                    key: from_wire(each.expression)
-                    for key, each in derived.items()
-                    if not (keeps_own and table.find(key))
-                },
-            ),
+        if keeps_own:
+            derived = {key: each for key, each in derived.items() if not table.find(key)}
+        self._table = table
+        self._sources = _Sources(
+            entries,
+            headers={key: each.name for key, each in codings.items() if each.name},
+            codes={key: dict(each.codes) for key, each in codings.items() if each.codes},
+            expressions={key: from_wire(each.expression) for key, each in derived.items()},
         )
         # The dictionary's name for each header, or None if it gives that header's name to another column.
-        self._renamed: dict[str, str | None] = {
-            header: None
-            for header in table.names
-            if name_key(header) in {*self._sources.headers, *self._sources.expressions}
-        }
+        taken = {*self._sources.headers, *self._sources.expressions}
+        self._renamed: dict[str, str | None] = {header: None for header in table.names if name_key(header) in taken}
         for key, name in self._sources.headers.items():
             if header := table.find(name):
                 if self._renamed.get(header):
@@ -142,8 +135,7 @@ def _recoded(column: Column, codes: Mapping[str, str], entry: Entry) -> Column:
     labels = as_labels(column)
     recoded = [codes.get(level, level) for level in labels.levels]
     if entry.type != Kind.NUMBER:
-        place = {level: at for at, level in enumerate(dict.fromkeys(recoded))}
-        return Labels(translate(labels.codes, [place[each] for each in recoded]), tuple(place))
+        return relabelled(labels.codes, recoded)
     known = {label_of(each): each for each in (*entry.levels.numbers, *entry.missing.numbers)}
     values = np.array([*(known.get(_as_number(each), np.inf) for each in recoded), np.nan])[labels.codes]
     if np.isinf(values).any():

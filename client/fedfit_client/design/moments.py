@@ -30,7 +30,7 @@ def measure(matrix: Matrix) -> Moments:
     shift = np.concatenate([matrix.shift, np.zeros(3)])
 
     def extras(block: Block) -> Floats:
-        return np.stack([block.y, np.zeros_like(block.y) if block.offset is None else block.offset])
+        return np.stack([block.y, block.offset_or_zeros])
 
     def sums(block: Block) -> Floats:
         classes = [np.count_nonzero(each) for each in family.classes(block.y)]
@@ -86,7 +86,7 @@ def _largest_by_person(rows: Rows, mean: Floats, squares: Floats, by_row: Floats
 
     def totals(columns: NDArray[np.intp], block: Block) -> Floats:
         ones = np.ones_like(block.y)
-        x = np.vstack([rows.columns(block), block.y, 0 * ones if block.offset is None else block.offset, ones])[columns]
+        x = np.vstack([rows.columns(block), block.y, block.offset_or_zeros, ones])[columns]
         terms = block.weight * np.stack([x - mean[columns, None], x]) ** 2
         return np.array([[np.bincount(people[block.span], each, count) for each in about] for about in terms])
 

@@ -40,7 +40,7 @@ class Recoding:
 
     def apply(self, column: Labels) -> Labels:
         place = {level: index for index, level in enumerate(self.levels)}
-        return _merged(translate(column.codes, [place.get(level, -1) for level in column.levels]), self.labels)
+        return relabelled(translate(column.codes, [place.get(level, -1) for level in column.levels]), self.labels)
 
 
 @dataclass(frozen=True)
@@ -77,7 +77,7 @@ class Intervals:
         codes[codes > last] = -1  # NaN sorts last, so it lands here too
         if self.include_lowest:
             codes[values == self.breaks[0 if self.right else -1]] = 0 if self.right else last
-        return _merged(codes, self.labels)
+        return relabelled(codes, self.labels)
 
 
 def as_labels(column: Column) -> Labels:
@@ -88,7 +88,7 @@ def as_labels(column: Column) -> Labels:
     codes = np.full(len(present), -1, dtype=np.int32)
     codes[present] = places
     # Numbers that agree to 15 digits have one label, and so are one level.
-    return _merged(codes, [label_of(bool(value) if column.logical else value) for value in distinct.tolist()])
+    return relabelled(codes, [label_of(bool(value) if column.logical else value) for value in distinct.tolist()])
 
 
 def is_wholly_missing(column: Column) -> bool:
@@ -101,7 +101,7 @@ def translate(codes: Codes, table: Sequence[int]) -> Codes:
     return np.array([*table, -1], dtype=np.int32)[codes]
 
 
-def _merged(codes: Codes, names: Sequence[str]) -> Labels:
+def relabelled(codes: Codes, names: Sequence[str]) -> Labels:
     place = {name: index for index, name in enumerate(dict.fromkeys(names))}
     return Labels(codes if len(place) == len(names) else translate(codes, [place[n] for n in names]), tuple(place))
 

@@ -42,7 +42,8 @@ def order_levels(
         case Call("factor" | "as.factor"):
             return order_levels(inputs(inner)[0], found, kinds, given)
     levels = sorted(set(found), key=sort_key)
-    if kinds.get(inner.name) == Kind.NUMBER if isinstance(inner, Name) else not _gives_text(inner):
+    is_text = kinds.get(inner.name) != Kind.NUMBER if isinstance(inner, Name) else _gives_text(inner)
+    if not is_text:
         with suppress(ValueError):  # FALSE and TRUE are in order already
             levels = sorted(levels, key=float)
     place = {level: at for at, level in enumerate(given)}

@@ -39,6 +39,10 @@ class Block:
     def nbytes(self) -> int:
         return self.dense.nbytes + len(self.y) * (2 * len(self.dummies) + 32)
 
+    @property
+    def offset_or_zeros(self) -> Floats:
+        return np.zeros_like(self.y) if self.offset is None else self.offset
+
     def take(self, rows: slice) -> Block:
         places = range(self.span.start, self.span.stop, self.span.step or 1)[rows]
         return Block(

@@ -128,7 +128,7 @@ class Loss(Family):
 
     def null_totals(self, data: SiteData, intercept: float) -> Floats:
         def summed(block: Block) -> Floats:
-            eta = intercept + (np.zeros_like(block.y) if block.offset is None else block.offset)
+            eta = intercept + block.offset_or_zeros
             return np.asarray(np.stack(self.derivatives(block.y, eta)) @ block.weight)
 
         return data.fold(summed, operator.add)

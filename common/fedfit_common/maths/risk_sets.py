@@ -20,8 +20,7 @@ class RiskSets:
     def __init__(self, rows: SiteData, ties: str) -> None:
         def pieces(block: Block) -> list[tuple[Floats, Floats]]:
             assert block.survival is not None
-            offset = np.zeros_like(block.y) if block.offset is None else block.offset
-            return [(rows.columns(block), np.vstack([block.survival, block.y, block.weight, offset]))]
+            return [(rows.columns(block), np.vstack([block.survival, block.y, block.weight, block.offset_or_zeros]))]
 
         Z, (stratum, *written, event, self.weight, offset) = map(
             np.hstack, zip(*rows.fold(pieces, operator.add), strict=True)

@@ -9,6 +9,7 @@ import numpy as np
 from fedfit_common.columns import Flags, Floats
 from fedfit_common.errors import BadInput
 from fedfit_common.maths.block import Block
+from fedfit_common.maths.grouped import linear_predictor
 from fedfit_common.maths.linear import normal_draws
 from fedfit_common.maths.nodewise import ALIASED, MOST_SITE_DRAWS, exact_on, nodewise_inverse, stretch
 from fedfit_common.maths.site_data import Cross, Summand, Total
@@ -62,7 +63,7 @@ def score_profile(workspace: Workspace, request: ScoreProfile, wanted: Collectio
 
     def moments(block: Block) -> Floats:
         Z = rows.columns(block)
-        s = Z * block.weight * loss.derivatives(block.y, b @ Z + (0 if block.offset is None else block.offset)).slope
+        s = Z * block.weight * loss.derivatives(block.y, linear_predictor(block, Z, b)).slope
         # Each coordinate shows its scale; the sum, and neighbours' sums and differences, show correlation.
         beside = np.roll(s, 1, axis=0)
         overall = [np.abs(each).mean(axis=0) for each in (s, s + beside, s - beside, s.sum(axis=0, keepdims=True))]

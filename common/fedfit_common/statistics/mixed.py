@@ -38,9 +38,10 @@ def _products_outputs(request: MixedProducts, sizes: Sizes) -> Outputs:
 
 @statistic(_products_outputs)
 def mixed_products(workspace: Workspace, request: MixedProducts, wanted: Collection[str]) -> Computed:
-    structure, key = _structure(workspace, is_linear=True), (request.start.data, request.unit, workspace.basis)
-    made_for, sums = workspace.state.get("mixed", ((b"", 0, None), None))
-    if made_for[:2] != key[:2] or made_for[2] is not workspace.basis:
+    structure, centring = _structure(workspace, is_linear=True), (request.start.data, request.unit)
+    # The rows are read once, unless the request or the basis would change their cross products.
+    last_centring, last_basis, sums = workspace.state.get("mixed", (None, None, None))
+    if last_centring != centring or last_basis is not workspace.basis:
         sums = _cross_products(workspace, structure, decode(request.start, (workspace.p,)), request.unit)
     found, pairs = [], np.triu_indices(structure.size)
     with np.errstate(all="ignore"):  # the gate checks that the sums are finite
@@ -49,7 +50,7 @@ def mixed_products(workspace: Workspace, request: MixedProducts, wanted: Collect
             found.append((*at, M_bends[pairs], log_det_bends[pairs]))
     names = ("products", "log_det", "products_slopes", "log_det_slopes", "products_bends", "log_det_bends")
     values = dict(zip(names, map(np.array, zip(*found, strict=True)), strict=True))
-    return Computed(values, state={"mixed": (key, sums)})
+    return Computed(values, state={"mixed": (centring, workspace.basis, sums)})
 
 
 def _deviance_outputs(request: MixedDeviance, sizes: Sizes) -> Outputs:
@@ -113,8 +114,7 @@ def _grouped_rows(workspace: Workspace, structure: Structure) -> generalised.Gro
     rows, (inner, outer) = workspace.rows, (_columns_of(workspace, each) for each in structure)
 
     def pieces(block: Block) -> list[tuple[Floats, ...]]:
-        offset = np.zeros_like(block.y) if block.offset is None else block.offset
-        return [(rows.columns(block), inner(block), outer(block), block.y, block.weight, offset)]
+        return [(rows.columns(block), inner(block), outer(block), block.y, block.weight, block.offset_or_zeros)]
 
     X, Z, S, y, weight, offset = map(np.hstack, zip(*rows.fold(pieces, operator.add), strict=True))
     return generalised.GroupedRows(X, Z, S, y, weight, offset, rows.groups, int(rows.groups.max()) + 1)

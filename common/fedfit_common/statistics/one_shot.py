@@ -9,6 +9,7 @@ from fedfit_common.columns import Floats
 from fedfit_common.errors import NoFit
 from fedfit_common.maths.block import Block
 from fedfit_common.maths.family import Capability, Family
+from fedfit_common.maths.grouped import linear_predictor
 from fedfit_common.maths.linear import Singular, inverse, pivots, solve
 from fedfit_common.statistics.declaration import Outputs, Sizes, alike, matrices, numbers, statistic, vectors
 from fedfit_common.statistics.local_solver import minimise
@@ -81,7 +82,7 @@ def _bend(workspace: Workspace, b: Floats, variance: Floats) -> Floats:
 
     def summed(block: Block) -> Floats:
         Z = rows.columns(block)
-        eta = b @ Z + (0 if block.offset is None else block.offset)
+        eta = linear_predictor(block, Z, b)
         # Beyond one unit, the expansion behind this no longer holds.
         error = np.sqrt(np.clip(((variance @ Z) * Z).sum(axis=0), 0, 1))
         below, at, above = (loss.derivatives(block.y, eta + side * error).slope for side in (-1, 0, 1))

@@ -126,10 +126,11 @@ class Estimates:
         if self.result.analysis.simultaneous:
             half, adjusted = decode(self.result.band_half_widths), decode(self.result.adjusted_p_values)
             columns += [estimates - half, estimates + half, adjusted]
-        if isinstance(df, np.ndarray):
-            columns.append(df)
+        if self.has_own_df:
+            columns.append(np.asarray(df))
         rows = zip(self.terms, *(each.tolist() for each in columns), strict=True)
-        return [Coefficient(**dict(zip(self.fields, row, strict=True))) for row in rows]
+        names = self.fields
+        return [Coefficient(**dict(zip(names, row, strict=True))) for row in rows]
 
     @property
     def has_own_df(self) -> bool:

@@ -99,9 +99,8 @@ def table(fit: Estimates) -> Cells:
         columns["std. error"] = lambda each: number(each.std_error)
         if fit.has_own_df:
             columns["df"] = lambda each: f"{each.df:.1f}".replace("nan", "NA")
-        columns["t" if fit.result.test_df or fit.has_own_df else "z"] = lambda each: f"{each.statistic:.2f}".replace(
-            "nan", "NA"
-        )
+        statistic = "t" if fit.result.test_df or fit.has_own_df else "z"
+        columns[statistic] = lambda each: f"{each.statistic:.2f}".replace("nan", "NA")
         columns["p"] = lambda each: p_value(each.p_value)
     if ratio:
         columns[ratio] = lambda each: scaled(each.estimate)

@@ -9,6 +9,7 @@ from typing import Any
 
 import numpy as np
 
+from fedfit_client.release.stages.engine_check import check_engine
 from fedfit_client.release.stages.stage import Release, Stage, accepted
 from fedfit_client.release.tripwire import compute_safely, deviance_limit
 from fedfit_client.rules.counting import count
@@ -22,7 +23,6 @@ from fedfit_common.errors import BadInput, TooFar
 from fedfit_common.formula import Name, declared_levels, names_in, render
 from fedfit_common.formula.syntax import unwrap
 from fedfit_common.maths.basis import Basis
-from fedfit_common.maths.family import Capability, Family
 from fedfit_common.rounds import FEWEST_MASKED_SITES, RINGS
 from fedfit_common.spelling import name_key
 from fedfit_common.statistics import name_of, outputs_of, quantities_of
@@ -386,19 +386,3 @@ def _is_factor(variable: Variable) -> bool:
 def _may_be_numbered(variable: Variable) -> bool:
     """No level is known yet if no site passes alone."""
     return _is_factor(variable) and (not variable.levels or any(level[:1].isdigit() for level in variable.levels))
-
-
-def check_engine(served: ServedTable, needs: Needs, family: Family) -> None:
-    """A cluster only sums over blocks. It keeps no number for each row, and never gathers the rows."""
-    if not served.engine.scheduler:
-        return
-    if Capability.SEPARATE_ROWS not in family.offers:
-        raise BadInput(
-            f"The site runs on a Dask cluster, which cannot fit the {family.name} family. Ask for the threads engine."
-        )
-    if "mixed_deviance" in needs.summed and not family.quadratic:
-        raise BadInput(
-            "The site runs on a Dask cluster, which fits only linear mixed models. Ask for the threads engine."
-        )
-    if needs.summed.keys() & {"dual_ascent", "block_split", "quantile_split"}:
-        raise BadInput("The site runs on a Dask cluster, where this method cannot run. Use --method newton.")

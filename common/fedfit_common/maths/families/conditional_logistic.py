@@ -94,7 +94,7 @@ def _informative_sets(data: SiteData) -> list[_Sets]:
     """Those with both a case and a control."""
 
     def pieces(block: Block) -> list[Floats]:
-        return [np.vstack([block.y, 0 * block.y if block.offset is None else block.offset, data.columns(block)])]
+        return [np.vstack([block.y, block.offset_or_zeros, data.columns(block)])]
 
     rows = np.hstack(data.fold(pieces, operator.add)).T[np.argsort(data.groups, kind="stable")]
     sizes = np.bincount(data.groups)
